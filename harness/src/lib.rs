@@ -13,47 +13,38 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("contend runs on Linux only");
 
-mod attribution;
-mod catalog;
-pub mod change;
-mod core_latency;
-mod counters;
-mod doctor;
 mod error;
 mod host;
 pub mod input;
 mod limits;
-mod load;
 mod measure;
-mod params;
 mod plan;
 pub mod results;
 mod round;
-mod stats;
-mod store;
-mod summary;
-mod supervise;
-pub mod timer;
-mod topology;
-mod warnings;
-mod workload;
 
-pub use attribution::{HELD_ASLEEP_NS, mark_waiting};
-pub use catalog::{Contender, Metric, Pace, Per, Plugin, Replay, Suite};
-pub use counters::raise_descriptor_limit;
-pub use doctor::{Finding, Severity, diagnose, explain_refusal, host_warnings, latency_matrix};
 pub use error::{Error, Result};
-pub use host::Build;
-pub use load::{fingerprint, load};
-pub use measure::{Watcher, measure};
-pub use params::{Kind, Parameter, Params, Value};
-pub use plan::{Plan, Point, Request};
-pub use round::{
-    ALLOCATIONS_VARIABLE, Allocation, Baton, Cost, ROUND_ARGUMENT, Stopwatch, Work, draining,
-    instantiate, serve_round, set_draining,
+pub use host::activity::mark_waiting;
+pub use host::counters::raise_descriptor_limit;
+pub use host::describe::Build;
+pub use host::doctor::{
+    Finding, Severity, diagnose, explain_refusal, host_warnings, latency_matrix,
 };
-pub use stats::{LEAST_ROUNDS, median};
-pub use store::Store;
-pub use summary::judge;
-pub use topology::{Cpu, Distance, Placement, Topology};
-pub use workload::{Done, Probe, Role, Setup, Unobserved, Workload};
+pub use host::timer;
+pub use host::topology::{Cpu, Distance, Placement, Topology};
+pub use host::work::Work;
+pub use measure::child::{ROUND_ARGUMENT, serve_round};
+pub use measure::run::{Watcher, measure};
+pub use measure::stopwatch::{Cost, Stopwatch};
+pub use measure::summary::shares::HELD_ASLEEP_NS;
+pub use plan::catalog::{Contender, Metric, Pace, Per, Plugin, Replay, Suite};
+pub use plan::params::{Kind, Parameter, Params, Value};
+pub use plan::{Plan, Point, Request};
+pub use results::load::{fingerprint, load};
+pub use results::stats::{LEAST_ROUNDS, median};
+pub use results::store::Store;
+pub use results::verdicts::judge;
+pub use round::allocations::{ALLOCATIONS_VARIABLE, Allocation};
+pub use round::handoff::Baton;
+pub use round::instance::instantiate;
+pub use round::window::{draining, set_draining};
+pub use round::workload::{Done, Probe, Role, Setup, Unobserved, Workload};

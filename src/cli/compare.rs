@@ -2,7 +2,7 @@
 
 use super::{note, say, say_json};
 use crate::report::{changes, document, terminal};
-use contend_harness::change::Changes;
+use contend_harness::results::compare::Changes;
 use contend_harness::{Error, LEAST_ROUNDS, Result, load};
 use std::path::PathBuf;
 use std::process::ExitCode;

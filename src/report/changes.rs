@@ -3,8 +3,8 @@
 use super::document::Block;
 use super::format::{self, known, quantity};
 use super::table::{Column, Table};
-use contend_harness::change::{Changes, Identity};
 use contend_harness::input::distinct;
+use contend_harness::results::compare::{Changes, Identity};
 use contend_harness::results::{Record, Run};
 
 fn change(ratio: f64) -> String {

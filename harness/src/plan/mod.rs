@@ -1,26 +1,27 @@
 //! From what the user asked for to the points that will be measured.
 
-mod select;
+pub(crate) mod catalog;
+pub(crate) mod params;
+pub(crate) mod select;
 mod sweep;
 #[cfg(test)]
 pub(crate) mod tests;
-mod timing;
+pub(crate) mod timing;
 
-pub use select::Entrant;
-pub(crate) use timing::{Pass, Timing, collapsed};
-
-use crate::catalog::{Pace, Replay, Suite};
-use crate::counters::{Event, parse_events};
 use crate::error::{Result, refuse};
-use crate::host::{Build, available_memory};
+use crate::host::counters::{Event, parse_events};
+use crate::host::describe::{Build, available_memory};
+use crate::host::topology::{Cpu, Placement, Topology};
 use crate::input::{ThreadCount, distinct, format_cpus, format_duration};
 use crate::limits;
-use crate::params::Params;
+use crate::plan::catalog::{Pace, Replay, Suite};
+use crate::plan::params::Params;
 use crate::results::{Published, Record, Run, SuiteNotes};
-use crate::topology::{Cpu, Placement, Topology};
+use select::Entrant;
 use select::Selection;
 use std::collections::HashSet;
 use sweep::Seating;
+use timing::Timing;
 
 /// What the user asked for. An empty list leaves the choice to the planner.
 #[derive(Clone, Debug)]
@@ -282,7 +283,7 @@ impl<'a> Plan<'a> {
             estimated_seconds: self.seconds(),
             plan: Some(self.fingerprint()),
             rounds: self.rounds,
-            warnings: crate::warnings::of_plan(self, &build),
+            warnings: crate::measure::warnings::of_plan(self, &build),
             suites: self.points.iter().map(|point| notes(point.suite)).collect(),
             ..Run::begin(command, self.topology, build)
         }

@@ -1,11 +1,11 @@
 //! Turns selectors and settings into the contenders and parameters of each suite.
 
 use super::Request;
-use crate::catalog::{Contender, Suite};
+use super::catalog::{Contender, Suite};
+use super::params::{Kind, Params, Value};
 use crate::error::{Result, refuse};
 use crate::input::{distinct, nearest, parse_duration, parse_list, same_name};
 use crate::limits;
-use crate::params::{Kind, Params, Value};
 use crate::results::CONTROL_SUFFIX;
 
 /// A contender as it takes part in a point.

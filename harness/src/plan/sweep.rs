@@ -2,8 +2,8 @@
 
 use super::Request;
 use crate::error::Result;
+use crate::host::topology::{Cpu, Distance, Placement, count_distinct};
 use crate::input::distinct;
-use crate::topology::{Cpu, Distance, Placement, count_distinct};
 
 /// A set of CPUs to run on.
 #[derive(Clone, Debug)]

@@ -1,8 +1,8 @@
 //! Plans for a made-up suite on synthetic machines.
 
+use super::catalog::Contender;
+use super::params::{Kind, Parameter};
 use super::*;
-use crate::catalog::Contender;
-use crate::params::{Kind, Parameter};
 
 pub(crate) fn catalog() -> Vec<Suite> {
     let contender = |name: &str, default| Contender {

@@ -1,6 +1,6 @@
 //! How long slices last, how many there are, and what that adds up to.
 
-use crate::catalog::Pace;
+use super::catalog::Pace;
 use serde::{Deserialize, Serialize};
 
 const MS: f64 = 1e6;

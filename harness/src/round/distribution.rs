@@ -1,7 +1,7 @@
 //! Distributions of nanoseconds: recorded by a worker, merged by the parent.
 
 use crate::results::Percentiles;
-use crate::stats::median;
+use crate::results::stats::median;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -2,8 +2,8 @@
 
 use super::distribution::{Distribution, Recorder};
 use super::window::{Observer, Phase};
-use crate::topology::{Cpu, Distance};
-use crate::workload::{Probe, Role};
+use super::workload::{Probe, Role};
+use crate::host::topology::{Cpu, Distance};
 use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -3,10 +3,10 @@
 use super::handoff::{GapTimer, HandoffCounter};
 use super::latency::WaitTimer;
 use super::window::{Shift, Window};
-use crate::attribution::Marked;
-use crate::plan::Pass;
-use crate::topology::Cpu;
-use crate::workload::{Done, Setup, Unobserved, Workload};
+use super::workload::{Done, Setup, Unobserved, Workload};
+use crate::host::activity::Marked;
+use crate::host::topology::Cpu;
+use crate::plan::timing::Pass;
 use std::sync::{Mutex, MutexGuard};
 
 /// One contender's state for a round. Made by [`instantiate`].

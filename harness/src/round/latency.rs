@@ -2,7 +2,7 @@
 
 use super::distribution::{Distribution, Recorder};
 use super::window::{Observer, Phase};
-use crate::workload::{Probe, Role};
+use super::workload::{Probe, Role};
 use std::time::Instant;
 
 /// One worker's stopwatch.

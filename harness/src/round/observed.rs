@@ -1,7 +1,7 @@
 //! What the passes see besides throughput.
 
-use super::Distribution;
-use crate::attribution::Samples;
+use super::distribution::Distribution;
+use crate::host::sampler::Samples;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

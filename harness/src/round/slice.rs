@@ -1,12 +1,14 @@
 //! Conducts one slice: start, warm-up, window, drain, invariant.
 
-use super::protocol::Slice;
-use super::stage::Stage;
+use super::controller::Stage;
+use super::instance::Instance;
+use super::observed::Observed;
 use super::window::{Phase, Window};
-use super::{Instance, Observed, pin};
-use crate::attribution::Sampler;
-use crate::counters::{Meter, Rates, Usage};
-use crate::plan::{Pass, Timing};
+use crate::host::counters::{Meter, Rates, Usage};
+use crate::host::pin;
+use crate::host::sampler::Sampler;
+use crate::measure::protocol::Slice;
+use crate::plan::timing::{Pass, Timing};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +19,7 @@ const ATTEMPTS: usize = 3;
 
 /// Why a slice has no figures.
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     /// The contender broke its invariant.
     Broken(String),
     /// A worker was moved off its CPU.

@@ -1,10 +1,10 @@
 //! The counting window: how the controlling thread opens and closes it, and the
 //! measured loop that watches it.
 
-use super::Observed;
-use super::work::align_code;
-use crate::attribution::Sampler;
-use crate::workload::{Done, Probe, Role, Unobserved, Workload};
+use super::observed::Observed;
+use super::workload::{Done, Probe, Role, Unobserved, Workload};
+use crate::host::sampler::Sampler;
+use crate::host::work::align_code;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};

@@ -1,0 +1,20 @@
+//! Per-thread counters: perf events where the host allows them, and the scheduler's
+//! own accounts everywhere.
+
+mod event;
+mod group;
+mod meter;
+mod pmu;
+mod probe;
+mod proof;
+mod rates;
+mod scheduler;
+mod spelling;
+mod table;
+
+pub(crate) use event::Event;
+pub(crate) use meter::Meter;
+pub use meter::raise_descriptor_limit;
+pub(crate) use probe::{CounterPlan, Probed};
+pub(crate) use rates::{Rates, Usage, per_op};
+pub(crate) use spelling::parse_events;

@@ -1,0 +1,116 @@
+//! Proves on this host that an event counts cache-line transfers: two cores pass lines
+//! back and forth, and then each runs the same loop on lines of its own.
+
+use super::event::Event;
+use super::group::EventGroup;
+use crate::host::threads::{Crew, Seat};
+use crossbeam::utils::CachePadded;
+use std::alloc::Layout;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+const TURNS: u32 = 2000;
+/// Fewer turns than this prove nothing.
+const LEAST_TURNS: u32 = 100;
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Waiting for `turn` loads a line that the other side modified; writing `ball`
+/// without reading it first stores to one.
+#[derive(Default)]
+struct Court {
+    turn: CachePadded<AtomicU32>,
+    ball: CachePadded<AtomicU32>,
+    abandoned: CachePadded<AtomicBool>,
+}
+
+impl Court {
+    /// Takes turns `first`, `first + step` and so on. Returns how many it got.
+    #[inline(never)]
+    fn play(&self, first: u32, step: u32) -> u32 {
+        let deadline = Instant::now() + PATIENCE;
+        for played in 0..TURNS {
+            let ours = first + played * step;
+            // Acquire and Release: the ball must be written within the turn. The rest
+            // is Relaxed, since nothing reads the values.
+            while !(0..4096).any(|_| self.turn.load(Acquire) == ours) {
+                if self.abandoned.load(Relaxed) || Instant::now() > deadline {
+                    self.abandoned.store(true, Relaxed);
+                    return played;
+                }
+            }
+            self.ball.store(ours, Relaxed);
+            self.turn.store(ours + 1, Release);
+        }
+        TURNS
+    }
+}
+
+/// What an event read for each turn.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Evidence {
+    pub shared: f64,
+    pub private: f64,
+}
+
+impl Evidence {
+    /// A turn moves two to four lines. An event that counts cycles or instructions also
+    /// rises in a ping-pong, so it must be all but silent on private lines, too.
+    pub fn convincing(self) -> bool {
+        (0.2..=20.0).contains(&self.shared) && self.private < (self.shared / 10.0).min(0.1)
+    }
+
+    /// From both sides of `pair`, in its order. A side has none if it cannot count the
+    /// event, or the two hardly ran at once.
+    pub fn gather(crew: &Crew, pair: [usize; 2], event: &Event) -> [Option<Evidence>; 2] {
+        // On the first side's NUMA node, which is what AMD's near and far refer to.
+        let build = |seat: &Seat| -> &'static Court {
+            let place = seat.arena.allocate(Layout::new::<Court>()).cast();
+            // SAFETY: the memory is fresh, fits, and is never freed.
+            unsafe {
+                place.write(Court::default());
+                place.as_ref()
+            }
+        };
+        let (court, event) = (crew.start_on([pair[0]], build).wait()[0], event.clone());
+        let play = move |index: usize, cpu: usize| {
+            let group = EventGroup::open(std::slice::from_ref(&event), cpu, false).ok();
+            let per_turn = |court: &Court, first, step| {
+                let mut turns = None;
+                let counts = group
+                    .as_ref()
+                    .and_then(|group| group.count(|| turns = Some(court.play(first, step))));
+                // The other side needs a partner even if this one counts nothing.
+                let turns = turns.unwrap_or_else(|| court.play(first, step));
+                counts
+                    .filter(|_| turns >= LEAST_TURNS)
+                    .map(|counts| counts[0] as f64 / f64::from(turns))
+            };
+            let shared = per_turn(court, u32::from(index != pair[0]), 2);
+            let private = per_turn(&Court::default(), 0, 1);
+            (index, shared.zip(private).map(|(shared, private)| Evidence { shared, private }))
+        };
+        let sides = crew.start_on(pair, move |seat| play(seat.index, seat.cpu.id)).wait();
+        pair.map(|index| sides.iter().find(|side| side.0 == index).and_then(|side| side.1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_behaves_like_a_transfer_convinces() {
+        let convinces = |shared, private| Evidence { shared, private }.convincing();
+        assert!(convinces(1.02, 0.001) && convinces(0.5, 0.0));
+        // Unimplemented; stray noise; cycles; stores; the spin's pauses.
+        for (shared, private) in [(0.0, 0.0), (0.01, 0.0), (300.0, 4.0), (2.0, 2.0), (90.0, 0.0)] {
+            assert!(!convinces(shared, private), "{shared} {private}");
+        }
+    }
+
+    #[test]
+    fn a_side_gives_up_without_a_partner() {
+        assert_eq!((Court::default().play(0, 2), Court::default().play(0, 1)), (1, TURNS));
+    }
+}

@@ -1,0 +1,117 @@
+//! The pinned worker threads of a round, and the means to give them jobs.
+
+use super::arena::Arena;
+use super::pin;
+use super::ping_pong::Rally;
+use super::topology::Cpu;
+use super::work::Calibration;
+use crate::error::{Error, Result};
+use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
+use std::sync::Arc;
+
+const STACK_BYTES: usize = 1 << 20;
+
+/// What a job knows of the worker that runs it.
+pub(crate) struct Seat {
+    pub index: usize,
+    pub cpu: Cpu,
+    /// Memory on the worker's own node.
+    pub arena: Arena,
+    pub calibration: Calibration,
+}
+
+type Job = Box<dyn FnOnce(&Seat) + Send>;
+
+/// Threads that sleep between jobs, and end when this is dropped.
+pub(crate) struct Crew {
+    inboxes: Vec<Sender<Job>>,
+}
+
+/// The answers to a job that is under way.
+pub(crate) struct Pending<R> {
+    answers: Receiver<(usize, R)>,
+}
+
+impl Crew {
+    /// Starts a worker on each of `cpus`. They calibrate together, so that the
+    /// processors run at the frequency they will have under load.
+    pub fn assemble(hwloc: &Arc<hwlocality::Topology>, cpus: &[Cpu]) -> Result<Self> {
+        let (report, pinned) = unbounded();
+        let (go, hold) = bounded::<()>(0);
+        let mut inboxes = Vec::new();
+        for (index, &cpu) in cpus.iter().enumerate() {
+            let (inbox, jobs) = unbounded::<Job>();
+            let (hwloc, report, hold) = (hwloc.clone(), report.clone(), hold.clone());
+            let serve = move || {
+                // The receiver is gone only if assembly has already failed.
+                let _ = report.send(pin::pin_to(&hwloc, cpu.id));
+                let _ = hold.recv();
+                let seat = Seat {
+                    index,
+                    cpu,
+                    arena: Arena::new(hwloc, cpu.node),
+                    calibration: Calibration::measure(),
+                };
+                jobs.into_iter().for_each(|job| job(&seat));
+            };
+            let thread =
+                std::thread::Builder::new().name(format!("worker-{index}")).stack_size(STACK_BYTES);
+            thread.spawn(serve).map_err(|error| {
+                let count = cpus.len();
+                Error::Host(format!(
+                    "cannot start thread {} of {count}: {error}; see `ulimit -u`",
+                    index + 1
+                ))
+            })?;
+            inboxes.push(inbox);
+        }
+        pinned.iter().take(cpus.len()).try_for_each(|outcome| outcome.map_err(Error::Host))?;
+        drop(go);
+        Ok(Crew { inboxes })
+    }
+
+    /// Has each of the `chosen` workers run `job`.
+    pub fn start_on<R: Send + 'static>(
+        &self,
+        chosen: impl IntoIterator<Item = usize>,
+        job: impl Fn(&Seat) -> R + Send + Sync + 'static,
+    ) -> Pending<R> {
+        let job = Arc::new(job);
+        let (reply, answers) = unbounded();
+        for index in chosen {
+            let (job, reply) = (job.clone(), reply.clone());
+            let sent = self.inboxes[index]
+                .send(Box::new(move |seat| drop(reply.send((index, job(seat))))));
+            sent.expect("a worker ends only by panicking");
+        }
+        Pending { answers }
+    }
+
+    /// One-way latency in nanoseconds between the CPUs of two workers.
+    pub fn latency(&self, pair: [usize; 2]) -> Option<f64> {
+        let rally = Rally::default();
+        self.start_on(pair, move |seat| rally.play(seat.index == pair[0])).wait()[0]
+    }
+
+    /// Has every worker run `job`.
+    pub fn start<R: Send + 'static>(
+        &self,
+        job: impl Fn(&Seat) -> R + Send + Sync + 'static,
+    ) -> Pending<R> {
+        self.start_on(0..self.inboxes.len(), job)
+    }
+}
+
+impl<R> Pending<R> {
+    /// The answers in the workers' order, once all are in.
+    pub fn wait(self) -> Vec<R> {
+        self.wait_with(|| ())
+    }
+
+    /// Likewise, calling `progress` as each arrives.
+    pub fn wait_with(self, mut progress: impl FnMut()) -> Vec<R> {
+        let mut answers: Vec<_> = self.answers.into_iter().inspect(|_| progress()).collect();
+        answers.sort_by_key(|&(index, _)| index);
+        answers.into_iter().map(|(_, answer)| answer).collect()
+    }
+}

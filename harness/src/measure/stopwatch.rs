@@ -1,0 +1,56 @@
+//! Measures one contender in this process, for criterion.
+
+use crate::error::{Error, Result};
+use crate::host::counters::{self, CounterPlan};
+use crate::plan::select::Entrant;
+use crate::plan::timing::{Pass, Timing};
+use crate::plan::{Plan, Point};
+use crate::round::controller::Stage;
+use crate::round::instance::Instance;
+use crate::round::slice::Fault;
+use std::sync::Arc;
+
+/// The same workers, loop and window as a round, without its process or its rivals.
+pub struct Stopwatch {
+    stage: Stage,
+    instance: Arc<Instance>,
+    /// The shortest slice that the point allows.
+    shortest: Timing,
+    /// The latest finding, which sizes the next window.
+    ns_per_op: f64,
+}
+
+/// What some operations cost.
+pub struct Cost {
+    /// The time that all threads together took over them.
+    pub nanoseconds: f64,
+    /// The cycles of all threads, if they were asked for and the host counts them.
+    pub cycles: Option<f64>,
+}
+
+impl Stopwatch {
+    /// Pins the workers of `point`, and builds `entrant`.
+    pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
+        let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
+        let stage = Stage::new(plan.venue(point, counters, plan.seed)?)?;
+        let instance = stage.build(entrant.contender.build, entrant.contender.plugin.as_ref());
+        let shortest = Timing::new(point.pace(), point.threads(), point.seating.cpu_count(), 1.0);
+        Ok(Stopwatch { stage, instance, shortest, ns_per_op: 0.0 })
+    }
+
+    /// The cost of `ops` operations, at the rate of one steady window of about their
+    /// length. Counting out exactly `ops` would measure the start and the drain as well.
+    pub fn measure(&mut self, ops: u64) -> Result<Cost> {
+        let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
+        let timing = Timing { window_ns, ..self.shortest };
+        let slice = self.stage.slice(&self.instance, Pass::Throughput, timing, || ());
+        let slice = slice
+            .map_err(|(Fault::Broken(reason) | Fault::Unpinned(reason))| Error::Host(reason))?;
+        let ns_per_op = slice.window_ns / slice.total().ops.max(1) as f64;
+        // One disturbed window must not make the next a thousand times too long.
+        self.ns_per_op =
+            if self.ns_per_op > 0.0 { ns_per_op.min(2.0 * self.ns_per_op) } else { ns_per_op };
+        let cycles = counters::per_op(&[&slice], &[])["cycles"].map(|each| each * ops as f64);
+        Ok(Cost { nanoseconds: ns_per_op * ops as f64, cycles })
+    }
+}

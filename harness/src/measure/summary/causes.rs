@@ -1,0 +1,129 @@
+//! The figures that say why: counters, time shares and hand-offs.
+
+use super::series::Series;
+use super::shares::{HELD_ASLEEP_NS, attribute};
+use crate::host::counters::{self, Usage};
+use crate::host::topology::Distance;
+use crate::input::distinct;
+use crate::measure::protocol::Slice;
+use crate::measure::supervise::Round;
+use crate::plan::timing::Pass;
+use crate::results::{EventNotes, HandoffTime, Method, Record, Status, Trust};
+use crate::round::distribution::Distribution;
+
+pub(super) fn add_counters(
+    record: &mut Record,
+    rounds: &[Round],
+    contender: usize,
+    events: &[EventNotes],
+) {
+    let own =
+        rounds.iter().flat_map(|round| &round.slices).filter(|(index, _)| *index == contender);
+    let counted = own
+        .map(|(_, slice)| slice)
+        .filter(|slice| matches!(slice.pass, Pass::Throughput | Pass::Events(_)));
+    record.counters_per_op = counters::per_op(&counted.collect::<Vec<_>>(), events);
+}
+
+/// Marks the events that failed their check, and those of the user's that no contender raised.
+pub(super) fn distrust_zeros(records: &mut [Record], events: &[EventNotes]) {
+    for EventNotes { name, trust, .. } in events {
+        let most =
+            records.iter().filter_map(|record| *record.counters_per_op.get(name)?).reduce(f64::max);
+        if *trust == Trust::Untrusted || (*trust == Trust::UnlessZero && most == Some(0.0)) {
+            for record in records.iter_mut().filter(|record| record.status == Status::Ok) {
+                record.counters_per_op.insert(name.clone(), None);
+                record.untrusted.push(name.clone());
+            }
+        }
+    }
+}
+
+/// The accounts are those of the throughput slices, which no signal disturbs.
+pub(super) fn add_shares(
+    record: &mut Record,
+    throughput: &Series,
+    sampling: &Series,
+    method: Option<Method>,
+) {
+    let slices: Vec<_> = throughput.all().collect();
+    let cpus = distinct(&record.cpus).len();
+    record.cpu_use = Usage::of(&slices).filter(|usage| usage.ticks > 0.0).map(|usage| {
+        let (busy, kernel) = (
+            (usage.cpu * record.threads as f64 / cpus as f64).min(1.0),
+            usage.kernel_ticks / usage.ticks,
+        );
+        let parts =
+            [("user", busy * (1.0 - kernel)), ("system", busy * kernel), ("idle", 1.0 - busy)];
+        parts.into_iter().map(|(name, share)| (name.into(), Some(share))).collect()
+    });
+    let (Some(usage), Some(method), Some(_)) = (Usage::of(&slices), method, sampling.all().next())
+    else {
+        return;
+    };
+    let wall_ns = slices.iter().map(|slice| slice.window_ns).sum::<f64>() * record.threads as f64;
+    let held_asleep =
+        throughput.observed().tallies.get(HELD_ASLEEP_NS).map_or(0.0, |&ns| ns as f64 / wall_ns);
+    let (time, cpu, how) = attribute(usage, held_asleep, sampling.observed().samples, method);
+    (record.time_share, record.cpu_share, record.attribution) = (time, cpu, Some(how));
+}
+
+pub(super) fn add_handoffs(record: &mut Record, rounds: &[Round], contender: usize) {
+    /// Fewer timed hand-offs than this are chance meetings.
+    const LEAST_TIMED: u64 = 10;
+    let counted = Series::new(rounds, contender, Pass::Handoffs);
+    let ops = counted.ops();
+    record.handoffs_per_op = counted.observed().handoffs.filter(|_| ops > 0.0).map(|counts| {
+        Distance::ALL.into_iter().zip(counts.map(|count| count as f64 / ops)).collect()
+    });
+
+    let gaps = Series::new(rounds, contender, Pass::Gaps);
+    let time = |distance: Distance| {
+        record.handoffs_per_op.as_ref()?.get(&distance).filter(|&&each| each > 0.0)?;
+        let of_round = |(slices, round): (&Vec<&Slice>, &Round)| {
+            let timed = Distribution::percentiles(
+                slices.iter().map(|slice| &slice.observed.gaps[distance as usize]),
+            )?;
+            let floor = round.conditions.latency_ns.get(&distance).copied();
+            (timed.samples >= LEAST_TIMED).then_some(HandoffTime {
+                achieved: timed.p50?,
+                floor,
+                samples: timed.samples,
+            })
+        };
+        // Both figures come from one round, the middle one, since the CPUs may move between rounds.
+        let mut times: Vec<_> = gaps.0.iter().zip(rounds).filter_map(of_round).collect();
+        let over_floor = |time: &HandoffTime| time.achieved as f64 / time.floor.unwrap_or(1.0);
+        times.sort_by(|a, b| over_floor(a).total_cmp(&over_floor(b)));
+        Some((distance, *times.get(times.len() / 2)?))
+    };
+    record.handoff_ns = Distance::ALL.into_iter().filter_map(time).collect();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_event_that_never_counts_is_untrusted_not_zero() {
+        let record = |counts: [f64; 2]| Record {
+            status: Status::Ok,
+            counters_per_op: ["dead", "live"]
+                .map(String::from)
+                .into_iter()
+                .zip(counts.map(Some))
+                .collect(),
+            ..Record::default()
+        };
+        let mut records = [record([0.0, 0.0]), record([0.0, 2.0])];
+        let notes = |name: &str| EventNotes {
+            name: name.into(),
+            meaning: None,
+            trust: Trust::UnlessZero,
+            evidence: None,
+        };
+        distrust_zeros(&mut records, &[notes("dead"), notes("live")]);
+        assert_eq!(records[0].untrusted, ["dead"]);
+        assert_eq!(records[0].counters_per_op.values().collect::<Vec<_>>(), [&None, &Some(0.0)]);
+    }
+}

@@ -1,0 +1,111 @@
+//! Combines the scheduler's accounts and the samples into shares.
+
+use crate::host::activity::Activity;
+use crate::host::counters::Usage;
+use crate::host::sampler::Samples;
+use crate::results::{Attribution, Figures, Method};
+
+/// The tally of time that workers spent blocked while they held the lock, as in a flush.
+pub const HELD_ASLEEP_NS: &str = "held_asleep_ns";
+
+/// `time_share`, `cpu_share` and how they were found. `held_asleep` is a share of wall time.
+pub(crate) fn attribute(
+    usage: Usage,
+    held_asleep: f64,
+    samples: Samples,
+    method: Method,
+) -> (Option<Figures>, Option<Figures>, Attribution) {
+    let count: u64 = samples.iter().sum();
+    let of_ticks = |ticks: f64| if usage.ticks > 0.0 { ticks / usage.ticks } else { 0.0 };
+    let kernel = of_ticks(usage.kernel_ticks);
+    let user = |activity: Activity| {
+        (1.0 - kernel) * samples[activity as usize] as f64 / count.max(1) as f64
+    };
+    let (spin, held, outside) =
+        (user(Activity::Waiting), user(Activity::Holding), user(Activity::Outside));
+    let sampled = samples.map(|hits| (1.0 - kernel) * margin(hits as f64, count as f64));
+    let margin = sampled.into_iter().fold(margin(usage.kernel_ticks, usage.ticks), f64::max);
+    let known = count > 0 && usage.ticks > 0.0;
+
+    let on_cpu = [("spin", spin), ("kernel", kernel), ("held", held), ("outside", outside)];
+    // Threads that hardly ran can lack samples; their wall time is accounted for all the same.
+    let time_share = usage.asleep.filter(|_| known || usage.cpu < 0.1).map(|asleep| {
+        // A blocking call is partly asleep and partly in the kernel, and holding comes first.
+        let from_asleep = held_asleep.min(asleep);
+        let from_kernel = (held_asleep - from_asleep).min(usage.cpu * kernel);
+        with_other(&[
+            ("spin", usage.cpu * spin),
+            ("asleep", asleep - from_asleep),
+            ("kernel", usage.cpu * kernel - from_kernel),
+            ("held", usage.cpu * held + from_asleep + from_kernel),
+            ("outside", usage.cpu * outside),
+        ])
+    });
+    let margin = if known { margin } else { 1.0 };
+    let attribution =
+        Attribution { method, samples: count, time_margin: usage.cpu * margin, cpu_margin: margin };
+    (time_share, known.then(|| with_other(&on_cpu)), attribution)
+}
+
+/// Half the 95% interval of a proportion (Agresti and Coull, 1998).
+fn margin(hits: f64, trials: f64) -> f64 {
+    let share = (hits + 2.0) / (trials + 4.0);
+    1.96 * (share * (1.0 - share) / (trials + 4.0)).sqrt()
+}
+
+/// `parts`, and `other` to make 1. Readings are not simultaneous, so they may pass it slightly.
+fn with_other(parts: &[(&str, f64)]) -> Figures {
+    let sum: f64 = parts.iter().map(|(_, share)| share).sum();
+    let all = parts.iter().copied().chain([("other", (1.0 - sum).max(0.0))]);
+    all.map(|(name, share)| (name.into(), Some(share / sum.max(1.0)))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn percent(shares: Option<Figures>) -> Vec<(String, i32)> {
+        let each =
+            |(name, share): (String, Option<f64>)| (name, (100.0 * share.unwrap()).round() as i32);
+        shares.unwrap().into_iter().map(each).filter(|&(_, percent)| percent > 0).collect()
+    }
+
+    fn named(shares: &[(&str, i32)]) -> Vec<(String, i32)> {
+        shares.iter().map(|&(name, percent)| (name.into(), percent)).collect()
+    }
+
+    #[test]
+    fn samples_divide_only_user_time() {
+        let usage = Usage { cpu: 0.5, asleep: Some(0.3), ticks: 100.0, kernel_ticks: 20.0 };
+        let (time, cpu, how) = attribute(usage, 0.0, [100, 50, 200, 50], Method::Timer);
+        // Other is the fifth spent preempted, and the lock's own path.
+        let wall = [
+            ("asleep", 30),
+            ("held", 5),
+            ("kernel", 10),
+            ("other", 25),
+            ("outside", 10),
+            ("spin", 20),
+        ];
+        assert_eq!(percent(time), named(&wall));
+        assert_eq!(
+            percent(cpu),
+            named(&[("held", 10), ("kernel", 20), ("other", 10), ("outside", 20), ("spin", 40)])
+        );
+        assert!((how.cpu_margin - 0.0785).abs() < 1e-3 && how.time_margin == how.cpu_margin / 2.0);
+    }
+
+    #[test]
+    fn a_sleeping_flush_is_holding() {
+        let usage = Usage { cpu: 0.08, asleep: Some(0.92), ticks: 8.0, kernel_ticks: 4.0 };
+        let (time, ..) = attribute(usage, 0.95, [10, 0, 0, 0], Method::CpuClock);
+        assert_eq!(percent(time), named(&[("held", 95), ("kernel", 1), ("outside", 4)]));
+    }
+
+    #[test]
+    fn without_samples_a_busy_thread_has_no_shares() {
+        let usage = Usage { cpu: 1.0, asleep: Some(0.0), ticks: 100.0, kernel_ticks: 0.0 };
+        let (time, cpu, _) = attribute(usage, 0.0, [0; 4], Method::Cycles);
+        assert_eq!((time, cpu), (None, None));
+    }
+}

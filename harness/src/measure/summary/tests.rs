@@ -1,0 +1,99 @@
+//! Summaries of made-up slices, whose right answers are known.
+
+use super::*;
+use crate::host::topology::Topology;
+use crate::input::ThreadCount;
+use crate::measure::protocol::Conditions;
+use crate::plan::tests::catalog;
+use crate::plan::{Plan, Request};
+use crate::results::stats::Verdict;
+
+/// Ten rounds of `a`, `b_b`, `c` and `none` on two CPUs, where contender `i` does
+/// `ops[i]` operations a thread in 10 ms, times a drift that changes threefold between rounds.
+fn summary(threads: u64, ops: [u64; 4], failures: &[Failure]) -> Vec<Record> {
+    let (catalog, topology) = (catalog(), Topology::described("core:2 pu:1".as_ref()).unwrap());
+    let request = Request {
+        selectors: vec!["toy/*".into()],
+        threads: vec![ThreadCount::Exactly(threads)],
+        ..Request::default()
+    };
+    let plan = Plan::new(&catalog, &topology, &request).unwrap();
+    let slice = |contender: usize, drift: u64| {
+        Slice::made_up(1e7, threads as usize, ops[contender] * drift)
+    };
+    let round = |number: u64| Round {
+        slices: (0..8).map(|turn| (turn % 4, slice(turn % 4, 1 + number % 3))).collect(),
+        conditions: Conditions::default(),
+    };
+    summarise(
+        &plan.points[0],
+        &(0..10).map(round).collect::<Vec<_>>(),
+        failures,
+        &Setting::default(),
+    )
+}
+
+fn winners(records: &[Record]) -> Vec<&str> {
+    records.iter().filter(|record| record.winner).map(Record::name).collect()
+}
+
+#[test]
+fn pairing_cancels_drift() {
+    let records = summary(2, [1000, 1050, 1045, 9000], &[]);
+    let rate = records[0].ops_per_sec.unwrap();
+    assert_eq!((rate.median, rate.low, rate.high), (4e5, Some(2e5), Some(6e5)));
+    assert_eq!(records[0].ops_by_thread, Some(vec![2e5, 2e5]));
+    assert!(records[0].vs_baseline.is_none());
+
+    let versus = records[1].vs_baseline.clone().unwrap();
+    assert_eq!((versus.id.as_str(), versus.verdict), ("toy/a", Verdict::Faster));
+    assert!(
+        (versus.low.unwrap() - 1.05).abs() < 1e-9 && (versus.high.unwrap() - 1.05).abs() < 1e-9
+    );
+    // The control is fastest, and `c` is within 1% of the best of the rest.
+    assert_eq!(winners(&records), ["b_b", "c"]);
+}
+
+#[test]
+fn a_pair_has_one_interval_though_the_baseline_is_the_best() {
+    let mut records = summary(2, [1000, 900, 800, 9000], &[]);
+    records[1].rounds[0].slices.iter_mut().for_each(|rate| *rate *= 0.9);
+    judge(&mut records);
+    let [baseline, best] = [&records[1].vs_baseline, &records[1].vs_best]
+        .map(|versus| versus.as_ref().map(|versus| (versus.low.unwrap(), versus.high.unwrap())));
+    assert!(baseline == best && baseline.is_some_and(|(low, high)| high > 1.01 * low));
+}
+
+#[test]
+fn a_collapsed_contender_has_a_verdict_but_no_ratio() {
+    let records = summary(8, [1000, 0, 1, 9000], &[]);
+    for record in &records[1..3] {
+        let versus = record.vs_baseline.clone().unwrap();
+        assert!(record.collapsed);
+        assert_eq!((versus.ratio, versus.high, versus.verdict), (None, None, Verdict::Slower));
+    }
+    assert_eq!(winners(&records), ["a"]);
+    assert!(!summary(2, [1000, 1, 1, 1], &[])[1].collapsed);
+}
+
+#[test]
+fn a_failed_baseline_leaves_winners_but_no_comparisons() {
+    let failure = Failure { contender: 0, status: Status::Stalled, reason: "stuck".into() };
+    let records = summary(2, [5000, 1000, 2000, 9000], &[failure]);
+    assert_eq!((records[0].status, records[0].reason.as_deref()), (Status::Stalled, Some("stuck")));
+    assert!(records[0].ops_per_sec.is_none() && records[0].rounds.is_empty());
+    assert!(records.iter().all(|record| record.vs_baseline.is_none()));
+    assert_eq!(winners(&records), ["c"]);
+}
+
+#[test]
+fn the_memory_node_is_the_one_observed() {
+    let on = |nodes: Option<&[usize]>| Round {
+        conditions: Conditions { memory_nodes: nodes.map(Vec::from), ..Conditions::default() },
+        ..Round::default()
+    };
+    assert_eq!(observed_node(&[on(Some(&[3])), on(Some(&[3]))]), Some(3));
+    assert_eq!(observed_node(&[on(Some(&[3])), on(Some(&[1]))]), None);
+    assert_eq!(observed_node(&[on(Some(&[1, 3]))]), None);
+    assert_eq!(observed_node(&[on(None)]), None);
+}

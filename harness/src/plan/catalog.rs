@@ -1,0 +1,138 @@
+//! What can be measured: suites and their contenders.
+
+use super::params::{Parameter, Params};
+use crate::error::{Result, refuse};
+use crate::input::{ThreadCount, same_name};
+use crate::round::instance::Instance;
+use crate::round::workload::Setup;
+
+/// A workload and its contenders.
+#[derive(Clone)]
+pub struct Suite {
+    /// The first half of its contenders' ids.
+    pub name: &'static str,
+    /// One line for `contend list` and reports.
+    pub summary: &'static str,
+    /// Its knobs.
+    pub parameters: &'static [Parameter],
+    /// The figures it derives from its workload's tallies.
+    pub metrics: &'static [Metric],
+    /// What it compares. The first is its baseline.
+    pub contenders: Vec<Contender>,
+    /// Roughly how long an operation takes with so many threads, which sets the length of a slice.
+    pub pace: fn(&Params, usize) -> Pace,
+    /// Checks parameters for a thread count before anything is measured. It may refuse
+    /// them, or give warnings.
+    pub vet: fn(&Params, usize) -> Result<Vec<String>>,
+    /// Seconds that its default plan may take on two CPUs. Larger hosts get more.
+    pub budget_seconds: f64,
+    /// Builds a contender from the library at [`Setup::plugin`], if the suite takes those.
+    pub load: Option<fn(&Setup) -> Instance>,
+    /// The experiment that it replays, if it does.
+    pub replay: Option<Replay>,
+}
+
+/// A published experiment. By default it runs at a few chosen points, not over a sweep.
+#[derive(Clone, Copy)]
+pub struct Replay {
+    /// Its default workloads, as changes to the parameters' defaults. What the user sets comes first.
+    pub cases: &'static [&'static [(&'static str, &'static str)]],
+    /// Its default thread counts, as far as the host has CPUs.
+    pub threads: &'static [ThreadCount],
+    /// Where and on what the figures were measured.
+    pub source: &'static str,
+    /// The figures, headings first.
+    pub figures: &'static [&'static [&'static str]],
+}
+
+/// The nominal duration of one operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// Nanoseconds that threads cannot overlap: a hold, a flush.
+    pub serial_ns: f64,
+    /// Nanoseconds that they can.
+    pub parallel_ns: f64,
+}
+
+/// A figure derived from [`Workload::tallies`](crate::Workload::tallies).
+/// One named after a parameter is that parameter's achieved value.
+#[derive(Clone, Copy, Debug)]
+pub struct Metric {
+    /// Its key in results.
+    pub name: &'static str,
+    /// The tally to divide. A contender that lacks it has no such metric.
+    pub tally: &'static str,
+    /// What to divide by.
+    pub per: Per,
+}
+
+/// The denominator of a [`Metric`].
+#[derive(Clone, Copy, Debug)]
+pub enum Per {
+    /// Seconds of the counting window.
+    Second,
+    /// Nothing: it is one of the workload's [`levels`](crate::Workload::levels).
+    Level,
+    /// Operations.
+    Op,
+    /// Another tally.
+    Tally(&'static str),
+    /// Likewise, where both are kept only under a probe that [`AUDITS`](crate::Probe::AUDITS).
+    Audited(&'static str),
+}
+
+/// One algorithm in a suite.
+#[derive(Clone)]
+pub struct Contender {
+    /// The second half of its id.
+    pub name: String,
+    /// One line for `contend list`.
+    pub summary: String,
+    /// What it promises.
+    pub guarantees: Vec<&'static str>,
+    /// Whether the suite's bare name selects it.
+    pub default: bool,
+    /// Whether it is a yardstick rather than a choice, and so never wins.
+    pub control: bool,
+    /// Whether it has a thread besides the workers.
+    pub helper: bool,
+    /// The library that it is loaded from. It then joins any selection from its suite.
+    pub plugin: Option<Plugin>,
+    /// Estimates its memory from the parameters and the thread count.
+    pub bytes: fn(&Params, usize) -> u64,
+    /// Builds its state for one round.
+    pub build: fn(&Setup) -> Instance,
+}
+
+/// A user's shared library.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Plugin {
+    /// Its absolute path.
+    pub path: String,
+    /// A [`fingerprint`](crate::fingerprint) of its contents.
+    pub fingerprint: String,
+}
+
+impl Suite {
+    /// Adds a contender, if a selector could name it and nothing else.
+    pub fn add(&mut self, contender: Contender) -> Result<()> {
+        let name = &contender.name;
+        let plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+        if contender.plugin.is_some()
+            && (name.contains(char::is_control) || name.ends_with(crate::results::CONTROL_SUFFIX))
+        {
+            refuse!("{name:?} cannot be a contender's name: rename the file");
+        } else if name.is_empty() || (contender.plugin.is_none() && !name.chars().all(plain)) {
+            refuse!("the name '{name}' must be made of letters, digits, '-', '_' and '.'");
+        } else if self.contenders.iter().any(|other| same_name(&other.name, name)) {
+            refuse!("there is already a contender '{}'", self.id(&contender));
+        }
+        self.contenders.push(contender);
+        Ok(())
+    }
+
+    /// The id of one of this suite's contenders, such as `mutex/ticket`.
+    pub fn id(&self, contender: &Contender) -> String {
+        format!("{}/{}", self.name, contender.name)
+    }
+}

@@ -1,0 +1,319 @@
+//! What changed between two runs. They were not interleaved, so each contender is judged
+//! against the others at its point, and their common shift is taken for drift.
+
+use super::stats::{Verdict, conclude, critical, mean_and_variance, median};
+use super::{CONTROL_SUFFIX, Record, Run, Source, Status};
+use crate::plan::params::Params;
+use serde::Serialize;
+use std::collections::HashMap;
+
+/// With fewer others than this, their median says little.
+const LEAST_OTHERS: usize = 3;
+/// The drift that absolute figures are then allowed.
+const ALLOWANCE: f64 = 1.2;
+
+/// Two runs, compared.
+#[derive(Serialize)]
+pub struct Changes {
+    /// The results that both have, regressions first.
+    pub results: Vec<Change>,
+    /// The median of new over old, for all of them.
+    pub common_shift: Option<f64>,
+    /// What only the old run has.
+    pub only_old: Vec<Identity>,
+    /// What only the new one has.
+    pub only_new: Vec<Identity>,
+    /// What differs between the hosts.
+    pub host_differences: Vec<String>,
+    /// What limits the comparison.
+    pub warnings: Vec<String>,
+}
+
+/// Which result is meant. The fields are a [`Record`]'s.
+#[derive(Serialize)]
+#[expect(missing_docs)]
+pub struct Identity {
+    pub id: String,
+    pub threads: usize,
+    pub placement: String,
+    pub memory_node: Option<usize>,
+    pub params: Params,
+}
+
+/// One result's change.
+#[derive(Serialize)]
+pub struct Change {
+    /// Which.
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// Operations a second, before.
+    pub old: Option<f64>,
+    /// And after.
+    pub new: Option<f64>,
+    /// New over old, with the others' shift taken out.
+    pub ratio: Option<f64>,
+    /// The interval's lower end.
+    pub low: Option<f64>,
+    /// Its upper end.
+    pub high: Option<f64>,
+    /// What may be concluded.
+    pub verdict: Verdict,
+    /// The others' shift. With too few of them there is none, and `ratio` is absolute.
+    pub shift: Option<f64>,
+    /// Why the verdict does not follow from the figures.
+    pub note: Option<String>,
+}
+
+impl Change {
+    /// Whether it is slower by more than `percent`, or has stopped working.
+    pub fn regressed(&self, percent: f64) -> bool {
+        self.verdict == Verdict::Slower
+            && self.ratio.is_none_or(|ratio| 100.0 * (1.0 - ratio) > percent)
+    }
+}
+
+fn identity(record: &Record) -> Identity {
+    let Record { id, threads, placement, memory_node, params, .. } = record;
+    Identity {
+        id: id.clone(),
+        threads: *threads,
+        placement: placement.clone(),
+        memory_node: *memory_node,
+        params: params.clone(),
+    }
+}
+
+/// One contender's log rate in each round, if it has precise ones.
+fn logs(record: &Record) -> Option<Vec<f64>> {
+    let precise = record.status == Status::Ok && !record.collapsed && !record.rounds.is_empty();
+    record
+        .rounds
+        .iter()
+        .map(|round| (round.ops_per_sec > 0.0).then(|| round.ops_per_sec.ln()))
+        .collect::<Option<_>>()
+        .filter(|_| precise)
+}
+
+impl Changes {
+    /// Compares `new` with `old`.
+    pub fn between(old: &Run, new: &Run) -> Self {
+        let measured = |record: &&Record| {
+            record.source == Source::Measured && record.status != Status::Planned
+        };
+        // Hosts number their CPUs differently, so a placement's name stands for them.
+        let same_host = old.host.topology == new.host.topology
+            && old.host.allowed_cpus == new.host.allowed_cpus;
+        let key = |record: &Record| {
+            let place =
+                if same_host { format!("{:?}", record.cpus) } else { record.placement.clone() };
+            format!(
+                "{} {} {place} {:?} {:?}",
+                record.id, record.threads, record.memory_node, record.params
+            )
+        };
+        let mut earlier: HashMap<_, _> =
+            old.results.iter().filter(measured).map(|record| (key(record), record)).collect();
+        let (mut results, mut only_new) = (Vec::new(), Vec::new());
+        for point in new.points() {
+            let mut pairs = Vec::new();
+            for record in point.iter().filter(measured) {
+                match earlier.remove(&key(record)) {
+                    Some(before) => pairs.push([before, record]),
+                    None => only_new.push(identity(record)),
+                }
+            }
+            results.extend(pairs.iter().map(|pair| change(*pair, &pairs)));
+        }
+        let rank = |change: &Change| {
+            (
+                change.verdict != Verdict::Slower,
+                change.ratio.unwrap_or(f64::from(change.verdict != Verdict::Slower)),
+            )
+        };
+        results.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal));
+
+        let absolute = results
+            .iter()
+            .filter(|change| change.ratio.is_some() && change.shift.is_none())
+            .count();
+        let warnings = [
+            (absolute > 0).then(|| format!(
+                "{absolute} results had fewer than {LEAST_OTHERS} others at their point, so they are absolute figures, with {:.0}% \
+                 allowed for drift. Measure more contenders in both runs, or both versions in one.",
+                100.0 * (ALLOWANCE - 1.0)
+            )),
+            (!old.complete || !new.complete).then(|| "A run was cut short; finish it with --resume.".into()),
+            (old.rounds.min(new.rounds) < crate::LEAST_ROUNDS).then(|| "With fewer than five rounds, no change can be shown.".into()),
+            old.results.iter().chain(&new.results).any(|record| record.source == Source::Model).then(|| "Modelled results are never compared.".into()),
+        ];
+        Changes {
+            common_shift: median(
+                results
+                    .iter()
+                    .filter(|change| change.ratio.is_some())
+                    .filter_map(|change| Some(change.new? / change.old?)),
+            ),
+            only_old: old
+                .results
+                .iter()
+                .filter(measured)
+                .filter(|record| earlier.contains_key(&key(record)))
+                .map(identity)
+                .collect(),
+            host_differences: old.host.differences(&new.host),
+            warnings: warnings.into_iter().flatten().collect(),
+            results,
+            only_new,
+        }
+    }
+}
+
+/// The change of one `pair` of old and new, among all those of its `point`.
+fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
+    let [before, after] = pair.map(|record| record.ops_per_sec.map(|rate| rate.median));
+    let blank = Change {
+        identity: identity(new),
+        old: before,
+        new: after,
+        ratio: None,
+        low: None,
+        high: None,
+        verdict: Verdict::Unclear,
+        shift: None,
+        note: None,
+    };
+    let (Some(old_logs), Some(new_logs)) = (logs(old), logs(new)) else {
+        let health = |record: &Record| {
+            u8::from(record.status == Status::Ok)
+                + u8::from(record.status == Status::Ok && !record.collapsed)
+        };
+        // Collapse is a threshold on a rate that differs tenfold between runs.
+        let near = before.zip(after).is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
+        let verdict = match health(new).cmp(&health(old)) {
+            _ if near && health(new).min(health(old)) > 0 => Verdict::Unclear,
+            std::cmp::Ordering::Less => Verdict::Slower,
+            std::cmp::Ordering::Equal => Verdict::Unclear,
+            std::cmp::Ordering::Greater => Verdict::Faster,
+        };
+        let [was, is] =
+            pair.map(|record| ["failed", "collapsed", "ok"][usize::from(health(record))]);
+        return Change { verdict, note: Some(format!("was {was}, is {is}")), ..blank };
+    };
+    // A copy changes with its original, and so is no second witness.
+    let others: Vec<_> = point
+        .iter()
+        .filter(|[_, other]| !other.id.ends_with(CONTROL_SUFFIX))
+        .filter(|[_, other]| other.id != new.id.trim_end_matches(CONTROL_SUFFIX))
+        .filter_map(|&[old, new]| Some([logs(old)?, logs(new)?]))
+        .collect();
+    let relative = others.len() >= LEAST_OTHERS;
+    let mean = |logs: &[f64]| mean_and_variance(logs).0;
+    let shifts: Vec<_> =
+        others.iter().filter(|_| relative).map(|[old, new]| mean(new) - mean(old)).collect();
+    let shift = median(shifts.iter().copied());
+
+    // Within a run, what a round did to everybody is no uncertainty about this one.
+    let variance = |side: usize, own: &[f64]| {
+        let centred = |round: usize| {
+            others
+                .iter()
+                .filter(|_| relative)
+                .filter_map(move |logs| Some(logs[side].get(round)? - mean(&logs[side])))
+        };
+        mean_and_variance(
+            &own.iter()
+                .enumerate()
+                .map(|(round, log)| log - median(centred(round)).unwrap_or(0.0))
+                .collect::<Vec<_>>(),
+        )
+        .1
+    };
+    // 1.48 times the median deviation estimates a standard deviation, whatever else has changed.
+    let scatter = shift
+        .and_then(|shift| median(shifts.iter().map(|other| 1.48 * (other - shift).abs())))
+        .unwrap_or(0.0);
+    let error = (variance(0, &old_logs)
+        + variance(1, &new_logs)
+        + scatter.powi(2) * (1.0 + 1.0 / shifts.len().max(1) as f64))
+        .sqrt();
+    let rounds = old_logs.len().min(new_logs.len());
+    // Welch and Satterthwaite: a scatter of few others is itself uncertain.
+    let between = scatter.powi(2) * (1.0 + 1.0 / shifts.len().max(1) as f64);
+    let of_scatter = between.powi(2) / shifts.len().saturating_sub(1).max(1) as f64;
+    let freedom = (error.powi(4) / of_scatter).min(rounds as f64 - 1.0);
+
+    // Where the cores have moved, a lock's speed may change by as much as their distance.
+    let [near, far] =
+        pair.map(|record| median(record.rounds.iter().filter_map(|round| round.core_distance_ns)));
+    let moved = near.zip(far).filter(|&(a, b)| new.threads > 1 && a.max(b) > 1.5 * a.min(b));
+    let allowed = moved.map_or(0.0, |(a, b)| (a / b).ln().abs())
+        + if relative { 0.0 } else { ALLOWANCE.ln() };
+    let half = critical(freedom, point.len()).map(|t| t * error + allowed);
+    let ratio = conclude(mean(&new_logs) - mean(&old_logs) - shift.unwrap_or(0.0), half, rounds);
+    Change {
+        ratio: Some(ratio.estimate),
+        low: ratio.interval.map(|interval| interval.0),
+        high: ratio.interval.map(|interval| interval.1),
+        verdict: ratio.verdict,
+        shift: shift.map(f64::exp),
+        note: moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns")),
+        ..blank
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::{Estimate, RoundFigures};
+    use crate::{Build, Topology};
+
+    fn run(rates: &[f64]) -> Run {
+        let mut rng = fastrand::Rng::with_seed(rates[0] as u64);
+        let record = |(index, &rate): (usize, &f64)| Record {
+            id: format!("toy/{index}"),
+            status: if rate > 0.0 { Status::Ok } else { Status::Failed },
+            ops_per_sec: Estimate::of(&[rate]),
+            rounds: (0..10)
+                .map(|_| RoundFigures {
+                    ops_per_sec: rate * (0.99 + 0.02 * rng.f64()),
+                    slices: Vec::new(),
+                    core_distance_ns: None,
+                })
+                .collect(),
+            ..Record::default()
+        };
+        let begun = Run::begin(
+            Vec::new(),
+            &Topology::described("pu:1".as_ref()).unwrap(),
+            Build::default(),
+        );
+        Run { rounds: 10, results: rates.iter().enumerate().map(record).collect(), ..begun }
+    }
+
+    fn regressions(old: &[f64], new: &[f64]) -> Vec<String> {
+        let changes = Changes::between(&run(old), &run(new));
+        changes
+            .results
+            .into_iter()
+            .filter(|change| change.regressed(5.0))
+            .map(|change| change.identity.id)
+            .collect()
+    }
+
+    #[test]
+    fn drift_is_no_regression_and_hides_none() {
+        let old = [100.0, 200.0, 300.0, 400.0, 500.0];
+        assert_eq!(regressions(&old, &old.map(|rate| 0.8 * rate)), [""; 0]);
+        assert_eq!(regressions(&old, &[120.0, 240.0, 310.0, 480.0, 600.0]), ["toy/2"]);
+        assert_eq!(regressions(&old, &[100.0, 0.0, 300.0, 400.0, 500.0]), ["toy/1"]);
+        // Where the others scatter as much, a loss of 14% proves nothing.
+        assert_eq!(regressions(&old, &[86.0, 230.0, 270.0, 440.0, 500.0]), [""; 0]);
+    }
+
+    #[test]
+    fn with_few_others_an_allowance_applies() {
+        assert_eq!(regressions(&[100.0, 200.0], &[85.0, 140.0]), ["toy/1"]);
+        let changes = Changes::between(&run(&[100.0, 200.0]), &run(&[100.0]));
+        assert!(changes.warnings[0].contains("20%") && changes.only_old[0].id == "toy/1");
+    }
+}

@@ -1,0 +1,112 @@
+//! Opens stored results, and says what is wrong with those that it cannot.
+
+use super::stats::median;
+use super::store::RESULTS;
+use super::{FORMAT, Record, Run, Source, Status};
+use crate::error::{Error, Result};
+use std::path::Path;
+
+/// Reads a run's folder, or its results file.
+pub fn load(path: &Path) -> Result<Run> {
+    let file = if path.is_dir() { path.join(RESULTS) } else { path.into() };
+    let bytes = std::fs::read(&file).map_err(|error| format!("cannot be read: {}", error.kind()));
+    bytes
+        .and_then(|bytes| parse(&decode(&bytes)))
+        .map_err(|why| Error::Input(format!("'{}' {why}", file.display())))
+}
+
+/// Undoes a byte-order mark, and the UTF-16 that Windows shells write.
+fn decode(bytes: &[u8]) -> String {
+    let units = |convert: fn([u8; 2]) -> u16| {
+        bytes.as_chunks().0.iter().copied().map(convert).collect::<Vec<_>>()
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, ..] => String::from_utf16_lossy(&units(u16::from_le_bytes)),
+        [0xFE, 0xFF, ..] => String::from_utf16_lossy(&units(u16::from_be_bytes)),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    text.trim_start_matches('\u{feff}').into()
+}
+
+fn parse(text: &str) -> Result<Run, String> {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        format: u32,
+    }
+    let format = match serde_json::from_str::<Head>(text) {
+        Ok(Head { format }) => format,
+        Err(_) if text.trim().is_empty() => return Err("is empty".into()),
+        Err(error) if error.is_eof() => {
+            return Err(format!(
+                "is cut short, at line {} column {}",
+                error.line(),
+                error.column()
+            ));
+        }
+        Err(error) => return Err(format!("is not contend's results, or has been edited: {error}")),
+    };
+    if format != FORMAT {
+        return Err(format!(
+            "has format {format}, and this contend reads format {FORMAT}; a newer format needs a newer contend"
+        ));
+    }
+    let run: Run =
+        serde_json::from_str(text).map_err(|error| format!("has been edited: {error}"))?;
+    let square = run.latency.iter().all(|one| {
+        one.matrix
+            .iter()
+            .map(Vec::len)
+            .chain([one.matrix.len()])
+            .all(|size| size == one.groups.len())
+    });
+    match run
+        .results
+        .iter()
+        .enumerate()
+        .find_map(|(index, record)| Some((index, record, flaw(record)?)))
+    {
+        Some((index, record, flaw)) => {
+            Err(format!("has been edited: result {} ({}) {flaw}", index + 1, record.id))
+        }
+        None if !square => {
+            Err("has been edited: the latency matrix does not match its groups".into())
+        }
+        None => Ok(run),
+    }
+}
+
+/// What no run would have written.
+fn flaw(record: &Record) -> Option<&'static str> {
+    let rates = record
+        .rounds
+        .iter()
+        .map(|round| round.ops_per_sec)
+        .chain(record.ops_per_sec.map(|rate| rate.median));
+    let timed = record.rounds.iter().filter(|round| !round.slices.is_empty());
+    let flaws = [
+        (!record.id.contains('/'), "has no id"),
+        (record.threads == 0 || record.cpus.is_empty(), "has no threads or no CPUs"),
+        (
+            (record.status, record.source) == (Status::Ok, Source::Measured)
+                && record.ops_per_sec.is_none(),
+            "is ok, but has no ops_per_sec",
+        ),
+        (rates.clone().any(|rate| !(0.0..1e15).contains(&rate)), "has an impossible rate"),
+        (
+            record
+                .ops_per_sec
+                .zip(median(timed.map(|round| round.ops_per_sec)))
+                .is_some_and(|(stated, found)| (stated.median - found).abs() > 1e-6 * found),
+            "has an ops_per_sec that is not the median of its rounds",
+        ),
+    ];
+    flaws.into_iter().find_map(|(found, flaw)| found.then_some(flaw))
+}
+
+/// A short digest that tells contents apart (64-bit FNV-1a). It resists no attacker.
+pub fn fingerprint(bytes: &[u8]) -> String {
+    let hash = bytes.iter().fold(0xCBF2_9CE4_8422_2325u64, |hash, &byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3)
+    });
+    format!("{hash:016x}")
+}

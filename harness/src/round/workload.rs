@@ -1,0 +1,205 @@
+//! What the harness asks of the code it measures.
+
+use super::allocations::Allocation;
+use super::handoff::Baton;
+use crate::host::arena::Arena;
+use crate::host::topology::Cpu;
+use crate::host::work::{Calibration, Work};
+use crate::plan::catalog::Plugin;
+use crate::plan::params::Params;
+use std::alloc::Layout;
+use std::ptr::NonNull;
+
+/// The state that one contender's threads share for a round, and their operation.
+pub trait Workload: Send + Sync + Sized + 'static {
+    /// What each thread keeps to itself.
+    type Worker: Send;
+
+    /// What reports call the readers and the writers, where there are both.
+    const ROLES: Option<[&'static str; 2]> = None;
+
+    /// Whether it has a thread besides the workers, which runs [`Self::help`].
+    const HELPER: bool = false;
+
+    /// Builds the shared state. Not timed.
+    fn new(setup: &Setup) -> Self;
+
+    /// Estimates the memory that [`Self::new`] and [`Self::worker`] will take.
+    fn bytes(params: &Params, threads: usize) -> u64;
+
+    /// Builds the state of worker `index`, on that worker, once it is pinned.
+    /// `setup` allocates on its node and calibrates work for its CPU. Not timed.
+    fn worker(&self, index: usize, setup: &Setup) -> Self::Worker;
+
+    /// Does one operation, think time included. Mark it `#[inline(always)]`: it is
+    /// the body of the measured loop.
+    fn operate<P: Probe>(worker: &mut Self::Worker, probe: &mut P) -> Role;
+
+    /// Whether this worker has no work and no optional steps, so that a loop compiled
+    /// for [`Probe::BARE`] does the same. An uncontended lock takes ten cycles, and
+    /// testing for the options would show in that.
+    fn is_bare(_worker: &Self::Worker) -> bool {
+        false
+    }
+
+    /// Checks the invariant while no thread is running, given all that has been
+    /// `done` in the round. The error says what was broken.
+    fn check(&self, workers: &[&Self::Worker], done: Done) -> Result<(), String>;
+
+    /// Named counts that only grow. They are read at both ends of the window, while
+    /// the workers run.
+    fn tallies(&self) -> Vec<(&'static str, u64)> {
+        Vec::new()
+    }
+
+    /// Likewise, but for each name a count of every value from 0 up.
+    fn histograms(&self) -> Vec<(&'static str, Vec<u64>)> {
+        Vec::new()
+    }
+
+    /// Named amounts that rise and fall, read while no thread is running.
+    fn levels(&self, _workers: &[&Self::Worker]) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
+
+    /// Called on each worker before its part in a slice, and after it. Timers must run only in between.
+    fn switch(_worker: &mut Self::Worker, _on: bool) {}
+
+    /// The helper thread's whole part in a slice. It returns once dismissed.
+    fn help(&self) {}
+
+    /// Has [`Self::help`] return. Called once a slice, after the workers have stopped.
+    fn dismiss(&self) {}
+
+    /// Tallies of one worker's own, read by that worker between operations.
+    fn own_tallies(_worker: &Self::Worker) -> Vec<(&'static str, u64)> {
+        Vec::new()
+    }
+}
+
+/// Whether an operation changed the shared state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// It did not.
+    Reader = 0,
+    /// It did.
+    Writer = 1,
+}
+
+/// Completed operations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Done {
+    /// All of them.
+    pub ops: u64,
+    /// Those done as a [`Role::Writer`].
+    pub writes: u64,
+}
+
+impl Done {
+    /// One operation.
+    #[inline(always)]
+    pub fn one(role: Role) -> Self {
+        Done { ops: 1, writes: role as u64 }
+    }
+}
+
+impl std::ops::AddAssign for Done {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.ops += other.ops;
+        self.writes += other.writes;
+    }
+}
+
+/// Told of the stages of each operation. Each pass has its own; in the throughput
+/// pass every method is empty and compiles to nothing.
+pub trait Probe: Send {
+    /// Whether [`Workload::is_bare`] is known to hold.
+    const BARE: bool = false;
+    /// Whether samples are being taken, so that waiting must be marked.
+    const SAMPLED: bool = false;
+    /// Whether [`Self::hold`] does anything.
+    const HOLDS: bool = Self::SAMPLED;
+    /// Whether the workload may keep books that would slow it, for its metrics.
+    const AUDITS: bool = false;
+
+    /// Does `work`, unless it is known to be none.
+    #[inline(always)]
+    fn run(work: Work) {
+        if !Self::BARE {
+            work.run();
+        }
+    }
+    /// The thread is about to ask for the lock, the commit or the counter.
+    #[inline(always)]
+    fn request(&mut self) {}
+
+    /// It has what it asked for.
+    #[inline(always)]
+    fn granted(&mut self) {}
+
+    /// Runs a critical section. An exclusive one gives its lock's `baton`.
+    #[inline(always)]
+    fn hold<R>(&mut self, _baton: Option<&Baton>, section: impl FnOnce() -> R) -> R {
+        section()
+    }
+
+    /// The thread is done with the lock, the commit or the counter.
+    #[inline(always)]
+    fn released(&mut self) {}
+}
+
+/// The probe that observes nothing.
+pub struct Unobserved<const BARE: bool>;
+
+impl<const BARE: bool> Probe for Unobserved<BARE> {
+    const BARE: bool = BARE;
+}
+
+/// What a workload is built from.
+pub struct Setup<'a> {
+    /// The point's parameters.
+    pub params: &'a Params,
+    /// The CPU of each worker.
+    pub cpus: &'a [Cpu],
+    /// Differs for each round and worker; the same for every contender.
+    pub seed: u64,
+    /// The worker that is being built, if one is.
+    pub worker: Option<usize>,
+    /// The library whose shared state is being built, if one is.
+    pub plugin: Option<&'a Plugin>,
+    pub(crate) arena: Option<&'a Arena>,
+    pub(crate) calibration: Calibration,
+}
+
+impl<'a> Setup<'a> {
+    /// A set-up for running a workload outside a round, as its tests do. Memory
+    /// comes from the heap, and work is a step a nanosecond.
+    pub fn detached(params: &'a Params, cpus: &'a [Cpu], seed: u64) -> Self {
+        Setup {
+            params,
+            cpus,
+            seed,
+            worker: None,
+            plugin: None,
+            arena: None,
+            calibration: Calibration::NOMINAL,
+        }
+    }
+
+    /// Memory on cache lines of its own, which is never freed: on `node`, or else on the
+    /// one for shared state or for this worker.
+    pub fn allocate(&self, name: &str, layout: Layout, node: Option<usize>) -> NonNull<u8> {
+        let Some(arena) = self.arena else { return Arena::allocate_on_heap(layout) };
+        let memory =
+            node.map_or_else(|| arena.allocate(layout), |node| arena.allocate_on(node, layout));
+        let (start, bytes) = (memory.addr().get(), layout.size());
+        Allocation::log(|| Allocation { name: name.into(), worker: self.worker, start, bytes });
+        memory
+    }
+
+    /// The busy work that lasts as long as the duration parameter `name` says.
+    pub fn work(&self, name: &str) -> Work {
+        self.calibration.work(self.params.number(name))
+    }
+}
