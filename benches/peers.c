@@ -30,21 +30,21 @@ static APART ck_spinlock_mcs_t mcs;
 static APART ck_spinlock_clh_t *clh;
 static APART ck_pflock_t phase_fair;
 
-struct seat {
+struct worker {
 	APART ck_spinlock_mcs_context_t mcs_node;
 	APART ck_spinlock_clh_t clh_node;
 	APART ck_spinlock_clh_t *clh_handle;
-	unsigned long (*loop)(struct seat *, int);
+	unsigned long (*loop)(struct worker *, int);
 	unsigned long in_window, in_all;
 	pthread_t thread;
 };
 
 /* Defines a function that operates for as long as the phase is `current`. */
 #define CONTENDER(name, lock, unlock)                                              \
-	static unsigned long name(struct seat *seat, int current)                  \
+	static unsigned long name(struct worker *worker, int current)                  \
 	{                                                                          \
 		unsigned long done = 0;                                            \
-		(void)seat;                                                        \
+		(void)worker;                                                        \
 		do {                                                               \
 			lock;                                                      \
 			data = data + 1;                                           \
@@ -56,16 +56,16 @@ struct seat {
 
 CONTENDER(run_ttas, ck_spinlock_fas_lock(&fas), ck_spinlock_fas_unlock(&fas))
 CONTENDER(run_ticket, ck_spinlock_ticket_lock(&ticket), ck_spinlock_ticket_unlock(&ticket))
-CONTENDER(run_mcs, ck_spinlock_mcs_lock(&mcs, &seat->mcs_node), ck_spinlock_mcs_unlock(&mcs, &seat->mcs_node))
-CONTENDER(run_clh, ck_spinlock_clh_lock(&clh, seat->clh_handle), ck_spinlock_clh_unlock(&seat->clh_handle))
+CONTENDER(run_mcs, ck_spinlock_mcs_lock(&mcs, &worker->mcs_node), ck_spinlock_mcs_unlock(&mcs, &worker->mcs_node))
+CONTENDER(run_clh, ck_spinlock_clh_lock(&clh, worker->clh_handle), ck_spinlock_clh_unlock(&worker->clh_handle))
 CONTENDER(run_phase_fair, ck_pflock_write_lock(&phase_fair), ck_pflock_write_unlock(&phase_fair))
 
 static void *sit(void *argument)
 {
-	struct seat *seat = argument;
-	seat->in_all = seat->loop(seat, WARMING);
-	seat->in_window = seat->loop(seat, OPEN);
-	seat->in_all += seat->in_window;
+	struct worker *worker = argument;
+	worker->in_all = worker->loop(worker, WARMING);
+	worker->in_window = worker->loop(worker, OPEN);
+	worker->in_all += worker->in_window;
 	return NULL;
 }
 
@@ -81,8 +81,8 @@ static double enter(int next)
 int main(int count, char **words)
 {
 	static const char *const names[] = {"ttas", "ticket", "mcs", "clh", "phase-fair"};
-	unsigned long (*const loops[])(struct seat *, int) = {run_ttas, run_ticket, run_mcs, run_clh, run_phase_fair};
-	static struct seat seats[3];
+	unsigned long (*const loops[])(struct worker *, int) = {run_ttas, run_ticket, run_mcs, run_clh, run_phase_fair};
+	static struct worker seats[3];
 	int threads = count - 3, chosen = 0;
 	while (count > 1 && chosen < 5 && strcmp(words[1], names[chosen]) != 0)
 		chosen++;
@@ -91,16 +91,16 @@ int main(int count, char **words)
 
 	ck_spinlock_clh_init(&clh, &seats[2].clh_node);
 	for (int index = 0; index < threads; index++) {
-		struct seat *seat = &seats[index];
+		struct worker *worker = &seats[index];
 		pthread_attr_t pinned;
 		cpu_set_t cpus;
 		CPU_ZERO(&cpus);
 		CPU_SET(atoi(words[3 + index]), &cpus);
 		pthread_attr_init(&pinned);
 		pthread_attr_setaffinity_np(&pinned, sizeof cpus, &cpus);
-		seat->clh_handle = &seat->clh_node;
-		seat->loop = loops[chosen];
-		if (pthread_create(&seat->thread, &pinned, sit, seat) != 0)
+		worker->clh_handle = &worker->clh_node;
+		worker->loop = loops[chosen];
+		if (pthread_create(&worker->thread, &pinned, sit, worker) != 0)
 			return 1;
 	}
 	usleep(5000);

@@ -2,7 +2,7 @@
 
 use crate::memory::model::{Fault, LineTraffic, Rules, Traffic};
 use crate::suites::model_of;
-use crate::suites::simulate::{Scene, Simulation};
+use crate::suites::simulate::{Scenario, Simulation};
 use contend_harness::input::distinct;
 use contend_harness::results::{
     CONTROL_SUFFIX, CacheLine, Estimate, Modelled, Record, Run, Status, Trust,
@@ -26,7 +26,7 @@ fn runs(record: &Record, topology: &[Cpu], seed: u64) -> Option<Result<Vec<Outco
         .iter()
         .filter_map(|&id| topology.iter().find(|cpu| cpu.id == id).copied())
         .collect();
-    let scene = |rules, seed| Scene {
+    let scenario = |rules, seed| Scenario {
         params: &record.params,
         cpus: &cpus,
         rules,
@@ -35,21 +35,21 @@ fn runs(record: &Record, topology: &[Cpu], seed: u64) -> Option<Result<Vec<Outco
         counted_ops: 10_000,
         most_events: 600_000,
     };
-    let scenes: Vec<_> = Rules::ALL
+    let scenarios: Vec<_> = Rules::ALL
         .into_iter()
-        .flat_map(|rules| (0..SEEDS).map(move |index| scene(rules, seed.wrapping_add(index))))
+        .flat_map(|rules| (0..SEEDS).map(move |index| scenario(rules, seed.wrapping_add(index))))
         .collect();
-    // Relaxed: it only shares out the scenes.
+    // Relaxed: it only shares out the scenarios.
     let next = AtomicUsize::new(0);
     let take_turns = || -> Vec<_> {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|&index| index < scenes.len());
-        let outcome = |index: usize| simulate(scenes[index]).and_then(|run| if_warm(run, &cpus));
-        // The first fault is the result, and every earlier scene has been taken by then.
-        let give_up = |_: &Fault| next.store(scenes.len(), Relaxed);
+            .take_while(|&index| index < scenarios.len());
+        let outcome = |index: usize| simulate(scenarios[index]).and_then(|run| if_warm(run, &cpus));
+        // The first fault is the result, and every earlier scenario has been taken by then.
+        let give_up = |_: &Fault| next.store(scenarios.len(), Relaxed);
         indexes.map(|index| (index, outcome(index).inspect_err(give_up))).collect()
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(scenes.len());
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(scenarios.len());
     let outcomes: BTreeMap<_, _> = std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(take_turns)).collect();
         workers

@@ -44,7 +44,7 @@ pub use results::stats::{LEAST_ROUNDS, median};
 pub use results::store::Store;
 pub use results::verdicts::judge;
 pub use round::allocations::{ALLOCATIONS_VARIABLE, Allocation};
-pub use round::handoff::Baton;
+pub use round::handoff::LastHolder;
 pub use round::instance::instantiate;
 pub use round::window::{draining, set_draining};
 pub use round::workload::{Done, Probe, Role, Setup, Unobserved, Workload};

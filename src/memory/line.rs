@@ -1,7 +1,7 @@
 //! The data that a lock protects.
 
 use super::{Cell, Context, Fields, fields};
-use contend_harness::Baton;
+use contend_harness::LastHolder;
 
 /// One cache line, holding a count of the writes to it in a `D`.
 #[cfg_attr(target_arch = "powerpc64", repr(align(128)))]
@@ -9,7 +9,7 @@ use contend_harness::Baton;
 pub struct Line<D> {
     pub writes: D,
     /// Only the first line's is used.
-    pub baton: Baton,
+    pub last_holder: LastHolder,
 }
 
 fields!([D: Fields] Line<D>: writes);
@@ -21,7 +21,7 @@ impl<D: Cell> Line<D> {
     }
 
     pub fn zero() -> Self {
-        Line { writes: D::new(0), baton: Baton::default() }
+        Line { writes: D::new(0), last_holder: LastHolder::default() }
     }
 
     #[inline(always)]
@@ -32,6 +32,6 @@ impl<D: Cell> Line<D> {
 
 impl<D: Cell> Clone for Line<D> {
     fn clone(&self) -> Self {
-        Line { writes: D::new(self.writes.get()), baton: self.baton.clone() }
+        Line { writes: D::new(self.writes.get()), last_holder: self.last_holder.clone() }
     }
 }

@@ -198,7 +198,7 @@ impl<M: Memory> Clog<M> {
             let part = first..xids.end.min((first + 1).next_multiple_of(XIDS_PER_PAGE));
             first = part.end;
             let (bank, client) = (self.bank(part.start), &mut session.client);
-            let (lock, baton) = (&bank.control.lock, Some(&bank.control.baton));
+            let (lock, last_holder) = (&bank.control.lock, Some(&bank.control.last_holder));
             let small = part == xids && part.end - part.start <= 1 + MOST_GROUPED_SUBTRANSACTIONS;
             match setting {
                 Setting::Exclusive | Setting::Grouped => {
@@ -209,11 +209,12 @@ impl<M: Memory> Clog<M> {
                         }
                         lock.acquire(&mut session.client.backend, Mode::Exclusive);
                     }
-                    probe.hold(baton, || self.set_locked(&mut session.client, part));
+                    probe.hold(last_holder, || self.set_locked(&mut session.client, part));
                 }
                 Setting::ContentLock => {
                     let slot = bank.lock_and_find(client, part.start / XIDS_PER_PAGE);
-                    let set = || probe.hold(baton, || Self::set_bits(bank, slot, part, false));
+                    let set =
+                        || probe.hold(last_holder, || Self::set_bits(bank, slot, part, false));
                     self.content_locks[slot].hold(&mut client.backend, Mode::Exclusive, set);
                 }
                 Setting::Atomically => {
@@ -246,7 +247,7 @@ impl<M: Memory> Clog<M> {
                 let mut held = self.bank(xids.start).control;
                 held.lock.acquire(&mut client.backend, Mode::Exclusive);
                 let newest = self.group.close();
-                probe.hold(Some(&held.baton), || {
+                probe.hold(Some(&held.last_holder), || {
                     for member in newest.and_older() {
                         // The check of the page is racy, so a member may need another bank.
                         let xids = member.request.first.load(Relaxed)..member.request.end.get();

@@ -4,7 +4,7 @@
 use super::backend::Backend;
 use super::lwlock::{LwLock, Mode};
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
-use contend_harness::{Baton, Work};
+use contend_harness::{LastHolder, Work};
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -65,7 +65,7 @@ pub struct Control<M: Memory> {
     clock: M::U32,
     /// The newest page, which is never evicted.
     latest: M::Cell,
-    pub baton: Baton,
+    pub last_holder: LastHolder,
 }
 
 fields!(Control: lock, clock, latest);
@@ -95,7 +95,7 @@ impl<M: Memory> Bank<M> {
             lock: LwLock::unlocked().into(),
             clock: Atomic::new(slots as u32),
             latest: Cell::new(latest),
-            baton: Baton::default(),
+            last_holder: LastHolder::default(),
         };
         let bank = Bank {
             control: context.place("control lock", control),

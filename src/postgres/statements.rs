@@ -8,12 +8,12 @@ use super::murmur;
 use super::spinlock::SpinLock;
 use crate::about::About;
 use crate::memory::{Cell, Context, Fields, LinkCell, Memory, fields};
-use contend_harness::{Baton, Probe};
+use contend_harness::{LastHolder, Probe};
 use crossbeam::utils::CachePadded;
 
 /// What a statement is timed for.
 #[derive(Clone, Copy)]
-pub enum Stage {
+pub enum Timed {
     Planning,
     Execution,
 }
@@ -34,7 +34,7 @@ pub struct Counters<M: Memory, L> {
     /// Rows, blocks, I/O times, usage and WAL. Each call adds one to each.
     sums: Sums<M>,
     lock: L,
-    baton: Baton,
+    last_holder: LastHolder,
 }
 
 struct Sums<M: Memory>([M::Cell; 19]);
@@ -107,13 +107,13 @@ impl<M: Memory, L: EntryLock<M>> Counters<M, L> {
             times,
             sums: Sums([0; 19].map(Cell::new)),
             lock: L::unlocked(),
-            baton: Baton::default(),
+            last_holder: LastHolder::default(),
         }
     }
 
     /// The critical section of `pgss_store`, with Welford's running variance.
     #[inline(always)]
-    fn add(&self, stage: Stage, time: f64) {
+    fn add(&self, stage: Timed, time: f64) {
         let get = |cell: &M::Cell| f64::from_bits(cell.get());
         let set = |cell: &M::Cell, value: f64| cell.set(value.to_bits());
         let Times { calls, total, least, most, mean, variance } = &self.times[stage as usize];
@@ -141,7 +141,7 @@ impl<M: Memory, L: EntryLock<M>> Counters<M, L> {
 }
 
 /// How an entry's counters are arranged.
-pub trait Design: 'static {
+pub trait CounterLayout: 'static {
     type Memory: Memory;
     type Lock: EntryLock<Self::Memory>;
     const ABOUT: About;
@@ -153,7 +153,7 @@ pub trait Design: 'static {
 
     /// The one that `thread` adds to.
     #[inline(always)]
-    fn copy_for(_thread: usize, _stage: Stage) -> usize {
+    fn copy_for(_thread: usize, _stage: Timed) -> usize {
         0
     }
 }
@@ -163,7 +163,7 @@ macro_rules! designs {
         $(#[$doc])*
         pub struct $design<M>(std::marker::PhantomData<M>);
 
-        impl<M: Memory> Design for $design<M> {
+        impl<M: Memory> CounterLayout for $design<M> {
             type Memory = M;
             type Lock = $lock<M>;
             const ABOUT: About = About { name: $name, summary: $summary, guarantees: &[crate::about::Guarantee::Exclusion] };
@@ -184,7 +184,7 @@ designs! {
         }
 
         #[inline(always)]
-        fn copy_for(_: usize, stage: Stage) -> usize {
+        fn copy_for(_: usize, stage: Timed) -> usize {
             stage as usize
         }
     }
@@ -195,32 +195,32 @@ designs! {
         }
 
         #[inline(always)]
-        fn copy_for(thread: usize, _: Stage) -> usize {
+        fn copy_for(thread: usize, _: Timed) -> usize {
             thread
         }
     }
 }
 
-type Shard<D> = CachePadded<Counters<<D as Design>::Memory, <D as Design>::Lock>>;
+type Shard<D> = CachePadded<Counters<<D as CounterLayout>::Memory, <D as CounterLayout>::Lock>>;
 
-struct Entry<D: Design> {
+struct Entry<D: CounterLayout> {
     query: <D::Memory as Memory>::Cell,
     next: LinkCell<D::Memory, Entry<D>>,
     copies: &'static [Shard<D>],
 }
 
-fields!([D: Design] Entry<D>: query, next);
+fields!([D: CounterLayout] Entry<D>: query, next);
 
 /// The table.
-pub struct Statements<D: Design> {
+pub struct Statements<D: CounterLayout> {
     lock: &'static LwLock<D::Memory>,
     buckets: &'static [LinkCell<D::Memory, Entry<D>>],
     entries: &'static [Entry<D>],
 }
 
-fields!([D: Design] Statements<D>:);
+fields!([D: CounterLayout] Statements<D>:);
 
-impl<D: Design> Statements<D> {
+impl<D: CounterLayout> Statements<D> {
     pub fn bytes(queries: usize, threads: usize) -> usize {
         queries * (D::copies(threads) * size_of::<Shard<D>>() + 2 * size_of::<Entry<D>>())
     }
@@ -262,7 +262,7 @@ impl<D: Design> Statements<D> {
         backend: &mut Backend<D::Memory>,
         thread: usize,
         query: u64,
-        sample: Option<(Stage, f64)>,
+        sample: Option<(Timed, f64)>,
         probe: &mut impl Probe,
     ) {
         self.lock.acquire(backend, Mode::Shared);
@@ -271,9 +271,9 @@ impl<D: Design> Statements<D> {
             chain.find(|entry| entry.query.get() == query).expect("every query has an entry");
         if let Some((stage, time)) = sample {
             let counters = &entry.copies[D::copy_for(thread, stage)];
-            counters
-                .lock
-                .guard(backend, || probe.hold(Some(&counters.baton), || counters.add(stage, time)));
+            counters.lock.guard(backend, || {
+                probe.hold(Some(&counters.last_holder), || counters.add(stage, time))
+            });
         }
         self.lock.release(backend);
     }

@@ -77,19 +77,19 @@ const REPLAY: Replay = Replay {
 };
 
 /// What bounds the cache.
-pub enum Design {
+pub enum Eviction {
     Nothing,
     Age(Ticks),
     Size,
 }
 
 variants! {
-    Design:
-    NoPruning = Design::Nothing, "no-pruning", "entries stay for ever, as released";
-    StatementClock = Design::Age(Ticks::Never), "statement-clock", "prunes by age, with the time at which the statement began";
-    StatementTimer = Design::Age(Ticks::InStatement), "statement-timer", "prunes by age, with a timer set for each statement";
-    PeriodicTimer = Design::Age(Ticks::Periodically), "periodic-timer", "prunes by age, with a timer that runs all the time";
-    SizeLimit = Design::Size, "size-limit", "evicts the least recently used, beyond a number of entries";
+    Eviction:
+    NoPruning = Eviction::Nothing, "no-pruning", "entries stay for ever, as released";
+    StatementClock = Eviction::Age(Ticks::Never), "statement-clock", "prunes by age, with the time at which the statement began";
+    StatementTimer = Eviction::Age(Ticks::InStatement), "statement-timer", "prunes by age, with a timer set for each statement";
+    PeriodicTimer = Eviction::Age(Ticks::Periodically), "periodic-timer", "prunes by age, with a timer that runs all the time";
+    SizeLimit = Eviction::Size, "size-limit", "evicts the least recently used, beyond a number of entries";
 }
 
 pub fn suite(contenders: Vec<Contender>) -> Suite {
@@ -155,11 +155,11 @@ impl Worker {
     }
 }
 
-impl<V: Variant<Design>> Entry for Load<V> {
+impl<V: Variant<Eviction>> Entry for Load<V> {
     const ABOUT: About = V::ABOUT;
 }
 
-impl<V: Variant<Design>> Workload for Load<V> {
+impl<V: Variant<Eviction>> Workload for Load<V> {
     type Worker = Worker;
 
     fn new(_: &Setup) -> Self {
@@ -175,9 +175,9 @@ impl<V: Variant<Design>> Workload for Load<V> {
     fn worker(&self, _: usize, setup: &Setup) -> Worker {
         let (params, age) = (setup.params, setup.params.number("prune_age") as u64);
         let (bound, ticks) = match V::SETTING {
-            Design::Nothing => (Bound::Nothing, Ticks::Never),
-            Design::Age(ticks) => (Bound::Age(age), ticks),
-            Design::Size => (Bound::Entries(params.count("limit")), Ticks::Never),
+            Eviction::Nothing => (Bound::Nothing, Ticks::Never),
+            Eviction::Age(ticks) => (Bound::Age(age), ticks),
+            Eviction::Size => (Bound::Entries(params.count("limit")), Ticks::Never),
         };
         let mut worker = Worker {
             cache: CatCache::new(bound),

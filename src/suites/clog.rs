@@ -99,23 +99,23 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 pub struct On<V, M>(PhantomData<fn() -> (V, M)>);
 
 /// What [`Load`] needs of an [`On`].
-pub trait Design: 'static {
+pub trait ClogKind: 'static {
     type Memory: Memory;
     type Variant: Variant<Shape>;
 }
 
-impl<V: Variant<Shape>, M: Memory> Design for On<V, M> {
+impl<V: Variant<Shape>, M: Memory> ClogKind for On<V, M> {
     type Memory = M;
     type Variant = V;
 }
 
 /// The log.
-pub struct Load<D: Design> {
+pub struct Load<D: ClogKind> {
     clog: &'static Clog<D::Memory>,
     subtransactions: u64,
 }
 
-pub struct Worker<D: Design> {
+pub struct Worker<D: ClogKind> {
     load: Load<D>,
     /// How far back a lookup may reach.
     span: u64,
@@ -127,11 +127,11 @@ pub struct Worker<D: Design> {
     session: Session<D::Memory>,
 }
 
-impl<D: Design> Entry for Load<D> {
+impl<D: ClogKind> Entry for Load<D> {
     const ABOUT: About = D::Variant::ABOUT;
 }
 
-impl<D: Design> Workload for Load<D> {
+impl<D: ClogKind> Workload for Load<D> {
     type Worker = Worker<D>;
 
     fn new(setup: &Setup) -> Self {

@@ -7,7 +7,8 @@ use crate::about::About;
 use crate::counter::Counter;
 use crate::memory::{Atomic, Context, Memory, fields};
 use contend_harness::{
-    Baton, Contender, Done, Metric, Pace, Params, Per, Probe, Role, Setup, Suite, Work, Workload,
+    Contender, Done, LastHolder, Metric, Pace, Params, Per, Probe, Role, Setup, Suite, Work,
+    Workload,
 };
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -38,11 +39,11 @@ pub struct Load<C: Counter> {
     finished: &'static [CachePadded<<C::Memory as Memory>::U64>],
 }
 
-/// The baton follows the counter, so that it shares the line of one that has a lock.
+/// The last holder's mark follows the counter, so that it shares the line of one that has a lock.
 #[repr(C)]
 struct Shared<C> {
     counter: C,
-    baton: Baton,
+    last_holder: LastHolder,
 }
 
 fields!([C: Counter] Shared<C>: counter);
@@ -75,8 +76,10 @@ impl<C: Counter> Workload for Load<C> {
         let context = Context::new(setup);
         let zero = |_| CachePadded::new(Atomic::new(0));
         Load {
-            shared: context
-                .place("counter", Shared { counter: C::new(&context), baton: Baton::default() }),
+            shared: context.place(
+                "counter",
+                Shared { counter: C::new(&context), last_holder: LastHolder::default() },
+            ),
             finished: context.place_all("audit", (0..context.threads).map(zero)),
         }
     }
@@ -103,15 +106,16 @@ impl<C: Counter> Workload for Load<C> {
     #[inline(always)]
     fn operate<P: Probe>(worker: &mut Worker<C>, probe: &mut P) -> Role {
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
-        let (Load { shared: Shared { counter, baton }, finished }, handle) =
+        let (Load { shared: Shared { counter, last_holder }, finished }, handle) =
             (&worker.load, &mut worker.handle);
         // Acquire and Release: an increment in the books happened before this read.
         let audited = (P::AUDITS && role == Role::Reader)
             .then(|| finished.iter().map(|count| count.load(Acquire)).sum::<u64>());
         probe.request();
         let observed = match P::HOLDS {
-            true => counter
-                .add_observed(handle, role as u64, |section| probe.hold(Some(baton), section)),
+            true => counter.add_observed(handle, role as u64, |section| {
+                probe.hold(Some(last_holder), section)
+            }),
             false => None,
         };
         if role == Role::Reader {

@@ -53,10 +53,10 @@ const REPLAY: Replay = Replay {
 };
 
 /// How victims are found, and whether a background writer feeds the freelist.
-type Design = (Victims, bool);
+type VictimPolicy = (Victims, bool);
 
 variants! {
-    Design:
+    VictimPolicy:
     Locked = (Victims::Locked, false), "lwlock", "the freelist and the sweep under one LWLock, as in 9.3";
     Fed = (Victims::Locked, true), "bgwriter", "the same, with a background writer that feeds the list";
     AtomicClock = (Victims::Atomic, false), "atomic-clock", "a spinlock for the list and an atomic hand, as in 9.5";
@@ -139,11 +139,11 @@ pub struct Worker {
     session: Session,
 }
 
-impl<V: Variant<Design>> Entry for Load<V> {
+impl<V: Variant<VictimPolicy>> Entry for Load<V> {
     const ABOUT: About = V::ABOUT;
 }
 
-impl<V: Variant<Design>> Workload for Load<V> {
+impl<V: Variant<VictimPolicy>> Workload for Load<V> {
     type Worker = Worker;
 
     const HELPER: bool = V::SETTING.1;

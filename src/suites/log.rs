@@ -3,7 +3,7 @@
 use super::log_file::LogFile;
 use crate::commit::{Log, Lsn};
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
-use contend_harness::{Baton, Probe, Work};
+use contend_harness::{LastHolder, Probe, Work};
 use crossbeam::utils::CachePadded;
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
@@ -31,7 +31,7 @@ pub struct CheckedLog<M: Memory> {
     /// these while flushes go on; one word a flush keeps its two totals consistent.
     batches: &'static [AtomicU64],
     flush_ns: AtomicU64,
-    baton: Baton,
+    last_holder: LastHolder,
 }
 
 fields!(CheckedLog: end, durable, flushes);
@@ -46,7 +46,7 @@ impl<M: Memory> CheckedLog<M> {
             batches: context
                 .place_all("batch sizes", (0..context.threads + 1).map(|_| AtomicU64::new(0))),
             flush_ns: AtomicU64::new(0),
-            baton: Baton::default(),
+            last_holder: LastHolder::default(),
         }
     }
 
@@ -133,6 +133,6 @@ impl<M: Memory, P: Probe> Log for Probed<'_, M, P> {
     }
 
     fn flush(&self, upto: Lsn) {
-        self.1.borrow_mut().hold(Some(&self.0.baton), || self.0.flush(upto));
+        self.1.borrow_mut().hold(Some(&self.0.last_holder), || self.0.flush(upto));
     }
 }

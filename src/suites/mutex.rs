@@ -133,7 +133,7 @@ impl<L: Mutex> Workload for Load<L> {
         probe.request();
         let section = || {
             probe.granted();
-            probe.hold((!L::SHARES_NOTHING).then_some(&first.baton), || {
+            probe.hold((!L::SHARES_NOTHING).then_some(&first.last_holder), || {
                 // The work falls between the read and the write, so that any overlap of
                 // two holders loses an update.
                 let writes = first.writes.get();

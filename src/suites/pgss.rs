@@ -7,7 +7,7 @@ use super::{BYTES_PER_THREAD, Entry, ReadMix, reads, think};
 use crate::about::About;
 use crate::memory::Context;
 use crate::postgres::backend::Backend;
-use crate::postgres::statements::{Design, Stage, Statements};
+use crate::postgres::statements::{CounterLayout, Statements, Timed};
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::{
     Contender, Done, Kind, Pace, Parameter, Params, Probe, Replay, Role, Setup, Suite, Work,
@@ -68,12 +68,12 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 }
 
 /// The table.
-pub struct Load<D: Design> {
+pub struct Load<D: CounterLayout> {
     table: &'static Statements<D>,
     planning: bool,
 }
 
-pub struct Worker<D: Design> {
+pub struct Worker<D: CounterLayout> {
     load: Load<D>,
     index: usize,
     queries: u64,
@@ -83,11 +83,11 @@ pub struct Worker<D: Design> {
     backend: Backend<D::Memory>,
 }
 
-impl<D: Design> Entry for Load<D> {
+impl<D: CounterLayout> Entry for Load<D> {
     const ABOUT: About = D::ABOUT;
 }
 
-impl<D: Design> Workload for Load<D> {
+impl<D: CounterLayout> Workload for Load<D> {
     type Worker = Worker<D>;
 
     const ROLES: Option<[&'static str; 2]> = Some(["view", "statement"]);
@@ -127,9 +127,9 @@ impl<D: Design> Workload for Load<D> {
         } else {
             table.store(backend, worker.index, query, None, probe);
             if *planning {
-                table.store(backend, worker.index, query, Some((Stage::Planning, time)), probe);
+                table.store(backend, worker.index, query, Some((Timed::Planning, time)), probe);
             }
-            table.store(backend, worker.index, query, Some((Stage::Execution, time)), probe);
+            table.store(backend, worker.index, query, Some((Timed::Execution, time)), probe);
         }
         probe.granted();
         probe.released();

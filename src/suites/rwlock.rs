@@ -109,7 +109,7 @@ impl<S: Store> Workload for Load<S> {
             Role::Writer => store.write(&mut worker.handle, P::SAMPLED, |data| {
                 let (first, rest) = split::<P, _>(data);
                 probe.granted();
-                probe.hold(Some(&first.baton), || {
+                probe.hold(Some(&first.last_holder), || {
                     let seen = first.writes.get();
                     first.writes.set(seen + 1);
                     rest.iter().for_each(Line::bump);

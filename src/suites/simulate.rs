@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 /// What to run.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct Scenario<'a> {
     pub params: &'a Params,
     /// One for each thread, and no two alike.
     pub cpus: &'a [Cpu],
@@ -17,7 +17,7 @@ pub struct Scene<'a> {
     /// Operations of all threads together, before traffic is counted and while it is.
     pub warm_ops: u64,
     pub counted_ops: u64,
-    /// Either stage also ends after this many of the model's events.
+    /// Either phase also ends after this many of the model's events.
     pub most_events: u64,
 }
 
@@ -59,15 +59,15 @@ impl Probe for Operation {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum Phase {
     Warming,
     Counting,
     Draining,
 }
 
 /// What the threads of a simulation keep together.
-struct Books<Worker> {
-    stage: Stage,
+struct Progress<Worker> {
+    phase: Phase,
     /// The operations done and the tick when it began.
     since: (u64, u64),
     done: Done,
@@ -77,67 +77,67 @@ struct Books<Worker> {
 }
 
 /// [`simulate`], for some workload.
-pub type Simulator = fn(Scene) -> Result<Simulation, Fault>;
+pub type Simulator = fn(Scenario) -> Result<Simulation, Fault>;
 
 /// `W` must be built on [`Model`].
-pub fn simulate<W: Workload>(scene: Scene) -> Result<Simulation, Fault> {
-    let setup = |seed| Setup::detached(scene.params, scene.cpus, seed);
+pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
+    let setup = |seed| Setup::detached(scenario.params, scenario.cpus, seed);
     let ((workload, workers), names) = Names::record(|| {
-        let workload = W::new(&setup(scene.seed));
+        let workload = W::new(&setup(scenario.seed));
         let worker = |index| {
             workload.worker(
                 index,
-                &setup(fastrand::Rng::with_seed(scene.seed).fork().u64(..) ^ index as u64),
+                &setup(fastrand::Rng::with_seed(scenario.seed).fork().u64(..) ^ index as u64),
             )
         };
-        let workers: Vec<_> = (0..scene.cpus.len()).map(worker).collect();
+        let workers: Vec<_> = (0..scenario.cpus.len()).map(worker).collect();
         (workload, workers)
     });
 
-    let books = Rc::new(RefCell::new(Books {
-        stage: Stage::Warming,
+    let progress = Rc::new(RefCell::new(Progress {
+        phase: Phase::Warming,
         since: (0, 0),
         done: Done::default(),
         counted_ops: 0,
         operations: Vec::new(),
         finished: Vec::new(),
     }));
-    let Scene { warm_ops, counted_ops, most_events, .. } = scene;
+    let Scenario { warm_ops, counted_ops, most_events, .. } = scenario;
     let body = |(thread, mut worker): (usize, W::Worker)| -> Box<dyn FnOnce()> {
-        let books = books.clone();
+        let progress = progress.clone();
         Box::new(move || {
             let mut operation =
                 Operation { thread, role: Role::Writer, requested: 0, waiting: None, granted: 0 };
-            while books.borrow().stage != Stage::Draining {
+            while progress.borrow().phase != Phase::Draining {
                 operation.role = W::operate(&mut worker, &mut operation);
                 model::progress();
-                let books = &mut *books.borrow_mut();
-                books.done += Done::one(operation.role);
-                books.counted_ops += u64::from(books.stage == Stage::Counting);
-                books.operations.extend((books.stage != Stage::Warming).then_some(operation));
-                let (ops, next) = if books.stage == Stage::Warming {
-                    (warm_ops, Stage::Counting)
+                let progress = &mut *progress.borrow_mut();
+                progress.done += Done::one(operation.role);
+                progress.counted_ops += u64::from(progress.phase == Phase::Counting);
+                progress.operations.extend((progress.phase != Phase::Warming).then_some(operation));
+                let (ops, next) = if progress.phase == Phase::Warming {
+                    (warm_ops, Phase::Counting)
                 } else {
-                    (counted_ops, Stage::Draining)
+                    (counted_ops, Phase::Draining)
                 };
-                let now = (books.done.ops, model::tick());
-                if now.0 - books.since.0 >= ops || now.1 - books.since.1 >= most_events {
-                    (books.stage, books.since) = (next, now);
-                    model::count_traffic(next == Stage::Counting);
+                let now = (progress.done.ops, model::tick());
+                if now.0 - progress.since.0 >= ops || now.1 - progress.since.1 >= most_events {
+                    (progress.phase, progress.since) = (next, now);
+                    model::count_traffic(next == Phase::Counting);
                 }
             }
-            books.borrow_mut().finished.push(worker);
+            progress.borrow_mut().finished.push(worker);
         })
     };
     let bodies = workers.into_iter().enumerate().map(body).collect();
-    let counted = model::run(names, scene.cpus, scene.rules, scene.seed, bodies)?;
-    let books = &mut *books.borrow_mut();
+    let counted = model::run(names, scenario.cpus, scenario.rules, scenario.seed, bodies)?;
+    let progress = &mut *progress.borrow_mut();
     workload
-        .check(&books.finished.iter().collect::<Vec<_>>(), books.done)
+        .check(&progress.finished.iter().collect::<Vec<_>>(), progress.done)
         .map_err(Fault::Broken)?;
     Ok(Simulation {
         counted,
-        counted_ops: books.counted_ops,
-        operations: std::mem::take(&mut books.operations),
+        counted_ops: progress.counted_ops,
+        operations: std::mem::take(&mut progress.operations),
     })
 }

@@ -1,6 +1,6 @@
 //! Each worker's note of what it is doing, for a signal handler on the same thread to read.
 
-use crate::round::handoff::Baton;
+use crate::round::handoff::LastHolder;
 use crate::round::window::Observer;
 use crate::round::workload::Probe;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -56,7 +56,7 @@ impl Probe for Marked {
     }
 
     #[inline(always)]
-    fn hold<R>(&mut self, _: Option<&Baton>, section: impl FnOnce() -> R) -> R {
+    fn hold<R>(&mut self, _: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
         mark(Activity::Holding);
         let result = section();
         mark(Activity::Locking);

@@ -1,6 +1,6 @@
 //! The core-to-core matrix: how long a cache line takes between pairs of CPUs.
 
-use super::threads::Crew;
+use super::threads::PinnedThreads;
 use super::topology::{Cpu, Distance, count_distinct};
 use crate::error::{Error, Result};
 use crate::results::stats::median;
@@ -80,15 +80,15 @@ fn sample(cpus: &[Cpu], groups: &[Vec<usize>]) -> Vec<((usize, usize), [usize; 2
     chosen
 }
 
-/// `crew` has a worker on each of `cpus`.
+/// `pinned` has a worker on each of `cpus`.
 pub(crate) fn measure(
-    crew: &Crew,
+    pinned: &PinnedThreads,
     cpus: &[Cpu],
     all_pairs: bool,
     interrupted: &dyn Fn() -> bool,
 ) -> Result<CoreLatency> {
     tabulate(cpus, all_pairs, |pair| {
-        if interrupted() { Err(Error::Interrupted) } else { Ok(crew.latency(pair)) }
+        if interrupted() { Err(Error::Interrupted) } else { Ok(pinned.latency(pair)) }
     })
 }
 

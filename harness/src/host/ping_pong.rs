@@ -15,12 +15,12 @@ const PATIENCE: Duration = Duration::from_millis(20);
 
 /// One game of ping-pong between two threads.
 #[derive(Default)]
-pub(crate) struct Rally {
+pub(crate) struct PingPong {
     lines: [CachePadded<AtomicU32>; LINES],
     abandoned: CachePadded<AtomicBool>,
 }
 
-impl Rally {
+impl PingPong {
     /// Plays one side: `serves` is true for one thread and false for the other. The
     /// answer is the median one-way time in nanoseconds, or `None` if the two
     /// threads never ran at once.
@@ -61,6 +61,6 @@ mod tests {
 
     #[test]
     fn without_a_partner_the_distance_is_unknown() {
-        assert_eq!(Rally::default().play(true), None);
+        assert_eq!(PingPong::default().play(true), None);
     }
 }

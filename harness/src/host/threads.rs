@@ -2,7 +2,7 @@
 
 use super::arena::Arena;
 use super::pin;
-use super::ping_pong::Rally;
+use super::ping_pong::PingPong;
 use super::topology::Cpu;
 use super::work::Calibration;
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 const STACK_BYTES: usize = 1 << 20;
 
 /// What a job knows of the worker that runs it.
-pub(crate) struct Seat {
+pub(crate) struct PinnedThread {
     pub index: usize,
     pub cpu: Cpu,
     /// Memory on the worker's own node.
@@ -20,10 +20,10 @@ pub(crate) struct Seat {
     pub calibration: Calibration,
 }
 
-type Job = Box<dyn FnOnce(&Seat) + Send>;
+type Job = Box<dyn FnOnce(&PinnedThread) + Send>;
 
 /// Threads that sleep between jobs, and end when this is dropped.
-pub(crate) struct Crew {
+pub(crate) struct PinnedThreads {
     inboxes: Vec<Sender<Job>>,
 }
 
@@ -32,11 +32,11 @@ pub(crate) struct Pending<R> {
     answers: Receiver<(usize, R)>,
 }
 
-impl Crew {
+impl PinnedThreads {
     /// Starts a worker on each of `cpus`. They calibrate together, so that the
     /// processors run at the frequency they will have under load.
-    pub fn assemble(hwloc: &Arc<hwlocality::Topology>, cpus: &[Cpu]) -> Result<Self> {
-        let (report, pinned) = unbounded();
+    pub fn spawn(hwloc: &Arc<hwlocality::Topology>, cpus: &[Cpu]) -> Result<Self> {
+        let (report, outcomes) = unbounded();
         let (go, hold) = bounded::<()>(0);
         let mut inboxes = Vec::new();
         for (index, &cpu) in cpus.iter().enumerate() {
@@ -46,17 +46,17 @@ impl Crew {
                 // The receiver is gone only if assembly has already failed.
                 let _ = report.send(pin::pin_to(&hwloc, cpu.id));
                 let _ = hold.recv();
-                let seat = Seat {
+                let thread = PinnedThread {
                     index,
                     cpu,
                     arena: Arena::new(hwloc, cpu.node),
                     calibration: Calibration::measure(),
                 };
-                jobs.into_iter().for_each(|job| job(&seat));
+                jobs.into_iter().for_each(|job| job(&thread));
             };
-            let thread =
+            let builder =
                 std::thread::Builder::new().name(format!("worker-{index}")).stack_size(STACK_BYTES);
-            thread.spawn(serve).map_err(|error| {
+            builder.spawn(serve).map_err(|error| {
                 let count = cpus.len();
                 Error::Host(format!(
                     "cannot start thread {} of {count}: {error}; see `ulimit -u`",
@@ -65,23 +65,23 @@ impl Crew {
             })?;
             inboxes.push(inbox);
         }
-        pinned.iter().take(cpus.len()).try_for_each(|outcome| outcome.map_err(Error::Host))?;
+        outcomes.iter().take(cpus.len()).try_for_each(|outcome| outcome.map_err(Error::Host))?;
         drop(go);
-        Ok(Crew { inboxes })
+        Ok(PinnedThreads { inboxes })
     }
 
     /// Has each of the `chosen` workers run `job`.
     pub fn start_on<R: Send + 'static>(
         &self,
         chosen: impl IntoIterator<Item = usize>,
-        job: impl Fn(&Seat) -> R + Send + Sync + 'static,
+        job: impl Fn(&PinnedThread) -> R + Send + Sync + 'static,
     ) -> Pending<R> {
         let job = Arc::new(job);
         let (reply, answers) = unbounded();
         for index in chosen {
             let (job, reply) = (job.clone(), reply.clone());
             let sent = self.inboxes[index]
-                .send(Box::new(move |seat| drop(reply.send((index, job(seat))))));
+                .send(Box::new(move |thread| drop(reply.send((index, job(thread))))));
             sent.expect("a worker ends only by panicking");
         }
         Pending { answers }
@@ -89,14 +89,14 @@ impl Crew {
 
     /// One-way latency in nanoseconds between the CPUs of two workers.
     pub fn latency(&self, pair: [usize; 2]) -> Option<f64> {
-        let rally = Rally::default();
-        self.start_on(pair, move |seat| rally.play(seat.index == pair[0])).wait()[0]
+        let ping_pong = PingPong::default();
+        self.start_on(pair, move |thread| ping_pong.play(thread.index == pair[0])).wait()[0]
     }
 
     /// Has every worker run `job`.
     pub fn start<R: Send + 'static>(
         &self,
-        job: impl Fn(&Seat) -> R + Send + Sync + 'static,
+        job: impl Fn(&PinnedThread) -> R + Send + Sync + 'static,
     ) -> Pending<R> {
         self.start_on(0..self.inboxes.len(), job)
     }

@@ -5,7 +5,7 @@ use crate::plan::catalog::Suite;
 use crate::plan::params::Kind;
 use crate::plan::timing::Pass;
 use crate::results::stats::median;
-use crate::round::controller::Stage;
+use crate::round::controller::Controller;
 use crate::round::slice::Fault;
 use std::collections::HashMap;
 use std::fs::File;
@@ -68,8 +68,8 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Conditions, Event> {
         serde_json::from_reader(io::stdin().lock()).map_err(|error| fatal(&error))?;
     let unknown = || fatal(&"the program lists other contenders when it is started again");
     let suite = catalog.iter().find(|suite| suite.name == orders.suite).ok_or_else(unknown)?;
-    let stage = Stage::new(orders.venue).map_err(|error| fatal(&error))?;
-    stage.step_aside(&orders.spare_cpus);
+    let controller = Controller::new(orders.round_setup).map_err(|error| fatal(&error))?;
+    controller.step_aside(&orders.spare_cpus);
 
     let mut instances = HashMap::new();
     for (index, name, plugin) in &orders.contenders {
@@ -77,15 +77,15 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Conditions, Event> {
             || Some(suite.contenders.iter().find(|contender| contender.name == *name)?.build);
         let build = if plugin.is_some() { suite.load } else { built_in() };
         outbox.send(&Event::Building(*index));
-        instances.insert(*index, stage.build(build.ok_or_else(unknown)?, plugin.as_ref()));
+        instances.insert(*index, controller.build(build.ok_or_else(unknown)?, plugin.as_ref()));
     }
 
     let (mut distances, mut latency_ns) = (Vec::new(), Default::default());
     for (pass, order) in &orders.passes {
         outbox.send(&Event::Idle);
-        distances.extend(stage.core_distance());
+        distances.extend(controller.core_distance());
         if *pass == Pass::Gaps {
-            latency_ns = stage.latencies();
+            latency_ns = controller.latencies();
         }
         for index in order {
             outbox.send(&Event::Running(*index));
@@ -96,7 +96,7 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Conditions, Event> {
                     last_word = Instant::now();
                 }
             };
-            match stage.slice(&instances[index], *pass, orders.timing, alive) {
+            match controller.slice(&instances[index], *pass, orders.timing, alive) {
                 Ok(slice) => outbox.send(&Event::Measured(slice.into())),
                 Err(Fault::Broken(reason)) => return Err(Event::Broken(reason)),
                 Err(Fault::Unpinned(reason)) => return Err(Event::Fatal(reason)),
@@ -110,9 +110,9 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Conditions, Event> {
         core_distance_ns: median(distances),
         latency_ns,
         achieved: work
-            .map(|parameter| (parameter.name.into(), stage.time_work(parameter.name)))
+            .map(|parameter| (parameter.name.into(), controller.time_work(parameter.name)))
             .collect(),
-        memory_nodes: stage.arena.locate(),
+        memory_nodes: controller.arena.locate(),
     };
     // The process is about to end, and a contender's destructor could hang or crash.
     std::mem::forget(instances);

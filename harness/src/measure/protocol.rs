@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 /// Where and with what a round runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Venue {
+pub(crate) struct RoundSetup {
     pub hwloc_xml: String,
     /// The CPU of each worker.
     pub cpus: Vec<Cpu>,
@@ -28,7 +28,7 @@ pub(crate) struct Venue {
 /// One round's work. Contenders are referred to by their index among the point's entrants.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Orders {
-    pub venue: Venue,
+    pub round_setup: RoundSetup,
     /// CPUs where the controlling thread disturbs no worker; there may be none.
     pub spare_cpus: Vec<usize>,
     pub suite: String,

@@ -1,6 +1,6 @@
 //! Runs a plan, point by point and round by round.
 
-use super::protocol::{Orders, Venue};
+use super::protocol::{Orders, RoundSetup};
 use super::schedule::{arrange, shuffled, subseed};
 use super::summary::{Setting, summarise};
 use super::supervise::run_round;
@@ -92,10 +92,15 @@ fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<CounterP
 }
 
 impl Plan<'_> {
-    pub(crate) fn venue(&self, point: &Point, counters: CounterPlan, seed: u64) -> Result<Venue> {
+    pub(crate) fn round_setup(
+        &self,
+        point: &Point,
+        counters: CounterPlan,
+        seed: u64,
+    ) -> Result<RoundSetup> {
         let hwloc_xml = self.topology.live()?.to_owned();
-        let (cpus, params) = (point.seating.cpus.clone(), point.params.clone());
-        Ok(Venue {
+        let (cpus, params) = (point.cpu_choice.cpus.clone(), point.params.clone());
+        Ok(RoundSetup {
             hwloc_xml,
             cpus,
             helper_cpu: point.helper_cpu,
@@ -121,7 +126,7 @@ impl Plan<'_> {
         };
         let passes = point.timing.passes(round, self.quick, counters.groups.len());
         Ok(Orders {
-            venue: self.venue(point, counters, seed)?,
+            round_setup: self.round_setup(point, counters, seed)?,
             spare_cpus: self.spare_cpus(point),
             suite: point.suite.name.into(),
             contenders: shuffled(contenders, seed).into_iter().map(named).collect(),
@@ -133,7 +138,8 @@ impl Plan<'_> {
     /// The given CPUs on cores that run no worker; failing that, those that run none themselves.
     fn spare_cpus(&self, point: &Point) -> Vec<usize> {
         let apart_by = |key: fn(&crate::Cpu) -> usize| -> Vec<usize> {
-            let taken: std::collections::HashSet<_> = point.seating.cpus.iter().map(key).collect();
+            let taken: std::collections::HashSet<_> =
+                point.cpu_choice.cpus.iter().map(key).collect();
             self.topology
                 .given_cpus()
                 .iter()

@@ -5,14 +5,14 @@ use crate::host::counters::{self, CounterPlan};
 use crate::plan::select::Entrant;
 use crate::plan::timing::{Pass, Timing};
 use crate::plan::{Plan, Point};
-use crate::round::controller::Stage;
+use crate::round::controller::Controller;
 use crate::round::instance::Instance;
 use crate::round::slice::Fault;
 use std::sync::Arc;
 
 /// The same workers, loop and window as a round, without its process or its rivals.
 pub struct Stopwatch {
-    stage: Stage,
+    controller: Controller,
     instance: Arc<Instance>,
     /// The shortest slice that the point allows.
     shortest: Timing,
@@ -32,10 +32,11 @@ impl Stopwatch {
     /// Pins the workers of `point`, and builds `entrant`.
     pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
         let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
-        let stage = Stage::new(plan.venue(point, counters, plan.seed)?)?;
-        let instance = stage.build(entrant.contender.build, entrant.contender.plugin.as_ref());
-        let shortest = Timing::new(point.pace(), point.threads(), point.seating.cpu_count(), 1.0);
-        Ok(Stopwatch { stage, instance, shortest, ns_per_op: 0.0 })
+        let controller = Controller::new(plan.round_setup(point, counters, plan.seed)?)?;
+        let instance = controller.build(entrant.contender.build, entrant.contender.plugin.as_ref());
+        let shortest =
+            Timing::new(point.pace(), point.threads(), point.cpu_choice.cpu_count(), 1.0);
+        Ok(Stopwatch { controller, instance, shortest, ns_per_op: 0.0 })
     }
 
     /// The cost of `ops` operations, at the rate of one steady window of about their
@@ -43,7 +44,7 @@ impl Stopwatch {
     pub fn measure(&mut self, ops: u64) -> Result<Cost> {
         let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
         let timing = Timing { window_ns, ..self.shortest };
-        let slice = self.stage.slice(&self.instance, Pass::Throughput, timing, || ());
+        let slice = self.controller.slice(&self.instance, Pass::Throughput, timing, || ());
         let slice = slice
             .map_err(|(Fault::Broken(reason) | Fault::Unpinned(reason))| Error::Host(reason))?;
         let ns_per_op = slice.window_ns / slice.total().ops.max(1) as f64;

@@ -12,7 +12,7 @@ use crate::results::{CONTROL_SUFFIX, Record, Run, Status, Trust};
 /// Warnings that can be given before anything is measured.
 pub(crate) fn of_plan(plan: &Plan, build: &Build) -> Vec<String> {
     let mixes_kinds =
-        plan.points.iter().any(|point| count_distinct(&point.seating.cpus, |cpu| cpu.kind) > 1);
+        plan.points.iter().any(|point| count_distinct(&point.cpu_choice.cpus, |cpu| cpu.kind) > 1);
     let warnings = [
         (!build.optimised).then(|| {
             "This is a debug build, so its figures mean nothing. Build with `--release`.".into()

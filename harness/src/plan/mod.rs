@@ -20,7 +20,7 @@ use crate::results::{Published, Record, Run, SuiteNotes};
 use select::Entrant;
 use select::Selection;
 use std::collections::HashSet;
-use sweep::Seating;
+use sweep::CpuChoice;
 use timing::Timing;
 
 /// What the user asked for. An empty list leaves the choice to the planner.
@@ -85,7 +85,7 @@ pub struct Point<'a> {
     pub suite: &'a Suite,
     /// What is measured there. The baseline comes first.
     pub entrants: Vec<Entrant<'a>>,
-    pub(crate) seating: Seating,
+    pub(crate) cpu_choice: CpuChoice,
     /// Where helper threads run, if some contender has one.
     pub(crate) helper_cpu: Option<Cpu>,
     pub(crate) memory_node: Option<usize>,
@@ -96,7 +96,7 @@ pub struct Point<'a> {
 impl Point<'_> {
     /// The number of workers.
     pub fn threads(&self) -> usize {
-        self.seating.cpus.len()
+        self.cpu_choice.cpus.len()
     }
 
     pub(crate) fn pace(&self) -> Pace {
@@ -110,7 +110,7 @@ impl Point<'_> {
             "{}, {} thread{plural}, {}",
             self.suite.name,
             self.threads(),
-            self.seating.placements[0].name()
+            self.cpu_choice.placements[0].name()
         )
     }
 
@@ -120,12 +120,12 @@ impl Point<'_> {
             id: entrant.id.clone(),
             point: self.number,
             threads: self.threads(),
-            placement: self.seating.placements[0].name().into(),
-            same_placements: self.seating.placements[1..]
+            placement: self.cpu_choice.placements[0].name().into(),
+            same_placements: self.cpu_choice.placements[1..]
                 .iter()
                 .map(|other| other.name().into())
                 .collect(),
-            cpus: self.seating.cpus.iter().map(|cpu| cpu.id).collect(),
+            cpus: self.cpu_choice.cpus.iter().map(|cpu| cpu.id).collect(),
             memory_node: self.memory_node,
             params: self.params.clone(),
             control: entrant.control,
@@ -160,41 +160,42 @@ impl<'a> Plan<'a> {
             let Selection { suite, entrants, param_sets } = &selection;
             let request = &narrowed(request, suite, cpus.len());
             let budget = suite.budget_seconds * sweep::budget_scale(cpus.len());
-            let seatings = sweep::seatings(&cpus, request, budget, |seating| {
+            let cpu_choices = sweep::cpu_choices(&cpus, request, budget, |cpu_choice| {
                 let nodes = if request.memory_nodes.is_empty() {
-                    memory_nodes(topology, request, seating).len()
+                    memory_nodes(topology, request, cpu_choice).len()
                 } else {
                     1
                 };
-                nodes as f64 * standard_cost(&selection, seating)
+                nodes as f64 * standard_cost(&selection, cpu_choice)
             })?;
-            if points.len() + param_sets.len() * seatings.len() * request.memory_nodes.len().max(1)
+            if points.len()
+                + param_sets.len() * cpu_choices.len() * request.memory_nodes.len().max(1)
                 > limits::POINTS
             {
                 refuse!("the plan has more than the limit of {} points", limits::POINTS);
             }
-            for (params, seating) in
-                param_sets.iter().flat_map(|params| seatings.iter().map(move |s| (params, s)))
+            for (params, cpu_choice) in
+                param_sets.iter().flat_map(|params| cpu_choices.iter().map(move |s| (params, s)))
             {
-                caveats.extend((suite.vet)(params, seating.cpus.len())?);
+                caveats.extend((suite.vet)(params, cpu_choice.cpus.len())?);
                 let timing = Timing::new(
-                    (suite.pace)(params, seating.cpus.len()),
-                    seating.cpus.len(),
-                    seating.cpu_count(),
+                    (suite.pace)(params, cpu_choice.cpus.len()),
+                    cpu_choice.cpus.len(),
+                    cpu_choice.cpu_count(),
                     request.time_ns,
                 );
-                for memory_node in memory_nodes(topology, request, seating) {
-                    let (entrants, seating, params) =
-                        (entrants.clone(), seating.clone(), params.clone());
+                for memory_node in memory_nodes(topology, request, cpu_choice) {
+                    let (entrants, cpu_choice, params) =
+                        (entrants.clone(), cpu_choice.clone(), params.clone());
                     points.push(Point {
                         number: points.len(),
                         suite,
                         helper_cpu: entrants
                             .iter()
                             .any(|entrant| entrant.contender.helper)
-                            .then(|| seating.helper_cpu(&cpus)),
+                            .then(|| cpu_choice.helper_cpu(&cpus)),
                         entrants,
-                        seating,
+                        cpu_choice,
                         memory_node,
                         params,
                         timing,
@@ -297,7 +298,7 @@ impl<'a> Plan<'a> {
                     entrant.contender.plugin.as_ref().map(|plugin| plugin.fingerprint.clone()),
                 )
             };
-            let cpus: Vec<_> = point.seating.cpus.iter().map(|cpu| cpu.id).collect();
+            let cpus: Vec<_> = point.cpu_choice.cpus.iter().map(|cpu| cpu.id).collect();
             // A real log's trial sets the length of its slices, so that is left out.
             (
                 point.entrants.iter().map(library).collect::<Vec<_>>(),
@@ -320,7 +321,7 @@ impl<'a> Plan<'a> {
     /// Every CPU that some point uses, in the topology's order.
     pub(crate) fn cpus(&self) -> Vec<Cpu> {
         let used: HashSet<_> =
-            self.points.iter().flat_map(|point| &point.seating.cpus).map(|cpu| cpu.id).collect();
+            self.points.iter().flat_map(|point| &point.cpu_choice.cpus).map(|cpu| cpu.id).collect();
         self.topology.cpus.iter().filter(|cpu| used.contains(&cpu.id)).copied().collect()
     }
 
@@ -363,25 +364,29 @@ fn check_request(topology: &Topology, request: &Request) -> Result<()> {
 
 /// The nodes to try for the shared state: those asked for, or else the first CPU's. A
 /// default plan also sets two neighbours against memory on another socket.
-fn memory_nodes(topology: &Topology, request: &Request, seating: &Seating) -> Vec<Option<usize>> {
+fn memory_nodes(
+    topology: &Topology,
+    request: &Request,
+    cpu_choice: &CpuChoice,
+) -> Vec<Option<usize>> {
     if !request.memory_nodes.is_empty() {
         return distinct(request.memory_nodes.iter().copied().map(Some));
     }
-    let cpus = &seating.cpus;
+    let cpus = &cpu_choice.cpus;
     let home = cpus.iter().find_map(|cpu| cpu.node).or(topology.nodes.first().copied());
     let by_default =
         request.threads.is_empty() && request.placements.is_empty() && request.cpus.is_empty();
-    let neighbours = cpus.len() == 2 && seating.placements[0] == Placement::Compact;
+    let neighbours = cpus.len() == 2 && cpu_choice.placements[0] == Placement::Compact;
     let elsewhere =
         |cpu: &&Cpu| cpus.iter().all(|ours| ours.socket != cpu.socket && ours.node != cpu.node);
     let remote = topology.cpus.iter().filter(elsewhere).find_map(|cpu| cpu.node);
     [home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)).collect()
 }
 
-/// Seconds that `seating` takes for one set of parameters, with the suite's default
+/// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default
 /// contenders, a control and the default effort. Budgeting by this keeps a host's
 /// sweep the same when the user adds rounds or contenders, so runs stay comparable.
-fn standard_cost(selection: &Selection, seating: &Seating) -> f64 {
+fn standard_cost(selection: &Selection, cpu_choice: &CpuChoice) -> f64 {
     let standard = Request::default();
     let contenders = selection
         .suite
@@ -390,8 +395,8 @@ fn standard_cost(selection: &Selection, seating: &Seating) -> f64 {
         .filter(|contender| contender.default && contender.plugin.is_none())
         .count()
         + 1;
-    let threads = seating.cpus.len();
-    let cpus = seating.cpu_count();
+    let threads = cpu_choice.cpus.len();
+    let cpus = cpu_choice.cpu_count();
     let cost = |params: &Params| -> f64 {
         let timing =
             Timing::new((selection.suite.pace)(params, threads), threads, cpus, standard.time_ns);

@@ -7,14 +7,14 @@ use crate::input::distinct;
 
 /// A set of CPUs to run on.
 #[derive(Clone, Debug)]
-pub(crate) struct Seating {
+pub(crate) struct CpuChoice {
     /// Every planned placement that gives this set.
     pub placements: Vec<Placement>,
     /// The CPU of each thread, in the first placement's order.
     pub cpus: Vec<Cpu>,
 }
 
-impl Seating {
+impl CpuChoice {
     /// How many different CPUs it uses.
     pub fn cpu_count(&self) -> usize {
         count_distinct(&self.cpus, |cpu| cpu.id)
@@ -65,14 +65,14 @@ fn thread_tiers(cpus: &[Cpu]) -> Vec<Vec<usize>> {
     ]
 }
 
-/// The seatings to run, in order of thread count: all that `request` names, and as
+/// The cpu_choices to run, in order of thread count: all that `request` names, and as
 /// many others as `cost` fits into `budget`.
-pub(super) fn seatings(
+pub(super) fn cpu_choices(
     cpus: &[Cpu],
     request: &Request,
     budget: f64,
-    cost: impl Fn(&Seating) -> f64,
-) -> Result<Vec<Seating>> {
+    cost: impl Fn(&CpuChoice) -> f64,
+) -> Result<Vec<CpuChoice>> {
     let explicit = !request.cpus.is_empty();
     let tiers = match &request.threads[..] {
         [] if explicit => vec![vec![crate::input::ThreadCount::PerCpu(1).resolve(cpus.len())?]],
@@ -87,14 +87,16 @@ pub(super) fn seatings(
         named => (distinct(named.iter().copied()), true),
     };
 
-    let mut chosen: Vec<(Vec<usize>, Seating)> = Vec::new();
+    let mut chosen: Vec<(Vec<usize>, CpuChoice)> = Vec::new();
     let mut spent = 0.0;
     for (tier, counts) in tiers.iter().enumerate() {
         for &placement in &placements {
             for &threads in counts {
-                let seating =
-                    Seating { placements: vec![placement], cpus: placement.assign(cpus, threads) };
-                let ids = seating.sorted_ids();
+                let cpu_choice = CpuChoice {
+                    placements: vec![placement],
+                    cpus: placement.assign(cpus, threads),
+                };
+                let ids = cpu_choice.sorted_ids();
                 if let Some((_, twin)) = chosen.iter_mut().find(|(other, _)| *other == ids) {
                     twin.placements = distinct(twin.placements.iter().copied().chain([placement]));
                     continue;
@@ -103,13 +105,13 @@ pub(super) fn seatings(
                 let required =
                     tier == 0 && (named_placements || placement == placements[0] || threads == 2);
                 let wanted = placement != Placement::Caches;
-                if required || (wanted && spent + cost(&seating) <= budget) {
-                    spent += cost(&seating);
-                    chosen.push((ids, seating));
+                if required || (wanted && spent + cost(&cpu_choice) <= budget) {
+                    spent += cost(&cpu_choice);
+                    chosen.push((ids, cpu_choice));
                 }
             }
         }
     }
     chosen.sort_by_key(|(ids, _)| ids.len());
-    Ok(chosen.into_iter().map(|(_, seating)| seating).collect())
+    Ok(chosen.into_iter().map(|(_, cpu_choice)| cpu_choice).collect())
 }

@@ -55,7 +55,7 @@ impl Store {
         Self::check(dir)?;
         std::fs::create_dir_all(dir).map_err(|error| unwritable(dir, &error))?;
         let store = Self::lock(dir, run)?;
-        let staged = store.stage(|out| Ok(serde_json::to_writer(out, run)?));
+        let staged = store.controller(|out| Ok(serde_json::to_writer(out, run)?));
         match staged.and_then(|staged| Ok(staged.persist_noclobber(dir.join(RESULTS))?)) {
             Ok(_) => Ok(store),
             Err(_) if dir.join(RESULTS).exists() => Err(taken(dir)),
@@ -113,14 +113,14 @@ impl Store {
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<PathBuf> {
         let path = self.dir.join(name);
-        match self.stage(write).and_then(|staged| Ok(staged.persist(&path)?)) {
+        match self.controller(write).and_then(|staged| Ok(staged.persist(&path)?)) {
             Ok(_) => Ok(path),
             Err(error) => Err(Error::Host(format!("cannot write '{}': {error}", path.display()))),
         }
     }
 
     /// Writes a temporary file in the folder, through to the disk.
-    fn stage(
+    fn controller(
         &self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<NamedTempFile> {

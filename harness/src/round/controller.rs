@@ -6,10 +6,10 @@ use crate::error::Result;
 use crate::host::arena::Arena;
 use crate::host::counters::Meter;
 use crate::host::pin;
-use crate::host::threads::{Crew, Pending};
+use crate::host::threads::{Pending, PinnedThreads};
 use crate::host::topology::{Distance, reload};
 use crate::host::work::Calibration;
-use crate::measure::protocol::Venue;
+use crate::measure::protocol::RoundSetup;
 use crate::measure::schedule::subseed;
 use crate::plan::catalog::Plugin;
 use crate::results::stats::median;
@@ -19,15 +19,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Pinned workers, and the controlling thread's view of them.
-pub(crate) struct Stage {
+pub(crate) struct Controller {
     hwloc: Arc<hwlocality::Topology>,
-    pub venue: Arc<Venue>,
+    pub round_setup: Arc<RoundSetup>,
     /// Holds what the workers share.
     pub arena: Arena,
-    pub crew: Crew,
+    pub pinned: PinnedThreads,
     pub meters: Vec<Meter>,
     /// One thread, if some contender needs a helper.
-    helper: Option<Crew>,
+    helper: Option<PinnedThreads>,
     /// The first worker's.
     calibration: Calibration,
     built: Cell<usize>,
@@ -35,24 +35,25 @@ pub(crate) struct Stage {
     pub busy: RefCell<BTreeMap<usize, f64>>,
 }
 
-impl Stage {
-    pub fn new(venue: Venue) -> Result<Self> {
-        let venue = Arc::new(venue);
-        let hwloc = Arc::new(reload(&venue.hwloc_xml)?);
+impl Controller {
+    pub fn new(round_setup: RoundSetup) -> Result<Self> {
+        let round_setup = Arc::new(round_setup);
+        let hwloc = Arc::new(reload(&round_setup.hwloc_xml)?);
         crate::host::counters::raise_descriptor_limit();
-        let crew = Crew::assemble(&hwloc, &venue.cpus)?;
-        let helper = venue.helper_cpu.map(|cpu| Crew::assemble(&hwloc, &[cpu])).transpose()?;
-        let shared = venue.clone();
-        let opened = crew.start(move |seat| {
-            (Meter::for_this_thread(&shared.counters, seat.cpu.id), seat.calibration)
+        let pinned = PinnedThreads::spawn(&hwloc, &round_setup.cpus)?;
+        let helper =
+            round_setup.helper_cpu.map(|cpu| PinnedThreads::spawn(&hwloc, &[cpu])).transpose()?;
+        let shared = round_setup.clone();
+        let opened = pinned.start(move |thread| {
+            (Meter::for_this_thread(&shared.counters, thread.cpu.id), thread.calibration)
         });
         let (meters, calibrations): (Vec<_>, Vec<_>) = opened.wait().into_iter().unzip();
-        let arena = Arena::new(hwloc.clone(), venue.memory_node);
-        Ok(Stage {
+        let arena = Arena::new(hwloc.clone(), round_setup.memory_node);
+        Ok(Controller {
             hwloc,
-            venue,
+            round_setup,
             arena,
-            crew,
+            pinned,
             meters,
             helper,
             calibration: calibrations[0],
@@ -71,21 +72,26 @@ impl Stage {
 
     /// Builds a contender's shared state, and then each worker's on its own thread.
     pub fn build(&self, build: fn(&Setup) -> Instance, plugin: Option<&Plugin>) -> Arc<Instance> {
-        let venue = self.venue.clone();
-        let gap = subseed(!venue.seed, self.built.replace(self.built.get() + 1));
+        let round_setup = self.round_setup.clone();
+        let gap = subseed(!round_setup.seed, self.built.replace(self.built.get() + 1));
         self.arena.scatter(gap);
         let instance = Arc::new(build(&Setup {
             plugin,
-            ..setup(&venue, venue.seed, &self.arena, self.calibration)
+            ..setup(&round_setup, round_setup.seed, &self.arena, self.calibration)
         }));
         let shared = instance.clone();
-        let seated = self.crew.start(move |seat| {
-            seat.arena.scatter(subseed(gap, seat.index));
-            shared.0.seat(
-                seat.index,
+        let seated = self.pinned.start(move |thread| {
+            thread.arena.scatter(subseed(gap, thread.index));
+            shared.0.build_worker(
+                thread.index,
                 &Setup {
-                    worker: Some(seat.index),
-                    ..setup(&venue, subseed(venue.seed, seat.index), &seat.arena, seat.calibration)
+                    worker: Some(thread.index),
+                    ..setup(
+                        &round_setup,
+                        subseed(round_setup.seed, thread.index),
+                        &thread.arena,
+                        thread.calibration,
+                    )
                 },
             );
         });
@@ -102,31 +108,36 @@ impl Stage {
 
     /// One-way latency between the first worker's CPU and the last other one.
     pub fn core_distance(&self) -> Option<f64> {
-        let cpus = &self.venue.cpus;
+        let cpus = &self.round_setup.cpus;
         let far = cpus.iter().rposition(|cpu| cpu.id != cpus[0].id)?;
-        self.crew.latency([0, far])
+        self.pinned.latency([0, far])
     }
 
     /// One-way latency at each distance that there is among the workers.
     pub fn latencies(&self) -> BTreeMap<Distance, f64> {
         let at = |distance: Distance| {
-            let pair = distance.pair(&self.venue.cpus, |_, _| true)?;
-            Some((distance, median((0..3).filter_map(|_| self.crew.latency(pair)))?))
+            let pair = distance.pair(&self.round_setup.cpus, |_, _| true)?;
+            Some((distance, median((0..3).filter_map(|_| self.pinned.latency(pair)))?))
         };
         Distance::ALL.into_iter().filter_map(at).collect()
     }
 
     /// How long the work for parameter `name` takes on the median worker.
     pub fn time_work(&self, name: &str) -> Option<f64> {
-        let ns = self.venue.params.number(name);
-        median(self.crew.start(move |seat| seat.calibration.work(ns).time()).wait())
+        let ns = self.round_setup.params.number(name);
+        median(self.pinned.start(move |thread| thread.calibration.work(ns).time()).wait())
     }
 }
 
-fn setup<'a>(venue: &'a Venue, seed: u64, arena: &'a Arena, calibration: Calibration) -> Setup<'a> {
+fn setup<'a>(
+    round_setup: &'a RoundSetup,
+    seed: u64,
+    arena: &'a Arena,
+    calibration: Calibration,
+) -> Setup<'a> {
     Setup {
-        params: &venue.params,
-        cpus: &venue.cpus,
+        params: &round_setup.params,
+        cpus: &round_setup.cpus,
         seed,
         worker: None,
         plugin: None,

@@ -9,18 +9,18 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-/// The low bits of a [`Baton`], which hold a worker's index plus one. The rest are the
+/// The low bits of a [`LastHolder`], which hold a worker's index plus one. The rest are the
 /// time of its release.
 const HOLDER_BITS: u32 = 16;
 
 /// Remembers a lock's last holder. It belongs on a line that the holder writes anyway.
 #[derive(Default)]
-pub struct Baton(AtomicU64);
+pub struct LastHolder(AtomicU64);
 
-impl Clone for Baton {
+impl Clone for LastHolder {
     fn clone(&self) -> Self {
         // Relaxed: only the lock's holder copies it.
-        Baton(self.0.load(Relaxed).into())
+        LastHolder(self.0.load(Relaxed).into())
     }
 }
 
@@ -31,7 +31,7 @@ thread_local! {
 }
 
 // Relaxed throughout: only the lock's holder touches it.
-impl Baton {
+impl LastHolder {
     /// If another worker had it last: how far away, and when that released.
     #[inline(always)]
     fn take(&self, cpus: &[Cpu]) -> Option<(Distance, u64)> {
@@ -75,13 +75,13 @@ impl Probe for HandoffCounter<'_> {
     const AUDITS: bool = true;
 
     #[inline(always)]
-    fn hold<R>(&mut self, baton: Option<&Baton>, section: impl FnOnce() -> R) -> R {
-        if let Some(baton) = baton {
+    fn hold<R>(&mut self, last_holder: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
+        if let Some(last_holder) = last_holder {
             self.exclusive = true;
-            if let Some((distance, _)) = baton.take(self.cpus) {
+            if let Some((distance, _)) = last_holder.take(self.cpus) {
                 self.pending[distance as usize] += 1;
             }
-            baton.leave(0);
+            last_holder.leave(0);
         }
         section()
     }
@@ -139,19 +139,19 @@ impl Probe for GapTimer<'_> {
     }
 
     #[inline(always)]
-    fn hold<R>(&mut self, baton: Option<&Baton>, section: impl FnOnce() -> R) -> R {
-        let Some(baton) = baton else {
+    fn hold<R>(&mut self, last_holder: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
+        let Some(last_holder) = last_holder else {
             self.shared = true;
             return section();
         };
         let granted_ns = self.now_ns();
         // If we asked only after the release, the lock was idle and nothing was handed over.
         let last =
-            baton.take(self.cpus).filter(|&(_, released_ns)| self.requested_ns < released_ns);
+            last_holder.take(self.cpus).filter(|&(_, released_ns)| self.requested_ns < released_ns);
         self.pending =
             last.map(|(distance, released_ns)| (distance, granted_ns.saturating_sub(released_ns)));
         let result = section();
-        baton.leave(self.now_ns());
+        last_holder.leave(self.now_ns());
         result
     }
 }
@@ -173,11 +173,11 @@ mod tests {
     #[test]
     fn each_change_of_holder_is_classed_by_distance() {
         let cpus = Topology::described("pack:2 l3:2 core:2 pu:2".as_ref()).unwrap().cpus;
-        let (baton, mut counter) = (Baton::default(), HandoffCounter::new(0, &cpus));
+        let (last_holder, mut counter) = (LastHolder::default(), HandoffCounter::new(0, &cpus));
         assert_eq!(counter.counts(), None);
         let mut acquire = |worker: u64, phase: Phase| {
             HOLDER.set(worker + 1);
-            counter.hold(Some(&baton), || ());
+            counter.hold(Some(&last_holder), || ());
             counter.finished(Role::Writer, phase as u8);
         };
         [0, 0, 1, 2, 0, 4, 4, 8, 0, 15].into_iter().for_each(|worker| acquire(worker, Phase::Open));

@@ -2,7 +2,7 @@
 
 use super::handoff::{GapTimer, HandoffCounter};
 use super::latency::WaitTimer;
-use super::window::{Shift, Window};
+use super::window::{Window, WorkerReport};
 use super::workload::{Done, Setup, Unobserved, Workload};
 use crate::host::activity::Marked;
 use crate::host::topology::Cpu;
@@ -20,9 +20,9 @@ pub fn instantiate<W: Workload>(setup: &Setup) -> Instance {
 
 pub(super) trait Erased: Send + Sync {
     /// Builds worker `index`, on its own thread.
-    fn seat(&self, index: usize, setup: &Setup);
+    fn build_worker(&self, index: usize, setup: &Setup);
     /// Runs it through one slice.
-    fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> Shift;
+    fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> WorkerReport;
     /// Checks the invariant, and reads the levels.
     fn check(&self) -> Result<Vec<(&'static str, f64)>, String>;
     fn tallies(&self) -> Vec<(&'static str, u64)>;
@@ -48,43 +48,43 @@ impl<W: Workload> Typed<W> {
 }
 
 impl<W: Workload> Erased for Typed<W> {
-    fn seat(&self, index: usize, setup: &Setup) {
+    fn build_worker(&self, index: usize, setup: &Setup) {
         *self.slot(index) = Some((self.workload.worker(index, setup), Done::default()));
     }
 
-    fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> Shift {
+    fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> WorkerReport {
         // Moved to this thread's stack, where it shares a line with no other worker.
         let (mut worker, mut total) = self.slot(index).take().expect("workers are seated first");
         W::switch(&mut worker, true);
-        let mut shift;
+        let mut report;
         match pass {
             Pass::Throughput | Pass::Events(_) => {
-                shift = match W::is_bare(&worker) {
+                report = match W::is_bare(&worker) {
                     true => window.work::<W>(&mut worker, &mut Unobserved::<true>),
                     false => window.work::<W>(&mut worker, &mut Unobserved::<false>),
                 }
             }
-            Pass::Sampling => shift = window.work::<W>(&mut worker, &mut Marked),
+            Pass::Sampling => report = window.work::<W>(&mut worker, &mut Marked),
             Pass::Latency => {
                 let mut timer = WaitTimer::new();
-                shift = window.work::<W>(&mut worker, &mut timer);
-                shift.observed.waits = timer.waits();
+                report = window.work::<W>(&mut worker, &mut timer);
+                report.observed.waits = timer.waits();
             }
             Pass::Handoffs => {
                 let mut counter = HandoffCounter::new(index, cpus);
-                shift = window.work::<W>(&mut worker, &mut counter);
-                shift.observed.handoffs = counter.counts();
+                report = window.work::<W>(&mut worker, &mut counter);
+                report.observed.handoffs = counter.counts();
             }
             Pass::Gaps => {
                 let mut timer = GapTimer::new(index, cpus);
-                shift = window.work::<W>(&mut worker, &mut timer);
-                shift.observed.gaps = timer.gaps();
+                report = window.work::<W>(&mut worker, &mut timer);
+                report.observed.gaps = timer.gaps();
             }
         }
         W::switch(&mut worker, false);
-        total += shift.in_all;
+        total += report.in_all;
         *self.slot(index) = Some((worker, total));
-        shift
+        report
     }
 
     fn check(&self) -> Result<Vec<(&'static str, f64)>, String> {

@@ -1,6 +1,6 @@
 //! Conducts one slice: start, warm-up, window, drain, invariant.
 
-use super::controller::Stage;
+use super::controller::Controller;
 use super::instance::Instance;
 use super::observed::Observed;
 use super::window::{Phase, Window};
@@ -30,7 +30,7 @@ fn sleep_ns(ns: f64) {
     std::thread::sleep(Duration::from_nanos(ns as u64));
 }
 
-impl Stage {
+impl Controller {
     /// Measures one slice. `alive` is called whenever it has visibly got further.
     pub fn slice(
         &self,
@@ -71,23 +71,24 @@ impl Stage {
         let helper = self.start_helper(instance);
         let window = Arc::new(Window::new(timing.threads));
         let pending = {
-            let (instance, window, venue) = (instance.clone(), window.clone(), self.venue.clone());
+            let (instance, window, round_setup) =
+                (instance.clone(), window.clone(), self.round_setup.clone());
             let busy = self.busy.borrow().get(&identity).copied().unwrap_or(1.0);
-            let method = venue.counters.sampling.filter(|_| pass == Pass::Sampling);
-            self.crew.start(move |seat| {
+            let method = round_setup.counters.sampling.filter(|_| pass == Pass::Sampling);
+            self.pinned.start(move |thread| {
                 // A worker that cannot be sampled is left out of the samples.
                 let start = |method| {
                     Sampler::start(
                         method,
-                        seat.cpu.id,
+                        thread.cpu.id,
                         Sampler::period_ns(method, timing.threads, busy),
                     )
                     .ok()
                 };
                 let sampler = method.and_then(start);
-                let mut shift = instance.0.work(seat.index, &window, pass, &venue.cpus);
-                shift.observed.samples = sampler.map(Sampler::finish).unwrap_or_default();
-                pin::verify(seat.cpu.id).map(|()| shift)
+                let mut report = instance.0.work(thread.index, &window, pass, &round_setup.cpus);
+                report.observed.samples = sampler.map(Sampler::finish).unwrap_or_default();
+                pin::verify(thread.cpu.id).map(|()| report)
             })
         };
 
@@ -111,16 +112,16 @@ impl Stage {
             helper.wait();
         }
 
-        let shifts: Vec<_> =
+        let reports: Vec<_> =
             outcomes.into_iter().collect::<Result<_, _>>().map_err(Fault::Unpinned)?;
         let levels = instance.0.check().map_err(Fault::Broken)?;
-        let mut observed = Observed::sum(shifts.iter().map(|shift| &shift.observed));
+        let mut observed = Observed::sum(reports.iter().map(|report| &report.observed));
         observed.add_growth(&first_tallies, &last_tallies);
         observed.set_histograms(&first_histograms, &last_histograms);
         let slice = Slice {
             pass,
             window_ns: (closed.at - opened.at).as_nanos() as f64,
-            done: shifts.iter().map(|shift| shift.in_window).collect(),
+            done: reports.iter().map(|report| report.in_window).collect(),
             counters: Rates::between(&first_readings, &last_readings),
             observed,
             levels: levels.into_iter().map(|(name, level)| (name.into(), level)).collect(),

@@ -64,7 +64,7 @@ impl<const BARE: bool> Observer for Unobserved<BARE> {}
 
 /// What one worker did in a slice.
 #[derive(Default)]
-pub(super) struct Shift {
+pub(super) struct WorkerReport {
     pub in_window: Done,
     pub in_all: Done,
     pub observed: Observed,
@@ -103,7 +103,7 @@ impl Window {
         &self,
         worker: &mut W::Worker,
         observer: &mut impl Observer,
-    ) -> Shift {
+    ) -> WorkerReport {
         // Relaxed: the barrier only lines up the start; no data passes through it.
         if self.absent.fetch_sub(1, Relaxed) == 1 {
             self.started.0.send(()).expect("the window holds the receiver");
@@ -111,11 +111,11 @@ impl Window {
         while self.absent.load(Relaxed) > 0 {
             std::thread::yield_now();
         }
-        let mut shift = Shift::default();
+        let mut report = WorkerReport::default();
         let mut credit = |phase: u8, done: Done| {
-            shift.in_all += done;
+            report.in_all += done;
             if phase == Phase::Open as u8 {
-                shift.in_window += done;
+                report.in_window += done;
             }
         };
         let mut phase = Phase::Warming as u8;
@@ -123,13 +123,13 @@ impl Window {
             let tallies = W::own_tallies(worker);
             let (within, next, last) = measured_loop::<W>(worker, observer, &self.phase, phase);
             if phase == Phase::Open as u8 {
-                shift.observed.add_growth(&tallies, &W::own_tallies(worker));
+                report.observed.add_growth(&tallies, &W::own_tallies(worker));
             }
             credit(phase, within);
             credit(next, Done::one(last));
             phase = next;
         }
-        shift
+        report
     }
 }
 
@@ -189,9 +189,9 @@ mod tests {
 
     fn counts(steps: Vec<Option<Phase>>) -> (u64, u64) {
         let window = Arc::new(Window::new(1));
-        let shift = window
+        let report = window
             .work::<Script>(&mut (window.clone(), steps.into_iter()), &mut Unobserved::<false>);
-        (shift.in_window.ops, shift.in_all.ops)
+        (report.in_window.ops, report.in_all.ops)
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What the harness asks of the code it measures.
 
 use super::allocations::Allocation;
-use super::handoff::Baton;
+use super::handoff::LastHolder;
 use crate::host::arena::Arena;
 use crate::host::topology::Cpu;
 use crate::host::work::{Calibration, Work};
@@ -138,9 +138,9 @@ pub trait Probe: Send {
     #[inline(always)]
     fn granted(&mut self) {}
 
-    /// Runs a critical section. An exclusive one gives its lock's `baton`.
+    /// Runs a critical section. An exclusive one gives its lock's `last_holder`.
     #[inline(always)]
-    fn hold<R>(&mut self, _baton: Option<&Baton>, section: impl FnOnce() -> R) -> R {
+    fn hold<R>(&mut self, _baton: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
         section()
     }
 

@@ -7,7 +7,7 @@ use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::Mode;
 use crate::postgres::lwlock_93::LwLock93;
 use crate::postgres::spinlock::{SpinLock, Spinner};
-use contend_harness::{Baton, Probe};
+use contend_harness::{LastHolder, Probe};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 // Links in the freelist are a buffer's number plus `FIRST`.
@@ -36,7 +36,7 @@ pub struct Strategy {
     allocations: <Native as Memory>::U64,
     first_free: <Native as Memory>::Cell,
     last_free: <Native as Memory>::Cell,
-    baton: Baton,
+    last_holder: LastHolder,
 }
 
 fields!([] Strategy:);
@@ -66,8 +66,8 @@ impl Strategy {
     pub fn new(headers: &'static [Header], victims: Victims) -> Self {
         let [first_free, last_free] = [END; 2].map(Cell::new);
         let [hand, allocations] = [0; 2].map(Atomic::new);
-        let (lock, spinlock, baton) =
-            (LwLock93::unlocked(), SpinLock::unlocked(), Baton::default());
+        let (lock, spinlock, last_holder) =
+            (LwLock93::unlocked(), SpinLock::unlocked(), LastHolder::default());
         let strategy = Strategy {
             victims,
             headers,
@@ -77,7 +77,7 @@ impl Strategy {
             allocations,
             first_free,
             last_free,
-            baton,
+            last_holder,
         };
         (0..headers.len())
             .filter(|_| victims != Victims::ClockOnly)
@@ -170,7 +170,7 @@ impl Strategy {
         let victim = if locked {
             self.lock.acquire(backend, Mode::Exclusive);
             let (since, spinner) = (clock(), &mut backend.spinner);
-            let victim = probe.hold(Some(&self.baton), || {
+            let victim = probe.hold(Some(&self.last_holder), || {
                 self.allocations.store(self.allocations.load(Relaxed) + 1, Relaxed);
                 listed = std::iter::from_fn(|| self.pop())
                     .find(|&buffer| self.claim(spinner, buffer, false));
@@ -196,7 +196,8 @@ impl Strategy {
                 && self.first_free.get() != END
             {
                 let popped = self.spinlock.hold(spinner, || {
-                    let (since, popped) = (clock(), probe.hold(Some(&self.baton), || self.pop()));
+                    let (since, popped) =
+                        (clock(), probe.hold(Some(&self.last_holder), || self.pop()));
                     note_hold(true, since);
                     popped
                 });

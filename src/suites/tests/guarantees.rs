@@ -6,7 +6,7 @@ use crate::about::Guarantee::{self, *};
 use crate::memory::model::Rules;
 use crate::mutex::NUMA_BATCH;
 use crate::suites::Entry;
-use crate::suites::simulate::{Operation, Scene, simulate};
+use crate::suites::simulate::{Operation, Scenario, simulate};
 use contend_harness::Role::{Reader, Writer};
 use contend_harness::{Cpu, Topology, Workload};
 
@@ -41,7 +41,7 @@ fn history<W: Workload>(
             ("subxacts", 2.0),
         ],
     );
-    let scene = Scene {
+    let scenario = Scenario {
         params: &params,
         cpus: &cpus,
         rules,
@@ -50,7 +50,7 @@ fn history<W: Workload>(
         counted_ops,
         most_events: u64::MAX,
     };
-    let mut operations = simulate::<W>(scene).unwrap().operations;
+    let mut operations = simulate::<W>(scenario).unwrap().operations;
     operations.sort_by_key(|operation| operation.granted);
     operations
 }
@@ -145,7 +145,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
                 ("subxacts", 2.0),
             ],
         );
-        let scene = Scene {
+        let scenario = Scenario {
             params: &params,
             cpus: &cpus,
             rules,
@@ -154,7 +154,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
             counted_ops: 500,
             most_events: 100_000,
         };
-        assert!(simulate::<W>(scene).unwrap().counted_ops > 0);
+        assert!(simulate::<W>(scenario).unwrap().counted_ops > 0);
     }
 }
 

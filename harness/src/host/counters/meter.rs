@@ -3,7 +3,7 @@
 use super::event::Event;
 use super::group::{Count, EventGroup};
 use super::probe::CounterPlan;
-use super::scheduler::{Accounts, Statement};
+use super::scheduler::{SchedulerClocks, SchedulerTotals};
 use std::cell::Cell;
 use std::time::Instant;
 
@@ -15,14 +15,14 @@ pub(crate) struct Meter {
     /// Only one is on at a time.
     hardware: Vec<Named>,
     selected: Cell<Option<usize>>,
-    accounts: Accounts,
+    accounts: SchedulerClocks,
 }
 
 /// A meter's values at one moment.
 pub(crate) struct Reading {
     pub(super) at: Instant,
     pub(super) counts: Vec<(String, Option<Count>)>,
-    pub(super) statement: Option<Statement>,
+    pub(super) totals: Option<SchedulerTotals>,
 }
 
 impl Meter {
@@ -36,7 +36,7 @@ impl Meter {
             software: open(&plan.software),
             hardware: plan.groups.iter().map(open).collect(),
             selected: Cell::new(None),
-            accounts: Accounts::of_this_thread(),
+            accounts: SchedulerClocks::of_this_thread(),
         }
     }
 
@@ -59,7 +59,7 @@ impl Meter {
     }
 
     pub fn read(&self) -> Reading {
-        let statement = self.accounts.statement();
+        let totals = self.accounts.totals();
         let mut counts = Vec::new();
         for Named(names, group) in self.active() {
             let read = group.as_ref().and_then(EventGroup::read);
@@ -67,7 +67,7 @@ impl Meter {
             counts
                 .extend(names.iter().enumerate().map(|(index, name)| (name.clone(), count(index))));
         }
-        Reading { at: Instant::now(), counts, statement }
+        Reading { at: Instant::now(), counts, totals }
     }
 }
 

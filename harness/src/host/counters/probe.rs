@@ -9,7 +9,7 @@ use super::table::{self, Transfer};
 use crate::host::describe::read_setting;
 use crate::host::doctor::{Finding, perf};
 use crate::host::sampler::Sampler;
-use crate::host::threads::Crew;
+use crate::host::threads::PinnedThreads;
 use crate::host::topology::Cpu;
 use crate::input::{distinct, same_name};
 use crate::results::{EventNotes, Method, Trust};
@@ -67,17 +67,17 @@ pub(crate) struct Probed {
     pub findings: Vec<Finding>,
 }
 
-/// Tries events on a crew that has a worker on each of `cpus`.
+/// Tries events on a pinned that has a worker on each of `cpus`.
 struct Prober<'a> {
-    crew: &'a Crew,
+    pinned: &'a PinnedThreads,
     cpus: &'a [Cpu],
     kernel: bool,
 }
 
 impl Probed {
-    /// `crew` has a worker on each of `cpus`. No point has more than `threads`.
-    pub fn new(crew: &Crew, cpus: &[Cpu], threads: usize, own: &[Event]) -> Self {
-        let prober = Prober { crew, cpus, kernel: may_count_kernel() };
+    /// `pinned` has a worker on each of `cpus`. No point has more than `threads`.
+    pub fn new(pinned: &PinnedThreads, cpus: &[Cpu], threads: usize, own: &[Event]) -> Self {
+        let prober = Prober { pinned, cpus, kernel: may_count_kernel() };
         let standard = [
             Event::cycles(),
             Event::generic("instructions", 1, &PMUS),
@@ -122,7 +122,7 @@ impl Probed {
         }
 
         let (software, hardware) = counted.into_iter().partition(Event::is_software);
-        let sampling = crew.start_on([0], |seat| Sampler::choose(seat.cpu.id)).wait()[0];
+        let sampling = pinned.start_on([0], |thread| Sampler::choose(thread.cpu.id)).wait()[0];
         let groups = pack(hardware, |group| prober.run(group).is_ok());
         let plan = CounterPlan { groups, software, kernel: prober.kernel, sampling };
         findings.splice(0..0, perf::access(&refused, has_pmu, plan.kernel));
@@ -170,9 +170,9 @@ impl Prober<'_> {
             return Err(io::Error::other("it does not exist on these CPUs"));
         }
         let (events, kernel) = (events.to_vec(), self.kernel);
-        let tried = self.crew.start_on(workers, move |seat| {
-            let counts = EventGroup::open(&events, seat.cpu.id, kernel)?
-                .count(|| seat.calibration.work(1e5).run());
+        let tried = self.pinned.start_on(workers, move |thread| {
+            let counts = EventGroup::open(&events, thread.cpu.id, kernel)?
+                .count(|| thread.calibration.work(1e5).run());
             counts.map(drop).ok_or(io::Error::from_raw_os_error(libc::EBUSY))
         });
         tried.wait().into_iter().collect()
@@ -216,7 +216,7 @@ impl Prober<'_> {
         let best_of = |(encoding, pairs): (&super::event::Encoding, Vec<[usize; 2]>)| {
             let sides = pairs
                 .into_iter()
-                .flat_map(|pair| pair.into_iter().zip(Evidence::gather(self.crew, pair, event)));
+                .flat_map(|pair| pair.into_iter().zip(Evidence::gather(self.pinned, pair, event)));
             let ours = sides.filter(|&(index, _)| encoding.covers(self.cpus[index].id));
             ours.filter_map(|(_, evidence)| evidence).max_by_key(|evidence| evidence.convincing())
         };

@@ -3,7 +3,7 @@
 
 use super::event::Event;
 use super::group::EventGroup;
-use crate::host::threads::{Crew, Seat};
+use crate::host::threads::{PinnedThread, PinnedThreads};
 use crossbeam::utils::CachePadded;
 use std::alloc::Layout;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -15,23 +15,23 @@ const TURNS: u32 = 2000;
 const LEAST_TURNS: u32 = 100;
 const PATIENCE: Duration = Duration::from_millis(100);
 
-/// Waiting for `turn` loads a line that the other side modified; writing `ball`
+/// Waiting for `turn` loads a line that the other side modified; writing `payload`
 /// without reading it first stores to one.
 #[derive(Default)]
-struct Court {
+struct SharedLines {
     turn: CachePadded<AtomicU32>,
-    ball: CachePadded<AtomicU32>,
+    payload: CachePadded<AtomicU32>,
     abandoned: CachePadded<AtomicBool>,
 }
 
-impl Court {
+impl SharedLines {
     /// Takes turns `first`, `first + step` and so on. Returns how many it got.
     #[inline(never)]
     fn play(&self, first: u32, step: u32) -> u32 {
         let deadline = Instant::now() + PATIENCE;
         for played in 0..TURNS {
             let ours = first + played * step;
-            // Acquire and Release: the ball must be written within the turn. The rest
+            // Acquire and Release: the payload must be written within the turn. The rest
             // is Relaxed, since nothing reads the values.
             while !(0..4096).any(|_| self.turn.load(Acquire) == ours) {
                 if self.abandoned.load(Relaxed) || Instant::now() > deadline {
@@ -39,7 +39,7 @@ impl Court {
                     return played;
                 }
             }
-            self.ball.store(ours, Relaxed);
+            self.payload.store(ours, Relaxed);
             self.turn.store(ours + 1, Release);
         }
         TURNS
@@ -62,35 +62,39 @@ impl Evidence {
 
     /// From both sides of `pair`, in its order. A side has none if it cannot count the
     /// event, or the two hardly ran at once.
-    pub fn gather(crew: &Crew, pair: [usize; 2], event: &Event) -> [Option<Evidence>; 2] {
+    pub fn gather(
+        pinned: &PinnedThreads,
+        pair: [usize; 2],
+        event: &Event,
+    ) -> [Option<Evidence>; 2] {
         // On the first side's NUMA node, which is what AMD's near and far refer to.
-        let build = |seat: &Seat| -> &'static Court {
-            let place = seat.arena.allocate(Layout::new::<Court>()).cast();
+        let build = |thread: &PinnedThread| -> &'static SharedLines {
+            let place = thread.arena.allocate(Layout::new::<SharedLines>()).cast();
             // SAFETY: the memory is fresh, fits, and is never freed.
             unsafe {
-                place.write(Court::default());
+                place.write(SharedLines::default());
                 place.as_ref()
             }
         };
-        let (court, event) = (crew.start_on([pair[0]], build).wait()[0], event.clone());
+        let (lines, event) = (pinned.start_on([pair[0]], build).wait()[0], event.clone());
         let play = move |index: usize, cpu: usize| {
             let group = EventGroup::open(std::slice::from_ref(&event), cpu, false).ok();
-            let per_turn = |court: &Court, first, step| {
+            let per_turn = |lines: &SharedLines, first, step| {
                 let mut turns = None;
                 let counts = group
                     .as_ref()
-                    .and_then(|group| group.count(|| turns = Some(court.play(first, step))));
+                    .and_then(|group| group.count(|| turns = Some(lines.play(first, step))));
                 // The other side needs a partner even if this one counts nothing.
-                let turns = turns.unwrap_or_else(|| court.play(first, step));
+                let turns = turns.unwrap_or_else(|| lines.play(first, step));
                 counts
                     .filter(|_| turns >= LEAST_TURNS)
                     .map(|counts| counts[0] as f64 / f64::from(turns))
             };
-            let shared = per_turn(court, u32::from(index != pair[0]), 2);
-            let private = per_turn(&Court::default(), 0, 1);
+            let shared = per_turn(lines, u32::from(index != pair[0]), 2);
+            let private = per_turn(&SharedLines::default(), 0, 1);
             (index, shared.zip(private).map(|(shared, private)| Evidence { shared, private }))
         };
-        let sides = crew.start_on(pair, move |seat| play(seat.index, seat.cpu.id)).wait();
+        let sides = pinned.start_on(pair, move |thread| play(thread.index, thread.cpu.id)).wait();
         pair.map(|index| sides.iter().find(|side| side.0 == index).and_then(|side| side.1))
     }
 }
@@ -111,6 +115,9 @@ mod tests {
 
     #[test]
     fn a_side_gives_up_without_a_partner() {
-        assert_eq!((Court::default().play(0, 2), Court::default().play(0, 1)), (1, TURNS));
+        assert_eq!(
+            (SharedLines::default().play(0, 2), SharedLines::default().play(0, 1)),
+            (1, TURNS)
+        );
     }
 }

@@ -36,7 +36,7 @@ impl Rates {
             let task_ns =
                 growth.iter().find(|(name, _)| *name == TASK_CLOCK_NS).and_then(|&(_, ns)| ns);
             let mut accounts = [None; 3];
-            if let Some((before, after)) = first.statement.zip(last.statement) {
+            if let Some((before, after)) = first.totals.zip(last.totals) {
                 let cpu_ns = after.cpu_ns - before.cpu_ns;
                 let sleeps = after.voluntary_switches - before.voluntary_switches;
                 // What is neither running nor queued is asleep, or stolen by a hypervisor.
@@ -132,25 +132,25 @@ impl Usage {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::counters::scheduler::Statement;
+    use crate::host::counters::scheduler::SchedulerTotals;
     use std::time::{Duration, Instant};
 
     /// Two seconds of `ops` operations by one worker that ends as `last` says.
-    fn slice(cycles: Count, last: Statement) -> Slice {
+    fn slice(cycles: Count, last: SchedulerTotals) -> Slice {
         let start = Instant::now();
-        let reading = |seconds, count, statement| Reading {
+        let reading = |seconds, count, totals| Reading {
             at: start + Duration::from_secs(seconds),
             counts: vec![("cycles".into(), Some(count))],
-            statement: Some(statement),
+            totals: Some(totals),
         };
-        let first = Statement { queued_ns: Some(0), ..Statement::default() };
+        let first = SchedulerTotals { queued_ns: Some(0), ..SchedulerTotals::default() };
         let first = reading(0, Count { value: 0, missed_ns: 0 }, first);
         let counters = Rates::between(&[first], &[reading(2, cycles, last)]);
         Slice { counters, ..Slice::made_up(2e9, 1, 10) }
     }
 
     fn cycles(value: u64, missed_ns: u64) -> Slice {
-        slice(Count { value, missed_ns }, Statement::default())
+        slice(Count { value, missed_ns }, SchedulerTotals::default())
     }
 
     #[test]
@@ -165,11 +165,11 @@ mod tests {
     #[test]
     fn a_few_ticks_give_no_split() {
         let with = |ticks: u64| {
-            let last = Statement {
+            let last = SchedulerTotals {
                 cpu_ns: 1000,
                 ticks,
                 user_ticks: ticks * 3 / 4,
-                ..Statement::default()
+                ..SchedulerTotals::default()
             };
             per_op(&[&slice(Count { value: 0, missed_ns: 0 }, last)], &[])["system_ns"]
         };
@@ -180,8 +180,13 @@ mod tests {
     fn only_a_thread_that_blocked_was_asleep() {
         let asleep = |voluntary_switches, asleep| {
             let (cpu_ns, queued_ns) = (500_000_000, Some(500_000_000));
-            let last =
-                Statement { cpu_ns, queued_ns, voluntary_switches, asleep, ..Statement::default() };
+            let last = SchedulerTotals {
+                cpu_ns,
+                queued_ns,
+                voluntary_switches,
+                asleep,
+                ..SchedulerTotals::default()
+            };
             Usage::of(&[&slice(Count { value: 0, missed_ns: 0 }, last)]).unwrap().asleep
         };
         assert_eq!(

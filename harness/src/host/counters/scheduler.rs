@@ -18,13 +18,13 @@ enum CpuClock {
 }
 
 /// One thread's accounts, readable from any thread of the process.
-pub(super) struct Accounts {
+pub(super) struct SchedulerClocks {
     thread: libc::pid_t,
 }
 
 /// A thread's totals so far.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Statement {
+pub(super) struct SchedulerTotals {
     pub cpu_ns: u64,
     /// Scheduler ticks that found it running, and those that found it in user mode.
     pub ticks: u64,
@@ -38,10 +38,10 @@ pub(super) struct Statement {
     pub asleep: bool,
 }
 
-impl Accounts {
+impl SchedulerClocks {
     pub fn of_this_thread() -> Self {
         // SAFETY: takes no arguments and cannot fail.
-        Accounts { thread: unsafe { libc::gettid() } }
+        SchedulerClocks { thread: unsafe { libc::gettid() } }
     }
 
     fn clock(&self, clock: CpuClock) -> Option<u64> {
@@ -52,11 +52,11 @@ impl Accounts {
         )
     }
 
-    pub fn statement(&self) -> Option<Statement> {
+    pub fn totals(&self) -> Option<SchedulerTotals> {
         let file = |name| read_setting(format!("/proc/self/task/{}/{name}", self.thread));
         let status = file("status")?;
         let tick_ns = nanoseconds(libc::clock_getres, libc::CLOCK_MONOTONIC_COARSE)?.max(1);
-        Some(Statement {
+        Some(SchedulerTotals {
             queued_ns: file("schedstat").and_then(|times| times.split(' ').nth(1)?.parse().ok()),
             voluntary_switches: labelled_number(&status, "voluntary_ctxt_switches:")?,
             involuntary_switches: labelled_number(&status, "nonvoluntary_ctxt_switches:")?,
@@ -83,10 +83,10 @@ mod tests {
 
     #[test]
     fn sleeping_counts_as_a_context_switch() {
-        let accounts = Accounts::of_this_thread();
-        let before = accounts.statement().unwrap();
+        let accounts = SchedulerClocks::of_this_thread();
+        let before = accounts.totals().unwrap();
         (0..20).for_each(|_| std::thread::sleep(std::time::Duration::from_millis(2)));
-        let after = accounts.statement().unwrap();
+        let after = accounts.totals().unwrap();
         // A sleep whose timer fires before the thread has left the CPU switches nothing.
         assert!(after.voluntary_switches >= before.voluntary_switches + 10);
         assert!(after.cpu_ns > before.cpu_ns && !after.asleep);

@@ -5,7 +5,7 @@ mod settings;
 
 use super::core_latency;
 use super::counters::{Event, Probed};
-use super::threads::Crew;
+use super::threads::PinnedThreads;
 use super::topology::{Cpu, Topology, reload};
 use crate::error::Result;
 use crate::results::stats::modes;
@@ -69,18 +69,18 @@ impl Finding {
 pub(crate) struct Examination<'a> {
     topology: &'a Topology,
     cpus: Vec<Cpu>,
-    crew: Crew,
+    pinned: PinnedThreads,
 }
 
 impl<'a> Examination<'a> {
     pub fn new(topology: &'a Topology, cpus: Vec<Cpu>) -> Result<Self> {
-        let crew = Crew::assemble(&Arc::new(reload(topology.live()?)?), &cpus)?;
-        Ok(Examination { topology, cpus, crew })
+        let pinned = PinnedThreads::spawn(&Arc::new(reload(topology.live()?)?), &cpus)?;
+        Ok(Examination { topology, cpus, pinned })
     }
 
     /// The counters to use with up to `threads` workers, and all that is quick to check.
     pub fn probe(&self, threads: usize, events: &[Event]) -> Probed {
-        let mut probed = Probed::new(&self.crew, &self.cpus, threads, events);
+        let mut probed = Probed::new(&self.pinned, &self.cpus, threads, events);
         probed.findings.extend(settings::check(
             "/".as_ref(),
             &self.cpus,
@@ -94,7 +94,7 @@ impl<'a> Examination<'a> {
         all_pairs: bool,
         interrupted: &dyn Fn() -> bool,
     ) -> Result<core_latency::CoreLatency> {
-        core_latency::measure(&self.crew, &self.cpus, all_pairs, interrupted)
+        core_latency::measure(&self.pinned, &self.cpus, all_pairs, interrupted)
     }
 
     /// Watches the latency between the first CPU and the last for two seconds.
@@ -106,7 +106,7 @@ impl<'a> Examination<'a> {
         let look = |_| {
             std::thread::sleep(Duration::from_millis(50));
             crate::results::stats::median(
-                (0..3).filter_map(|_| self.crew.latency([0, self.cpus.len() - 1])),
+                (0..3).filter_map(|_| self.pinned.latency([0, self.cpus.len() - 1])),
             )
         };
         let modes = modes((0..40).filter_map(look));
