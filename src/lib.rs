@@ -35,6 +35,7 @@ mod program;
 mod report;
 mod rwlock;
 mod suites;
+mod wait_stats;
 
 pub use mutex::user::Lock;
 pub use program::Program;

@@ -11,7 +11,7 @@ pub mod serial;
 
 use crate::about::{About, Guarantee};
 use crate::memory::{Context, Fields, Memory};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 use std::time::Duration;
 
 /// What every protocol of ours promises.

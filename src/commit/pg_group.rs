@@ -15,7 +15,7 @@ use crate::memory::{Cell, Context, Memory, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::group::{Group, Member};
 use crate::postgres::lwlock::{LwLock, Mode};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 use crossbeam::utils::CachePadded;
 
 /// Leader and followers. A member's request is where its position is put.

@@ -12,7 +12,8 @@ use crate::about::About;
 use crate::memory::{Cell, Context, Memory, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::LwLock;
-use crate::postgres::spinlock::{SpinLock, WaitStats};
+use crate::postgres::spinlock::SpinLock;
+use crate::wait_stats::WaitStats;
 use crossbeam::utils::CachePadded;
 use std::time::Duration;
 

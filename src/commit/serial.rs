@@ -9,7 +9,7 @@ use crate::about::About;
 use crate::memory::{Context, Memory, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 /// A flush for every commit.
 pub struct Serial<M: Memory> {

@@ -6,7 +6,8 @@
 use super::Counter;
 use crate::about::{About, Guarantee::Exact};
 use crate::memory::{Cell, Context, Memory, fields};
-use crate::postgres::spinlock::{SpinLock, Spinner, WaitStats};
+use crate::postgres::spinlock::{SpinLock, Spinner};
+use crate::wait_stats::WaitStats;
 
 /// A lock and its count, on one line.
 pub struct Locked<M: Memory> {

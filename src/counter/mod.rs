@@ -13,7 +13,7 @@ pub mod thread_local;
 
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 /// A count that many threads raise and some read.
 pub trait Counter: Fields + Send + Sync + 'static {

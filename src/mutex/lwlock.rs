@@ -8,7 +8,7 @@ use crate::about::{
 use crate::memory::{Context, Memory};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 impl<M: Memory> Mutex for LwLock<M> {
     type Memory = M;

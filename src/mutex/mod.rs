@@ -30,7 +30,7 @@ pub mod user;
 
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 /// Holds in a row that a NUMA-aware lock allows one node, as in the cohort paper.
 pub const NUMA_BATCH: u32 = 64;

@@ -3,7 +3,8 @@
 use super::Mutex;
 use crate::about::{About, Guarantee::Exclusion};
 use crate::memory::{Context, Memory};
-use crate::postgres::spinlock::{SpinLock, Spinner, WaitStats};
+use crate::postgres::spinlock::{SpinLock, Spinner};
+use crate::wait_stats::WaitStats;
 
 impl<M: Memory> Mutex for SpinLock<M> {
     type Memory = M;

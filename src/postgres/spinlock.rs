@@ -6,6 +6,7 @@
 //! keeps throughput high, even with more threads than CPUs, and makes the tail long.
 
 use crate::memory::{Atomic, Context, Memory, fields};
+use crate::wait_stats::WaitStats;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
@@ -74,17 +75,6 @@ pub struct Spinner {
     spins_per_delay: u32,
     rng: fastrand::Rng,
     pub stats: WaitStats,
-}
-
-/// How a process has waited so far, as the server's `LWLOCK_STATS` counts it.
-#[derive(Clone, Copy, Default)]
-pub struct WaitStats {
-    /// Turns of a spin.
-    pub spins: u64,
-    /// Timed sleeps, after spinning in vain.
-    pub delays: u64,
-    /// Waits on its semaphore.
-    pub blocks: u64,
 }
 
 impl Spinner {

@@ -9,7 +9,7 @@ use crate::memory::{Context, Memory};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode};
 use crate::postgres::lwlock_93::LwLock93;
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 macro_rules! contender {
     ($lock:ident, $name:literal, $summary:literal) => {

@@ -17,7 +17,7 @@ pub mod writer_preferring;
 
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 /// Runs readers' closures together, and writers' alone. Not reentrant.
 pub trait RwLock: Fields + Send + Sync + 'static {

@@ -4,7 +4,7 @@
 use super::RwLock;
 use crate::about::About;
 use crate::memory::{Cell, Context, Line, Memory};
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 
 /// The lines that a section is given.
 pub type Data<'a, S> = &'a [Line<<S as Store>::Datum>];

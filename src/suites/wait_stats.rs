@@ -1,6 +1,6 @@
 //! Spins, delays and sleeps for each operation, of contenders built on PostgreSQL's locks.
 
-use crate::postgres::spinlock::WaitStats;
+use crate::wait_stats::WaitStats;
 use contend_harness::{Metric, Per};
 
 pub const SPINS: Metric = Metric { name: "spins_per_op", tally: "spins", per: Per::Op };
