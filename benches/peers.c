@@ -60,7 +60,7 @@ CONTENDER(run_mcs, ck_spinlock_mcs_lock(&mcs, &worker->mcs_node), ck_spinlock_mc
 CONTENDER(run_clh, ck_spinlock_clh_lock(&clh, worker->clh_handle), ck_spinlock_clh_unlock(&worker->clh_handle))
 CONTENDER(run_phase_fair, ck_pflock_write_lock(&phase_fair), ck_pflock_write_unlock(&phase_fair))
 
-static void *sit(void *argument)
+static void *work(void *argument)
 {
 	struct worker *worker = argument;
 	worker->in_all = worker->loop(worker, WARMING);
@@ -82,16 +82,16 @@ int main(int count, char **words)
 {
 	static const char *const names[] = {"ttas", "ticket", "mcs", "clh", "phase-fair"};
 	unsigned long (*const loops[])(struct worker *, int) = {run_ttas, run_ticket, run_mcs, run_clh, run_phase_fair};
-	static struct worker seats[3];
+	static struct worker workers[3];
 	int threads = count - 3, chosen = 0;
 	while (count > 1 && chosen < 5 && strcmp(words[1], names[chosen]) != 0)
 		chosen++;
 	if (threads < 1 || threads > 2 || chosen == 5)
 		return 2;
 
-	ck_spinlock_clh_init(&clh, &seats[2].clh_node);
+	ck_spinlock_clh_init(&clh, &workers[2].clh_node);
 	for (int index = 0; index < threads; index++) {
-		struct worker *worker = &seats[index];
+		struct worker *worker = &workers[index];
 		pthread_attr_t pinned;
 		cpu_set_t cpus;
 		CPU_ZERO(&cpus);
@@ -100,7 +100,7 @@ int main(int count, char **words)
 		pthread_attr_setaffinity_np(&pinned, sizeof cpus, &cpus);
 		worker->clh_handle = &worker->clh_node;
 		worker->loop = loops[chosen];
-		if (pthread_create(&worker->thread, &pinned, sit, worker) != 0)
+		if (pthread_create(&worker->thread, &pinned, work, worker) != 0)
 			return 1;
 	}
 	usleep(5000);
@@ -110,9 +110,9 @@ int main(int count, char **words)
 
 	unsigned long in_window = 0, in_all = 0;
 	for (int index = 0; index < threads; index++) {
-		pthread_join(seats[index].thread, NULL);
-		in_window += seats[index].in_window;
-		in_all += seats[index].in_all;
+		pthread_join(workers[index].thread, NULL);
+		in_window += workers[index].in_window;
+		in_all += workers[index].in_all;
 	}
 	printf("%.0f\n", in_window / seconds);
 	return in_all == data ? 0 : 1;

@@ -24,25 +24,24 @@ mod round;
 
 pub use error::{Error, Result};
 pub use host::activity::mark_waiting;
-pub use host::counters::raise_descriptor_limit;
-pub use host::describe::Build;
-pub use host::doctor::{
-    Finding, Severity, diagnose, explain_refusal, host_warnings, latency_matrix,
-};
+pub use host::counters::{explain_refusal, raise_descriptor_limit};
+pub use host::doctor::{diagnose, host_warnings, latency_matrix};
+pub use host::finding::{Finding, Severity};
 pub use host::timer;
-pub use host::topology::{Cpu, Distance, Placement, Topology};
+pub use host::topology::{Placement, Topology};
 pub use host::work::Work;
 pub use measure::child::{ROUND_ARGUMENT, serve_round};
 pub use measure::run::{Watcher, measure};
 pub use measure::stopwatch::{Cost, Stopwatch};
 pub use measure::summary::shares::HELD_ASLEEP_NS;
 pub use plan::catalog::{Contender, Metric, Pace, Per, Plugin, Replay, Suite};
-pub use plan::params::{Kind, Parameter, Params, Value};
+pub use plan::params::{Kind, Parameter};
 pub use plan::{Plan, Point, Request};
 pub use results::load::{fingerprint, load};
 pub use results::stats::{LEAST_ROUNDS, median};
 pub use results::store::Store;
 pub use results::verdicts::judge;
+pub use results::{Build, Cpu, Distance, Params, Value};
 pub use round::allocations::{ALLOCATIONS_VARIABLE, Allocation};
 pub use round::handoff::LastHolder;
 pub use round::instance::instantiate;

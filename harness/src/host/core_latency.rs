@@ -1,10 +1,10 @@
 //! The core-to-core matrix: how long a cache line takes between pairs of CPUs.
 
 use super::threads::PinnedThreads;
-use super::topology::{Cpu, Distance, count_distinct};
+use super::topology::count_distinct;
 use crate::error::{Error, Result};
 use crate::results::stats::median;
-use serde::{Deserialize, Serialize};
+use crate::results::{CoreLatency, Cpu, Distance, LatencyClass};
 use std::collections::BTreeMap;
 
 /// About how many pairs are measured unless all are asked for.
@@ -13,31 +13,6 @@ const BUDGET: usize = 1000;
 const MOST_GROUPS: usize = 45;
 /// Times that each pair is measured, well apart.
 const SWEEPS: usize = 3;
-
-/// One-way latencies between CPUs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CoreLatency {
-    /// The CPUs that each row and column of `matrix` stands for: one, or where pairs
-    /// were sampled, a few neighbours.
-    pub groups: Vec<Vec<usize>>,
-    /// The median over the pairs between two groups. Siblings count only between single CPUs.
-    pub matrix: Vec<Vec<Option<f64>>>,
-    /// A summary of each distance that there is.
-    pub classes: BTreeMap<Distance, LatencyClass>,
-}
-
-/// The pairs at one distance.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LatencyClass {
-    /// Their median.
-    pub median: f64,
-    /// The least.
-    pub min: f64,
-    /// The greatest.
-    pub max: f64,
-    /// How many were measured.
-    pub pairs: usize,
-}
 
 /// The positions in `cpus`, which is in the topology's order, of each group.
 fn groups(cpus: &[Cpu], all_pairs: bool) -> Vec<Vec<usize>> {

@@ -3,9 +3,9 @@
 use super::arena::Arena;
 use super::pin;
 use super::ping_pong::PingPong;
-use super::topology::Cpu;
 use super::work::Calibration;
 use crate::error::{Error, Result};
+use crate::results::Cpu;
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 use std::sync::Arc;
 

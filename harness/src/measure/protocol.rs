@@ -2,11 +2,9 @@
 //! input, then an [`Event`] a line on its standard output, all as JSON.
 
 use crate::host::counters::{CounterPlan, Rates};
-use crate::host::topology::{Cpu, Distance};
 use crate::plan::catalog::Plugin;
-use crate::plan::params::Params;
 use crate::plan::timing::{Pass, Timing};
-use crate::results::Figures;
+use crate::results::{Cpu, Distance, Figures, Params};
 use crate::round::observed::Observed;
 use crate::round::workload::Done;
 use serde::{Deserialize, Serialize};

@@ -1,13 +1,11 @@
 //! What a reader must know before trusting a run. Each says what was seen, why it
 //! matters, and what to do.
 
-use crate::host::describe::Build;
 use crate::host::topology::count_distinct;
 use crate::input::distinct;
 use crate::plan::Plan;
-use crate::plan::params::Value;
 use crate::results::stats::{LEAST_ROUNDS, Verdict};
-use crate::results::{CONTROL_SUFFIX, Record, Run, Status, Trust};
+use crate::results::{Build, CONTROL_SUFFIX, Record, Run, Status, Trust, Value};
 
 /// Warnings that can be given before anything is measured.
 pub(crate) fn of_plan(plan: &Plan, build: &Build) -> Vec<String> {

@@ -1,8 +1,9 @@
 //! What can be measured: suites and their contenders.
 
-use super::params::{Parameter, Params};
+use super::params::Parameter;
 use crate::error::{Result, refuse};
 use crate::input::{ThreadCount, same_name};
+use crate::results::Params;
 use crate::round::instance::Instance;
 use crate::round::workload::Setup;
 

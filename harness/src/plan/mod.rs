@@ -10,13 +10,12 @@ pub(crate) mod timing;
 
 use crate::error::{Result, refuse};
 use crate::host::counters::{Event, parse_events};
-use crate::host::describe::{Build, available_memory};
-use crate::host::topology::{Cpu, Placement, Topology};
+use crate::host::describe::available_memory;
+use crate::host::topology::{Placement, Topology};
 use crate::input::{ThreadCount, distinct, format_cpus, format_duration};
 use crate::limits;
 use crate::plan::catalog::{Pace, Replay, Suite};
-use crate::plan::params::Params;
-use crate::results::{Published, Record, Run, SuiteNotes};
+use crate::results::{Build, Cpu, Params, Published, Record, Run, SuiteNotes};
 use select::Entrant;
 use select::Selection;
 use std::collections::HashSet;

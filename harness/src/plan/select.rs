@@ -2,11 +2,11 @@
 
 use super::Request;
 use super::catalog::{Contender, Suite};
-use super::params::{Kind, Params, Value};
+use super::params::Kind;
 use crate::error::{Result, refuse};
 use crate::input::{distinct, nearest, parse_duration, parse_list, same_name};
 use crate::limits;
-use crate::results::CONTROL_SUFFIX;
+use crate::results::{CONTROL_SUFFIX, Params, Value};
 
 /// A contender as it takes part in a point.
 #[derive(Clone)]

@@ -2,8 +2,9 @@
 
 use super::Request;
 use crate::error::Result;
-use crate::host::topology::{Cpu, Distance, Placement, count_distinct};
+use crate::host::topology::{Placement, count_distinct};
 use crate::input::distinct;
+use crate::results::{Cpu, Distance};
 
 /// A set of CPUs to run on.
 #[derive(Clone, Debug)]

@@ -1,9 +1,10 @@
 //! What changed between two runs. They were not interleaved, so each contender is judged
 //! against the others at its point, and their common shift is taken for drift.
 
+use super::params::Params;
+use super::record::{CONTROL_SUFFIX, Record, Source, Status};
+use super::run::Run;
 use super::stats::{Verdict, conclude, critical, mean_and_variance, median};
-use super::{CONTROL_SUFFIX, Record, Run, Source, Status};
-use crate::plan::params::Params;
 use serde::Serialize;
 use std::collections::HashMap;
 

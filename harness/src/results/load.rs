@@ -1,10 +1,13 @@
 //! Opens stored results, and says what is wrong with those that it cannot.
 
+use super::record::{Record, Source, Status};
+use super::run::{FORMAT, Run};
 use super::stats::median;
-use super::store::RESULTS;
-use super::{FORMAT, Record, Run, Source, Status};
 use crate::error::{Error, Result};
 use std::path::Path;
+
+/// The name of the results file in a run's folder.
+pub(crate) const RESULTS: &str = "results.json";
 
 /// Reads a run's folder, or its results file.
 pub fn load(path: &Path) -> Result<Run> {

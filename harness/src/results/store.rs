@@ -1,7 +1,7 @@
 //! A run's folder, written so that a crash or a full disk loses nothing already saved.
 
-use super::Run;
-use super::load::load;
+use super::load::{RESULTS, load};
+use super::run::Run;
 use crate::error::{Error, Result, refuse};
 use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter, Write};
@@ -11,7 +11,6 @@ use tempfile::NamedTempFile;
 
 /// Every run holds this shared.
 const HOST_LOCK: &str = "/tmp/contend.lock";
-pub(crate) const RESULTS: &str = "results.json";
 const REPORT: &str = "index.html";
 
 /// A folder that holds one run.

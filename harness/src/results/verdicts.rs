@@ -1,7 +1,8 @@
 //! Compares the contenders of a point, from the rates of their paired slices.
 
+use super::figures::Comparison;
+use super::record::{Record, Status};
 use super::stats::Verdict;
-use super::{Comparison, Record, Status};
 use crate::results::stats::{self, Ratio, median};
 
 /// Fills in the comparisons and winners of a point whose `rounds` are there. The baseline comes first.

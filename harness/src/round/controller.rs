@@ -7,11 +7,12 @@ use crate::host::arena::Arena;
 use crate::host::counters::Meter;
 use crate::host::pin;
 use crate::host::threads::{Pending, PinnedThreads};
-use crate::host::topology::{Distance, reload};
+use crate::host::topology::reload;
 use crate::host::work::Calibration;
 use crate::measure::protocol::RoundSetup;
 use crate::measure::schedule::subseed;
 use crate::plan::catalog::Plugin;
+use crate::results::Distance;
 use crate::results::stats::median;
 
 use std::cell::{Cell, RefCell};

@@ -3,7 +3,7 @@
 use super::distribution::{Distribution, Recorder};
 use super::window::{Observer, Phase};
 use super::workload::{Probe, Role};
-use crate::host::topology::{Cpu, Distance};
+use crate::results::{Cpu, Distance};
 use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -5,8 +5,8 @@ use super::latency::WaitTimer;
 use super::window::{Window, WorkerReport};
 use super::workload::{Done, Setup, Unobserved, Workload};
 use crate::host::activity::Marked;
-use crate::host::topology::Cpu;
 use crate::plan::timing::Pass;
+use crate::results::Cpu;
 use std::sync::{Mutex, MutexGuard};
 
 /// One contender's state for a round. Made by [`instantiate`].

@@ -3,10 +3,9 @@
 use super::allocations::Allocation;
 use super::handoff::LastHolder;
 use crate::host::arena::Arena;
-use crate::host::topology::Cpu;
 use crate::host::work::{Calibration, Work};
 use crate::plan::catalog::Plugin;
-use crate::plan::params::Params;
+use crate::results::{Cpu, Params};
 use std::alloc::Layout;
 use std::ptr::NonNull;
 

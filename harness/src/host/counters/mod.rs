@@ -2,6 +2,7 @@
 //! own accounts everywhere.
 
 mod event;
+mod findings;
 mod group;
 mod meter;
 mod pmu;
@@ -13,6 +14,7 @@ mod spelling;
 mod table;
 
 pub(crate) use event::Event;
+pub use findings::explain_refusal;
 pub(crate) use meter::Meter;
 pub use meter::raise_descriptor_limit;
 pub(crate) use probe::{CounterPlan, Probed};

@@ -1,6 +1,6 @@
 //! The performance-monitoring units that the kernel lists.
 
-use crate::host::describe::read_setting;
+use crate::host::procfs::read_setting;
 use crate::input::parse_cpus;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;

@@ -1,18 +1,18 @@
 //! Finds out which events this host will count and can be trusted on, and in which groups.
 
 use super::event::{Event, SOFTWARE};
+use super::findings;
 use super::group::EventGroup;
 use super::pmu::PMUS;
 use super::proof::Evidence;
 use super::rates::TASK_CLOCK_NS;
 use super::table::{self, Transfer};
-use crate::host::describe::read_setting;
-use crate::host::doctor::{Finding, perf};
+use crate::host::finding::Finding;
+use crate::host::procfs::read_setting;
 use crate::host::sampler::Sampler;
 use crate::host::threads::PinnedThreads;
-use crate::host::topology::Cpu;
 use crate::input::{distinct, same_name};
-use crate::results::{EventNotes, Method, Trust};
+use crate::results::{Cpu, EventNotes, Method, Trust};
 use serde::{Deserialize, Serialize};
 use std::io;
 
@@ -102,7 +102,7 @@ impl Probed {
             );
             events.extend(notes);
         }
-        let mut findings = vec![perf::self_check(has_pmu, !transfers.is_empty(), &events)];
+        let mut findings = vec![findings::self_check(has_pmu, !transfers.is_empty(), &events)];
         let built_in = |name: &str| {
             let names = counted.iter().chain(&standard).map(|event| event.name.as_str());
             names
@@ -125,11 +125,11 @@ impl Probed {
         let sampling = pinned.start_on([0], |thread| Sampler::choose(thread.cpu.id)).wait()[0];
         let groups = pack(hardware, |group| prober.run(group).is_ok());
         let plan = CounterPlan { groups, software, kernel: prober.kernel, sampling };
-        findings.splice(0..0, perf::access(&refused, has_pmu, plan.kernel));
-        findings.push(perf::sampling(sampling));
+        findings.splice(0..0, findings::access(&refused, has_pmu, plan.kernel));
+        findings.push(findings::sampling(sampling));
 
         let (needed, limit) = (plan.descriptors(threads), super::raise_descriptor_limit());
-        findings.extend((needed > limit).then(|| perf::descriptors(needed, limit)));
+        findings.extend((needed > limit).then(|| findings::descriptors(needed, limit)));
         Probed { plan, events, findings }
     }
 }

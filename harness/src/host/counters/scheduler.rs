@@ -4,7 +4,7 @@
 //! user and system time over the thread's whole life, across contenders. These are
 //! the raw figures behind it.
 
-use crate::host::describe::{labelled_number, read_setting};
+use crate::host::procfs::{labelled_number, read_setting};
 
 /// A thread's CPU-time clocks, as in the kernel's `posix-timers_types.h`.
 #[derive(Clone, Copy)]

@@ -1,69 +1,17 @@
 //! Is this host fit to measure on?
 
-pub(crate) mod perf;
 mod settings;
 
 use super::core_latency;
 use super::counters::{Event, Probed};
+use super::finding::Finding;
 use super::threads::PinnedThreads;
-use super::topology::{Cpu, Topology, reload};
+use super::topology::{Topology, reload};
 use crate::error::Result;
+use crate::results::Cpu;
 use crate::results::stats::modes;
-use serde::Serialize;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// The outcome of one check.
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    /// What was checked.
-    pub check: &'static str,
-    /// How much it matters.
-    pub status: Severity,
-    /// What was seen, as a sentence.
-    pub seen: String,
-    /// Why that matters, unless all is well.
-    pub why: Option<String>,
-    /// What to do about it, likewise.
-    pub fix: Option<String>,
-}
-
-/// How much a [`Finding`] matters.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    /// All is well.
-    Ok,
-    /// Worth knowing, but figures are sound.
-    Note,
-    /// Figures are missing or disturbed, and runs say so.
-    Warning,
-}
-
-impl Finding {
-    fn ok(check: &'static str, seen: impl Into<String>) -> Self {
-        Finding { check, status: Severity::Ok, seen: seen.into(), why: None, fix: None }
-    }
-
-    fn warning(check: &'static str, seen: impl Into<String>, why: &str, fix: &str) -> Self {
-        Finding {
-            status: Severity::Warning,
-            why: Some(why.into()),
-            fix: Some(fix.into()),
-            ..Self::ok(check, seen)
-        }
-    }
-
-    fn note(check: &'static str, seen: impl Into<String>, why: &str, fix: &str) -> Self {
-        Finding { status: Severity::Note, ..Self::warning(check, seen, why, fix) }
-    }
-
-    /// Its text for a run's warnings, if it belongs there.
-    pub(crate) fn as_warning(&self) -> Option<String> {
-        let (why, fix) = (self.why.as_ref()?, self.fix.as_ref()?);
-        (self.status == Severity::Warning).then(|| format!("{} {why} {fix}", self.seen))
-    }
-}
 
 /// A worker on each of some CPUs, to examine them before a run.
 pub(crate) struct Examination<'a> {
@@ -93,7 +41,7 @@ impl<'a> Examination<'a> {
         &self,
         all_pairs: bool,
         interrupted: &dyn Fn() -> bool,
-    ) -> Result<core_latency::CoreLatency> {
+    ) -> Result<crate::results::CoreLatency> {
         core_latency::measure(&self.pinned, &self.cpus, all_pairs, interrupted)
     }
 
@@ -143,7 +91,7 @@ pub fn latency_matrix(
     topology: &Topology,
     cpus: &[usize],
     all_pairs: bool,
-) -> Result<core_latency::CoreLatency> {
+) -> Result<crate::results::CoreLatency> {
     let chosen = topology.chosen_cpus(cpus)?;
     let cpus: Vec<_> = topology.cpus.iter().filter(|cpu| chosen.contains(cpu)).copied().collect();
     if cpus.len() < 2 {
@@ -158,10 +106,4 @@ pub fn host_warnings(topology: &Topology) -> Vec<String> {
         .iter()
         .filter_map(Finding::as_warning)
         .collect()
-}
-
-/// Why `perf_event_open` failed with `error`, and what to do.
-pub fn explain_refusal(error: &std::io::Error) -> String {
-    let (why, fix) = perf::explain(error);
-    format!("{why} {fix}")
 }

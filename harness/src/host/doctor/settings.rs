@@ -1,9 +1,10 @@
 //! Checks the settings in `/proc` and `/sys` that disturb a measurement.
 
-use super::Finding;
-use crate::host::describe::read_setting;
-use crate::host::topology::{Cpu, count_distinct};
+use crate::host::finding::Finding;
+use crate::host::procfs::read_setting;
+use crate::host::topology::count_distinct;
 use crate::input::{distinct, format_cpus};
+use crate::results::Cpu;
 use std::path::Path;
 use std::time::Duration;
 

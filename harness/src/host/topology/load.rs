@@ -1,7 +1,8 @@
 //! Builds a [`Topology`] from hwloc, for this host or a described one.
 
-use super::{Cpu, Topology};
+use super::cpus::Topology;
 use crate::error::{Error, Result, refuse};
+use crate::results::Cpu;
 use hwlocality::cpu::binding::CpuBindingFlags;
 use hwlocality::object::TopologyObject;
 use hwlocality::object::types::ObjectType;

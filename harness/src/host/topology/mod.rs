@@ -1,93 +1,11 @@
 //! The machine's CPUs, and what they share.
 
-mod distance;
+mod cpus;
 mod load;
 mod placement;
 
-pub use distance::Distance;
 pub(crate) use load::reload;
 pub use placement::Placement;
 
-use crate::error::{Result, refuse};
-use crate::input::format_cpus;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
-
-/// One hardware thread. Two CPUs share a core, cache or socket exactly when
-/// their numbers for it are equal.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cpu {
-    /// The kernel's number.
-    pub id: usize,
-    /// Its core, counted from 0 across the machine.
-    pub core: usize,
-    /// Its last-level cache, counted likewise.
-    pub cache: usize,
-    /// Its socket, counted likewise.
-    pub socket: usize,
-    /// The kernel's number for its NUMA node, if it has a usable one.
-    pub node: Option<usize>,
-    /// Its kind of core; a hybrid processor has several.
-    pub kind: usize,
-}
-
-/// This host or a described one.
-#[derive(Clone, Debug)]
-pub struct Topology {
-    /// Every online CPU in the process's cpuset, neighbours next to each other.
-    pub cpus: Vec<Cpu>,
-    /// The CPUs that the process was given, which `taskset` narrows.
-    pub given: Vec<usize>,
-    /// The NUMA nodes that the process may allocate on.
-    pub nodes: Vec<usize>,
-    /// The processor's name.
-    pub model: Option<String>,
-    /// All memory, if known.
-    pub memory_bytes: Option<u64>,
-    /// CPUs that exist, but are offline or outside the cpuset.
-    unusable: Vec<usize>,
-    /// hwloc's description of this host, which spares each round the discovery.
-    /// A described machine has none, and cannot be measured on.
-    pub(crate) live_xml: Option<String>,
-}
-
-impl Topology {
-    /// The CPU that the kernel calls `id`.
-    pub(crate) fn cpu(&self, id: usize) -> Result<Cpu> {
-        if let Some(cpu) = self.cpus.iter().find(|cpu| cpu.id == id) {
-            return Ok(*cpu);
-        }
-        let why = match self.unusable.contains(&id) {
-            true => "is offline, or outside this process's cpuset",
-            false => "does not exist",
-        };
-        let usable: Vec<_> = self.cpus.iter().map(|cpu| cpu.id).collect();
-        refuse!("CPU {id} {why}; the usable CPUs are {}", format_cpus(&usable))
-    }
-
-    /// The CPUs that `ids` names, in its order; or if it is empty, those given.
-    pub(crate) fn chosen_cpus(&self, ids: &[usize]) -> Result<Vec<Cpu>> {
-        match ids {
-            [] => Ok(self.given_cpus()),
-            _ => ids.iter().map(|&id| self.cpu(id)).collect(),
-        }
-    }
-
-    /// hwloc's description of this host.
-    pub(crate) fn live(&self) -> Result<&str> {
-        match &self.live_xml {
-            Some(xml) => Ok(xml),
-            None => refuse!("a described topology can be planned for, but not measured on"),
-        }
-    }
-
-    /// The CPUs that a plan may use without being told to.
-    pub(crate) fn given_cpus(&self) -> Vec<Cpu> {
-        self.cpus.iter().filter(|cpu| self.given.contains(&cpu.id)).copied().collect()
-    }
-}
-
-/// How many different values `key` takes over `cpus`.
-pub(crate) fn count_distinct<K: Ord>(cpus: &[Cpu], key: impl Fn(&Cpu) -> K) -> usize {
-    cpus.iter().map(key).collect::<BTreeSet<_>>().len()
-}
+pub use cpus::Topology;
+pub(crate) use cpus::count_distinct;

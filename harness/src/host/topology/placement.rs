@@ -1,8 +1,8 @@
 //! The orders in which threads are given CPUs.
 
-use super::Cpu;
 use crate::error::{Error, Result, refuse};
 use crate::input::same_name;
+use crate::results::Cpu;
 use std::collections::HashMap;
 use std::str::FromStr;
 
@@ -129,5 +129,14 @@ mod tests {
             );
             assert!(Placement::Compact.assign(&cpus, cores).is_sorted_by_key(|cpu| cpu.cache));
         }
+    }
+
+    #[test]
+    fn each_level_of_the_machine_is_a_distance() {
+        let cpus = Topology::described("pack:2 l3:2 core:2 pu:2".as_ref()).unwrap().cpus;
+        use crate::results::Distance;
+        let pairs = Distance::ALL.map(|distance| distance.pair(&cpus, |_, _| true).unwrap());
+        assert_eq!(pairs, [[0, 1], [0, 2], [0, 4], [0, 8]]);
+        assert_eq!(Distance::SameCore.pair(&[cpus[0], cpus[0], cpus[2]], |_, _| true), None);
     }
 }

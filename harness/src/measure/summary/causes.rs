@@ -3,12 +3,11 @@
 use super::series::Series;
 use super::shares::{HELD_ASLEEP_NS, attribute};
 use crate::host::counters::{self, Usage};
-use crate::host::topology::Distance;
 use crate::input::distinct;
 use crate::measure::protocol::Slice;
 use crate::measure::supervise::Round;
 use crate::plan::timing::Pass;
-use crate::results::{EventNotes, HandoffTime, Method, Record, Status, Trust};
+use crate::results::{Distance, EventNotes, HandoffTime, Method, Record, Status, Trust};
 use crate::round::distribution::Distribution;
 
 pub(super) fn add_counters(

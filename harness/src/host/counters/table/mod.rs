@@ -9,8 +9,8 @@ mod oracles;
 
 use super::event::{Encoding, Event};
 use super::pmu::Pmu;
-use crate::host::topology::Cpu;
-use crate::host::topology::Distance::{self, CrossSocket, SameCache, SameSocket};
+use crate::results::Cpu;
+use crate::results::Distance::{self, CrossSocket, SameCache, SameSocket};
 use identify::Generation::{self, *};
 
 /// Something worth counting.

@@ -1,7 +1,24 @@
-//! How far apart two CPUs are.
+//! CPUs, and how far apart two of them are.
 
-use super::Cpu;
 use serde::{Deserialize, Serialize};
+
+/// One hardware thread. Two CPUs share a core, cache or socket exactly when
+/// their numbers for it are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cpu {
+    /// The kernel's number.
+    pub id: usize,
+    /// Its core, counted from 0 across the machine.
+    pub core: usize,
+    /// Its last-level cache, counted likewise.
+    pub cache: usize,
+    /// Its socket, counted likewise.
+    pub socket: usize,
+    /// The kernel's number for its NUMA node, if it has a usable one.
+    pub node: Option<usize>,
+    /// Its kind of core; a hybrid processor has several.
+    pub kind: usize,
+}
 
 /// The nearest thing that two CPUs share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,19 +69,5 @@ impl Distance {
                 .position(|b| a.id != b.id && Self::between(a, b) == self && eligible(a, b))?;
             Some([first, second])
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Topology;
-
-    #[test]
-    fn each_level_of_the_machine_is_a_distance() {
-        let cpus = Topology::described("pack:2 l3:2 core:2 pu:2".as_ref()).unwrap().cpus;
-        let pairs = Distance::ALL.map(|distance| distance.pair(&cpus, |_, _| true).unwrap());
-        assert_eq!(pairs, [[0, 1], [0, 2], [0, 4], [0, 8]]);
-        assert_eq!(Distance::SameCore.pair(&[cpus[0], cpus[0], cpus[2]], |_, _| true), None);
     }
 }

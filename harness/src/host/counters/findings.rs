@@ -1,7 +1,7 @@
 //! Explains what perf would and would not do.
 
-use super::Finding;
-use crate::host::describe::read_setting;
+use crate::host::finding::Finding;
+use crate::host::procfs::read_setting;
 use crate::input::distinct;
 use crate::results::{EventNotes, Method, Trust};
 use std::io;
@@ -38,6 +38,12 @@ pub(super) fn explain(error: &io::Error) -> (String, &'static str) {
             "Try the event with `perf stat -e EVENT true`.",
         ),
     }
+}
+
+/// Why `perf_event_open` failed with `error`, and what to do.
+pub fn explain_refusal(error: &io::Error) -> String {
+    let (why, fix) = explain(error);
+    format!("{why} {fix}")
 }
 
 /// A finding for each reason that events were `refused`, or one that says none was.

@@ -1,0 +1,113 @@
+//! What results record of the machine and the build.
+
+use super::distance::{Cpu, Distance};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The machine and the build. What only a running host can tell is `None` for a
+/// described one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    /// The host name.
+    pub name: Option<String>,
+    /// The processor's name.
+    pub cpu_model: Option<String>,
+    /// The number of sockets.
+    pub sockets: usize,
+    /// The number of cores.
+    pub cores: usize,
+    /// The usable NUMA nodes.
+    pub nodes: Vec<usize>,
+    /// The CPUs that the process was given.
+    pub allowed_cpus: Vec<usize>,
+    /// Every usable CPU, and what it shares.
+    pub topology: Vec<Cpu>,
+    /// All memory.
+    pub memory_bytes: Option<u64>,
+    /// The instruction set.
+    pub arch: Option<String>,
+    /// The kernel's release.
+    pub kernel: Option<String>,
+    /// The frequency governor of the first allowed CPU.
+    pub governor: Option<String>,
+    /// The program that measured.
+    #[serde(flatten)]
+    pub build: Build,
+}
+
+/// How the measuring program was built.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Build {
+    /// Its version.
+    pub version: String,
+    /// Its commit, if it was built from a git checkout.
+    pub commit: Option<String>,
+    /// The compiler's version.
+    pub compiler: Option<String>,
+    /// Whether it was built as a release.
+    pub optimised: bool,
+}
+
+impl Host {
+    /// What `other` has differently that could change a figure, each as `what: ours, then theirs`.
+    pub fn differences(&self, other: &Host) -> Vec<String> {
+        let facts = |host: &Host| {
+            let text = |field: &Option<String>| field.clone().unwrap_or("unknown".into());
+            let Build { version, commit, compiler, optimised } = &host.build;
+            [
+                ("name", text(&host.name)),
+                ("processor", text(&host.cpu_model)),
+                (
+                    "topology",
+                    format!(
+                        "{} sockets, {} nodes, {} cores, {} CPUs",
+                        host.sockets,
+                        host.nodes.len(),
+                        host.cores,
+                        host.topology.len()
+                    ),
+                ),
+                ("allowed CPUs", crate::input::format_cpus(&host.allowed_cpus)),
+                ("kernel", text(&host.kernel)),
+                ("governor", text(&host.governor)),
+                ("compiler", text(compiler)),
+                (
+                    "contend",
+                    format!(
+                        "{version} {}{}",
+                        text(commit),
+                        if *optimised { "" } else { " (debug)" }
+                    ),
+                ),
+            ]
+        };
+        let pairs =
+            facts(self).into_iter().zip(facts(other)).filter(|(ours, theirs)| ours != theirs);
+        pairs.map(|((what, ours), (_, theirs))| format!("{what}: {ours}, then {theirs}")).collect()
+    }
+}
+
+/// One-way latencies between CPUs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CoreLatency {
+    /// The CPUs that each row and column of `matrix` stands for: one, or where pairs
+    /// were sampled, a few neighbours.
+    pub groups: Vec<Vec<usize>>,
+    /// The median over the pairs between two groups. Siblings count only between single CPUs.
+    pub matrix: Vec<Vec<Option<f64>>>,
+    /// A summary of each distance that there is.
+    pub classes: BTreeMap<Distance, LatencyClass>,
+}
+
+/// The pairs at one distance.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LatencyClass {
+    /// Their median.
+    pub median: f64,
+    /// The least.
+    pub min: f64,
+    /// The greatest.
+    pub max: f64,
+    /// How many were measured.
+    pub pairs: usize,
+}

@@ -1,0 +1,100 @@
+//! A whole run, as `results.json` holds it.
+
+use super::machine::{CoreLatency, Host};
+use super::record::Record;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The version of the format that this program writes.
+pub const FORMAT: u32 = 1;
+
+/// The contents of `results.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    /// The version of the format.
+    pub format: u32,
+    /// Whether every planned point was measured.
+    pub complete: bool,
+    /// The seed of all orders and random choices.
+    pub seed: u64,
+    /// The command line.
+    pub command: Vec<String>,
+    /// When it began, in seconds since the Unix epoch.
+    pub started: u64,
+    /// How long the plan was expected to take.
+    pub estimated_seconds: f64,
+    /// A fingerprint of all that was to be measured, by which a resumed run knows its plan.
+    pub plan: Option<String>,
+    /// Rounds at each point.
+    pub rounds: usize,
+    /// The machine and the build.
+    pub host: Host,
+    /// What a reader must know before trusting the figures.
+    pub warnings: Vec<String>,
+    /// What a reader needs to know about each suite that ran.
+    pub suites: BTreeMap<String, SuiteNotes>,
+    /// The transfer events and the user's, and how far each is believed.
+    pub events: Vec<EventNotes>,
+    /// Whether perf events counted in the kernel too.
+    pub counts_kernel: Option<bool>,
+    /// The latency between the CPUs that were used.
+    pub latency: Option<CoreLatency>,
+    /// One for each contender at each point, with a point's together.
+    pub results: Vec<Record>,
+}
+
+/// What reports say about a suite, stored so that they need nothing but results.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SuiteNotes {
+    /// What its threads do.
+    pub summary: String,
+    /// The unit of each parameter that has one: `ns` or `%`.
+    pub units: BTreeMap<String, String>,
+    /// The experiment that it replays, if it does.
+    pub published: Option<Published>,
+}
+
+/// Figures that others measured, on a whole server and on other hardware.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Published {
+    /// Where and on what.
+    pub source: String,
+    /// A table, headings first.
+    pub figures: Vec<Vec<String>>,
+}
+
+/// An event beyond the standard ones.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EventNotes {
+    /// Its key in `counters_per_op`.
+    pub name: String,
+    /// What it counts; a user's event has none.
+    pub meaning: Option<String>,
+    /// How far it is believed.
+    pub trust: Trust,
+    /// What it read in the self-check.
+    pub evidence: Option<String>,
+}
+
+/// How far an event is believed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trust {
+    /// It passed the self-check, or needs none.
+    Trusted,
+    /// At points where it counted something.
+    UnlessZero,
+    /// It failed the self-check, and was not counted.
+    Untrusted,
+    /// The host refused it.
+    Unavailable,
+}
+
+impl Run {
+    /// The results, a point at a time.
+    pub fn points(&self) -> impl Iterator<Item = &[Record]> {
+        self.results.chunk_by(|a, b| {
+            (a.point, a.threads, a.suite(), &a.params) == (b.point, b.threads, b.suite(), &b.params)
+        })
+    }
+}
