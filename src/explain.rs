@@ -175,7 +175,7 @@ pub fn explain(record: &mut Record, topology: &[Cpu], seed: u64) {
         Some(Err(Fault::Stuck(reason))) => (Status::Stalled, Some(reason)),
         Some(Err(Fault::TooLarge(reason))) => (Status::Unmodelled, Some(reason)),
         Some(Ok(runs)) => {
-            (record.modelled, record.lines) = (Some(totals(&runs)), lines(&runs));
+            (record.model.modelled, record.model.lines) = (Some(totals(&runs)), lines(&runs));
             (Status::Ok, None)
         }
     };
@@ -192,11 +192,14 @@ pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bo
     let trusted =
         run.events.iter().any(|event| event.trust == Trust::Trusted && event.meaning.is_some());
     let wanted = |record: &&mut Record| {
-        trusted && record.status == Status::Ok && record.threads > 1 && record.modelled.is_none()
+        trusted
+            && record.status == Status::Ok
+            && record.threads > 1
+            && record.model.modelled.is_none()
     };
     let records = run.results.iter_mut().filter(wanted).filter(|record| within_the_model(record));
     for record in records.take_while(|_| going()) {
-        record.modelled = runs(record, &run.host.topology, run.seed)
+        record.model.modelled = runs(record, &run.host.topology, run.seed)
             .and_then(Result::ok)
             .map(|runs| totals(&runs));
     }
@@ -227,10 +230,10 @@ mod tests {
             trust: Trust::Untrusted,
             evidence: None,
         });
-        assert!(!set_beside_counters(&mut run, || true) && run.results[0].modelled.is_none());
+        assert!(!set_beside_counters(&mut run, || true) && run.results[0].model.modelled.is_none());
         run.events[0].trust = Trust::Trusted;
-        assert!(set_beside_counters(&mut run, || false) && run.results[0].modelled.is_none());
-        assert!(set_beside_counters(&mut run, || true) && run.results[1].modelled.is_none());
-        assert!(run.results[0].modelled.unwrap().cross_socket_per_op.median > 1.0);
+        assert!(set_beside_counters(&mut run, || false) && run.results[0].model.modelled.is_none());
+        assert!(set_beside_counters(&mut run, || true) && run.results[1].model.modelled.is_none());
+        assert!(run.results[0].model.modelled.unwrap().cross_socket_per_op.median > 1.0);
     }
 }

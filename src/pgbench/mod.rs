@@ -11,8 +11,9 @@ pub use workload::Workload;
 
 use cluster::Cluster;
 use contend_harness::results::{Estimate, Record, RoundFigures, Run, Status};
+use contend_harness::results::{Observations, Throughput};
 use contend_harness::{Params, Result, Value, Watcher, judge};
-use observe::{CpuTimes, Observations};
+use observe::{BackendSamples, CpuTimes};
 
 /// The suite that its results are of.
 pub const SUITE: &str = "pgbench";
@@ -87,7 +88,7 @@ impl Servers<'_> {
         let Experiment { variants, workload, rounds, seconds, scale, .. } = self.experiment;
         let threads = clients.min(run.host.allowed_cpus.len());
         let bench = |cluster| workload.command(cluster, clients, threads, *seconds, *scale);
-        let mut seen: Vec<(Vec<f64>, CpuTimes, Observations)> =
+        let mut seen: Vec<(Vec<f64>, CpuTimes, BackendSamples)> =
             variants.iter().map(|_| Default::default()).collect();
         let mut order: Vec<_> = (0..variants.len()).collect();
         let mut rng = fastrand::Rng::with_seed(run.seed ^ point as u64);
@@ -138,11 +139,19 @@ impl Servers<'_> {
                 params: Params(params.clone().map(|(name, value)| (name.into(), value)).into()),
                 status: Status::Ok,
                 control: variant.control,
-                ops_per_sec: Estimate::of(&rates),
-                rounds: rates.iter().map(round).collect(),
-                cpu_use: cpu.shares(),
-                cpu_share: observations.cpu_share(),
-                wait_events: observations.wait_events(),
+                throughput: Throughput {
+                    ops_per_sec: Estimate::of(&rates),
+                    rounds: rates.iter().map(round).collect(),
+                    ..Default::default()
+                },
+
+                observed: Observations {
+                    cpu_use: cpu.shares(),
+                    cpu_share: observations.cpu_share(),
+                    wait_events: observations.wait_events(),
+                    ..Default::default()
+                },
+
                 ..Record::default()
             });
             // Those that differ only in their figures say the same.

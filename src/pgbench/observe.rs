@@ -60,7 +60,7 @@ const SAMPLER: &str = "CREATE FUNCTION pg_temp.sample(seconds float) RETURNS SET
 
 /// What the observed runs of one variant saw.
 #[derive(Default)]
-pub struct Observations {
+pub struct BackendSamples {
     /// Samples of each kind of CPU time, and of each wait event.
     kinds: BTreeMap<&'static str, f64>,
     events: BTreeMap<String, f64>,
@@ -72,7 +72,7 @@ fn shares<K: ToString>(counts: &BTreeMap<K, f64>) -> impl Iterator<Item = (Strin
     counts.iter().map(move |(name, count)| (name.to_string(), count / all))
 }
 
-impl Observations {
+impl BackendSamples {
     /// Runs `bench`, which lasts `seconds`. If perf is refused, that costs only the profile.
     pub fn add(&mut self, cluster: &Cluster, bench: Command, seconds: u64) -> Result<()> {
         let attached = Profiler::attach(cluster.postmaster());

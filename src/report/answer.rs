@@ -44,10 +44,10 @@ pub fn advice(sweep: &Sweep) -> Table {
 
 /// Each contender's worst showing against the best, safest first.
 pub fn worst_cases(sweep: &Sweep) -> Table {
-    let standing = |record: &Record| match &record.vs_best {
+    let standing = |record: &Record| match &record.standing.vs_best {
         _ if record.status != Status::Ok => Some(-1.0),
         Some(versus) => Some(versus.ratio.unwrap_or(0.0)),
-        None => record.winner.then_some(1.0),
+        None => record.standing.winner.then_some(1.0),
     };
     let judged = || {
         sweep
@@ -71,7 +71,7 @@ pub fn worst_cases(sweep: &Sweep) -> Table {
     for (ratio, record) in rows {
         let figure = if ratio < 0.0 {
             "failed".into()
-        } else if record.collapsed {
+        } else if record.throughput.collapsed {
             "collapsed".into()
         } else {
             percent(ratio)
@@ -96,7 +96,7 @@ pub fn worst_cases(sweep: &Sweep) -> Table {
 pub fn noise_floor(run: &Run) -> String {
     let copies = run.results.iter().filter(|record| record.id.ends_with(CONTROL_SUFFIX));
     let gaps: Vec<_> = copies
-        .filter_map(|record| Some((record.vs_baseline.as_ref()?.ratio? - 1.0).abs()))
+        .filter_map(|record| Some((record.standing.vs_baseline.as_ref()?.ratio? - 1.0).abs()))
         .collect();
     match median(gaps.iter().copied()) {
         Some(typical) => format!(

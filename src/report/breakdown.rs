@@ -67,22 +67,25 @@ pub fn tables(measured: &[&Record]) -> impl Iterator<Item = Table> {
 pub fn server(measured: &[&Record]) -> impl Iterator<Item = Table> {
     let cpu = table("CPU", ["s_lock", "LWLock", "user", "system", "idle"], measured, |record| {
         let inside = ["spin", "lwlock"].map(|name| {
-            known(share(&record.cpu_share, name), |share| format!("{:.1}%", 100.0 * share))
+            known(share(&record.observed.cpu_share, name), |share| format!("{:.1}%", 100.0 * share))
         });
         inside
             .into_iter()
             .chain(
-                ["user", "system", "idle"].map(|name| known(share(&record.cpu_use, name), percent)),
+                ["user", "system", "idle"]
+                    .map(|name| known(share(&record.observed.cpu_use, name), percent)),
             )
             .collect()
     });
-    let mut events: Vec<_> = measured.iter().flat_map(|record| &record.wait_events).collect();
+    let mut events: Vec<_> =
+        measured.iter().flat_map(|record| &record.observed.wait_events).collect();
     events.sort_by(|a, b| b.1.total_cmp(a.1));
     let top: Vec<_> =
         distinct(events.iter().map(|(name, _)| name.as_str())).into_iter().take(5).collect();
     let waits = table("wait events", top.clone(), measured, |record| {
-        let cell = |&name: &&str| percent(record.wait_events.get(name).copied().unwrap_or(0.0));
-        top.iter().filter(|_| !record.wait_events.is_empty()).map(cell).collect()
+        let cell =
+            |&name: &&str| percent(record.observed.wait_events.get(name).copied().unwrap_or(0.0));
+        top.iter().filter(|_| !record.observed.wait_events.is_empty()).map(cell).collect()
     });
     [cpu.without_unknowns(), waits].into_iter().filter(Table::has_figures)
 }
@@ -90,27 +93,35 @@ pub fn server(measured: &[&Record]) -> impl Iterator<Item = Table> {
 fn time(measured: &[&Record]) -> Table {
     let headings = PARTS.map(|(name, _)| name).into_iter().chain(["+-", "spin of CPU"]);
     let mut table = table("wall time", headings, measured, |record| {
-        let margin = record.time_share.as_ref().and(record.attribution).map(|how| how.time_margin);
-        let shares = PARTS.map(|(name, _)| share(&record.time_share, name));
+        let margin = record
+            .observed
+            .time_share
+            .as_ref()
+            .and(record.observed.attribution)
+            .map(|how| how.time_margin);
+        let shares = PARTS.map(|(name, _)| share(&record.observed.time_share, name));
         shares
             .into_iter()
-            .chain([margin, record.attribution.and(share(&record.cpu_share, "spin"))])
+            .chain([
+                margin,
+                record.observed.attribution.and(share(&record.observed.cpu_share, "spin")),
+            ])
             .map(|part| known(part, percent))
             .collect()
     });
     for (row, record) in table.rows.iter_mut().zip(measured) {
-        row.bar = record
-            .time_share
-            .as_ref()
-            .map(|_| PARTS.map(|(name, _)| share(&record.time_share, name).unwrap_or(0.0)));
+        row.bar = record.observed.time_share.as_ref().map(|_| {
+            PARTS.map(|(name, _)| share(&record.observed.time_share, name).unwrap_or(0.0))
+        });
     }
     table.without_unknowns()
 }
 
 /// Only the distances at which the lock did change hands.
 fn handoffs(measured: &[&Record]) -> Table {
-    let count =
-        |record: &Record, distance| record.handoffs_per_op.as_ref()?.get(&distance).copied();
+    let count = |record: &Record, distance| {
+        record.observed.handoffs_per_op.as_ref()?.get(&distance).copied()
+    };
     let occurs = |&distance: &Distance| {
         measured.iter().any(|record| count(record, distance).is_some_and(|each| each > 0.0))
     };
@@ -118,7 +129,7 @@ fn handoffs(measured: &[&Record]) -> Table {
     let headings = distances.iter().flat_map(|distance| [distance.words(), "took", "floor"]);
     table("hand-offs per op", headings, measured, |record| {
         let cells = |&distance: &Distance| {
-            let time = record.handoff_ns.get(&distance);
+            let time = record.observed.handoff_ns.get(&distance);
             [
                 count(record, distance).map(quantity),
                 time.map(|time| whole_nanoseconds(time.achieved)),
@@ -130,27 +141,34 @@ fn handoffs(measured: &[&Record]) -> Table {
 }
 
 fn counters(measured: &[&Record]) -> Table {
-    let all = measured.iter().flat_map(|record| record.counters_per_op.keys().map(String::as_str));
+    let all = measured
+        .iter()
+        .flat_map(|record| record.observed.counters_per_op.keys().map(String::as_str));
     let others = all.filter(|key| COUNTERS.iter().all(|(standard, _)| standard != key));
     let columns: Vec<_> =
         COUNTERS.into_iter().chain(distinct(others).into_iter().map(|key| (key, key))).collect();
     let shown = |&(key, _): &(&str, &str)| {
-        measured.iter().any(|record| record.counters_per_op.contains_key(key))
+        measured.iter().any(|record| record.observed.counters_per_op.contains_key(key))
     };
     let columns: Vec<_> = columns.into_iter().filter(shown).collect();
-    let modelled = measured.iter().any(|record| record.modelled.is_some());
+    let modelled = measured.iter().any(|record| record.model.modelled.is_some());
     let beside = ["modelled transfers", "modelled cross-socket"].into_iter().filter(|_| modelled);
     table(
         "per operation",
         columns.iter().map(|&(_, heading)| heading).chain(beside),
         measured,
         |record| {
-            let cell =
-                |&(key, _): &(&str, &str)| match record.untrusted.iter().any(|name| name == key) {
-                    true => "untrusted".into(),
-                    false => figure(key, record.counters_per_op.get(key)),
-                };
+            let cell = |&(key, _): &(&str, &str)| match record
+                .observed
+                .untrusted
+                .iter()
+                .any(|name| name == key)
+            {
+                true => "untrusted".into(),
+                false => figure(key, record.observed.counters_per_op.get(key)),
+            };
             let model = record
+                .model
                 .modelled
                 .iter()
                 .flat_map(|model| [model.transfers_per_op, model.cross_socket_per_op]);
@@ -165,20 +183,23 @@ fn counters(measured: &[&Record]) -> Table {
 
 /// The suite's own figures, and what a duration took if that differs between contenders.
 fn metrics(measured: &[&Record]) -> Table {
-    let keys =
-        distinct(measured.iter().flat_map(|record| record.metrics.keys().map(String::as_str)));
+    let keys = distinct(
+        measured.iter().flat_map(|record| record.observed.metrics.keys().map(String::as_str)),
+    );
     let differs = |key: &&String| {
-        measured.iter().any(|record| record.achieved.get(*key) != measured[0].achieved.get(*key))
+        measured.iter().any(|record| {
+            record.observed.achieved.get(*key) != measured[0].observed.achieved.get(*key)
+        })
     };
-    let durations: Vec<_> = measured[0].achieved.keys().filter(differs).collect();
+    let durations: Vec<_> = measured[0].observed.achieved.keys().filter(differs).collect();
     let took: Vec<_> = durations.iter().map(|key| format!("{key} took")).collect();
     table(
         "metrics",
         keys.iter().copied().chain(took.iter().map(String::as_str)),
         measured,
         |record| {
-            let own = keys.iter().map(|&key| figure(key, record.metrics.get(key)));
-            own.chain(durations.iter().map(|&key| figure("_ns", record.achieved.get(key))))
+            let own = keys.iter().map(|&key| figure(key, record.observed.metrics.get(key)));
+            own.chain(durations.iter().map(|&key| figure("_ns", record.observed.achieved.get(key))))
                 .collect()
         },
     )
@@ -189,7 +210,7 @@ fn metrics(measured: &[&Record]) -> Table {
 fn histograms(measured: &[&Record]) -> Table {
     const PERCENTILES: [(&str, f64); 5] =
         [("least", 0.0), ("p10", 0.1), ("p50", 0.5), ("p90", 0.9), ("most", 1.0)];
-    let keys = distinct(measured.iter().flat_map(|record| record.histograms.keys()));
+    let keys = distinct(measured.iter().flat_map(|record| record.observed.histograms.keys()));
     let title = keys.iter().map(|key| key.as_str()).collect::<Vec<_>>().join(", ");
     table(
         &title,
@@ -197,7 +218,7 @@ fn histograms(measured: &[&Record]) -> Table {
         measured,
         |record| {
             let at = |key: &String, quantile: f64| {
-                let counts = record.histograms.get(key)?;
+                let counts = record.observed.histograms.get(key)?;
                 let (rank, mut seen) = (quantile * counts.values().sum::<u64>() as f64, 0);
                 counts.iter().find_map(|(value, count)| {
                     seen += count;

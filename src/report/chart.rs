@@ -95,10 +95,11 @@ fn throughput_axis(least: f64, most: f64) -> (Scale, Vec<f64>) {
 /// What is drawn of `record`: its throughput, or the model's transfers.
 fn height(record: &Record) -> Option<Estimate> {
     let modelled = record
+        .model
         .modelled
         .filter(|_| record.source == Source::Model)
         .map(|model| model.transfers_per_op);
-    modelled.or(record.ops_per_sec).filter(|_| !record.id.ends_with(CONTROL_SUFFIX))
+    modelled.or(record.throughput.ops_per_sec).filter(|_| !record.id.ends_with(CONTROL_SUFFIX))
 }
 
 /// What all charts of a sweep share, so that they can be compared by eye.
@@ -116,7 +117,7 @@ pub fn charts(sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
         .points
         .iter()
         .flat_map(|point| point.iter())
-        .filter(|record| !record.collapsed)
+        .filter(|record| !record.throughput.collapsed)
         .filter_map(height);
     let figures: Vec<_> = heights
         .flat_map(|each| [each.low, Some(each.median), each.high])
@@ -135,13 +136,13 @@ pub fn charts(sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
         .iter()
         .filter(|point| point[0].threads > 1 && !crowded(&point[0]))
         .max_by_key(|point| point[0].threads);
-    let tail = |record: &Record| Some(record.wait_ns?.p99?.max(1) as f64);
+    let tail = |record: &Record| Some(record.observed.wait_ns?.p99?.max(1) as f64);
     charts.extend(busiest.and_then(|point| {
         frame.scatter(point, "99th percentile of waits (log scale)", true, tail)
     }));
-    charts.extend(
-        busiest.and_then(|point| frame.scatter(point, "fairness", false, |record| record.fairness)),
-    );
+    charts.extend(busiest.and_then(|point| {
+        frame.scatter(point, "fairness", false, |record| record.throughput.fairness)
+    }));
     charts
 }
 
@@ -174,7 +175,9 @@ impl Frame<'_> {
             style: *style,
             control: own[0].control,
             hidden: number >= CROWD
-                && !own.iter().any(|record| record.winner && record.vs_best.is_none()),
+                && !own
+                    .iter()
+                    .any(|record| record.standing.winner && record.standing.vs_best.is_none()),
             marks: own
                 .iter()
                 .filter_map(|record| {
@@ -285,9 +288,14 @@ impl Mark {
     fn new(record: &Record, x: f64, scale: &Scale) -> Option<Self> {
         let rate = height(record)?;
         let y = |value: Option<f64>| {
-            if record.collapsed { BOTTOM } else { scale.at(value.unwrap_or(rate.median)) }
+            if record.throughput.collapsed {
+                BOTTOM
+            } else {
+                scale.at(value.unwrap_or(rate.median))
+            }
         };
-        let figure = if record.collapsed { "collapsed".into() } else { quantity(rate.median) };
+        let figure =
+            if record.throughput.collapsed { "collapsed".into() } else { quantity(rate.median) };
         let (threads, interval) =
             (counted(record.threads, "thread"), format::interval(rate.low, rate.high, quantity));
         let tip = format!("{}, {threads}: {figure} ({interval})", record.name());
@@ -296,7 +304,7 @@ impl Mark {
             y: y(None),
             low: y(rate.low),
             high: y(rate.high),
-            collapsed: record.collapsed,
+            collapsed: record.throughput.collapsed,
             tip,
         })
     }

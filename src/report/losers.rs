@@ -18,7 +18,7 @@ const WAYS_TO_LOSE_TIME: [(&str, &str); 4] = [
 /// For each contender that is slower than the baseline, or else than the best.
 pub fn sentences(point: &[Record]) -> Vec<String> {
     let explain = |loser: &Record| {
-        let versus = [&loser.vs_baseline, &loser.vs_best]
+        let versus = [&loser.standing.vs_baseline, &loser.standing.vs_best]
             .into_iter()
             .flatten()
             .find(|versus| versus.verdict == Verdict::Slower)?;
@@ -43,7 +43,7 @@ fn sentence(loser: &Record, rival: &Record, ratio: Option<f64>) -> String {
 }
 
 fn batches(loser: &Record, rival: &Record) -> Option<String> {
-    let size = |record: &Record| *record.metrics.get("batch_size")?;
+    let size = |record: &Record| *record.observed.metrics.get("batch_size")?;
     let (ours, theirs) = (size(loser)?, size(rival)?);
     (theirs > 1.05 * ours)
         .then(|| format!("its batches hold {} against {}", quantity(ours), quantity(theirs)))
@@ -51,14 +51,15 @@ fn batches(loser: &Record, rival: &Record) -> Option<String> {
 
 fn time(loser: &Record, rival: &Record) -> Option<String> {
     let excess = |(key, words)| {
-        let (ours, theirs) = (share(&loser.time_share, key)?, share(&rival.time_share, key)?);
+        let (ours, theirs) =
+            (share(&loser.observed.time_share, key)?, share(&rival.observed.time_share, key)?);
         Some((ours, theirs, words))
     };
     let (ours, theirs, words) = WAYS_TO_LOSE_TIME
         .into_iter()
         .filter_map(excess)
         .max_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)))?;
-    (ours - theirs > LEAST_EXCESS.max(loser.attribution?.time_margin))
+    (ours - theirs > LEAST_EXCESS.max(loser.observed.attribution?.time_margin))
         .then(|| format!("{} of its time {words} against {}", percent(ours), percent(theirs)))
 }
 
@@ -71,7 +72,15 @@ fn handoffs(loser: &Record, rival: &Record) -> Option<String> {
     .into_iter()
     .find_map(|(what, least)| {
         let changes = |record: &Record| {
-            Some(record.handoffs_per_op.as_ref()?.range(least..).map(|(_, each)| each).sum::<f64>())
+            Some(
+                record
+                    .observed
+                    .handoffs_per_op
+                    .as_ref()?
+                    .range(least..)
+                    .map(|(_, each)| each)
+                    .sum::<f64>(),
+            )
         };
         let (ours, theirs) = (changes(loser)?, changes(rival));
         let against =
@@ -83,12 +92,16 @@ fn handoffs(loser: &Record, rival: &Record) -> Option<String> {
 
 fn transfers(loser: &Record, rival: &Record) -> Option<String> {
     let counts = |key: &String| {
-        Some(((*loser.counters_per_op.get(key)?)?, (*rival.counters_per_op.get(key)?)?))
+        Some((
+            (*loser.observed.counters_per_op.get(key)?)?,
+            (*rival.observed.counters_per_op.get(key)?)?,
+        ))
     };
     let moves_lines = |key: &&String| {
         ["hitm", "fill_", "l2_", "remote_access"].iter().any(|part| key.contains(part))
     };
     let all = loser
+        .observed
         .counters_per_op
         .keys()
         .filter(moves_lines)
@@ -102,6 +115,7 @@ fn transfers(loser: &Record, rival: &Record) -> Option<String> {
 mod tests {
     use super::*;
     use contend_harness::results::{Attribution, Comparison, Method};
+    use contend_harness::results::{Observations, Standing};
 
     fn record(name: &str, ratio: f64, verdict: Verdict, spin: f64, crossings: f64) -> Record {
         let versus = Comparison {
@@ -113,15 +127,22 @@ mod tests {
         };
         Record {
             id: format!("mutex/{name}"),
-            vs_baseline: (ratio != 1.0).then_some(versus),
-            time_share: Some([("spin".into(), Some(spin))].into()),
-            attribution: Some(Attribution {
-                method: Method::Timer,
-                samples: 1,
-                time_margin: 0.05,
-                cpu_margin: 0.05,
-            }),
-            handoffs_per_op: Some([(Distance::CrossSocket, crossings)].into()),
+            standing: Standing {
+                vs_baseline: (ratio != 1.0).then_some(versus),
+                ..Default::default()
+            },
+            observed: Observations {
+                time_share: Some([("spin".into(), Some(spin))].into()),
+                attribution: Some(Attribution {
+                    method: Method::Timer,
+                    samples: 1,
+                    time_margin: 0.05,
+                    cpu_margin: 0.05,
+                }),
+                handoffs_per_op: Some([(Distance::CrossSocket, crossings)].into()),
+                ..Default::default()
+            },
+
             ..Record::default()
         }
     }
@@ -134,7 +155,7 @@ mod tests {
             record("mcs", 0.7, Verdict::Unclear, 0.9, 0.9),
             record("tas", 1.25, Verdict::Faster, 0.16, 0.1),
         ];
-        point[0].vs_best = Some(Comparison {
+        point[0].standing.vs_best = Some(Comparison {
             id: "mutex/tas".into(),
             ratio: Some(0.8),
             low: None,

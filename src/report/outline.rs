@@ -156,14 +156,14 @@ pub fn side_by_side(runs: &[Run]) -> Vec<Block> {
                 let Some(record) = point.iter().find(|record| record.name() == name) else {
                     return Default::default();
                 };
-                let rate = if record.collapsed {
+                let rate = if record.throughput.collapsed {
                     "collapsed".into()
                 } else {
-                    known(record.ops_per_sec, |rate| quantity(rate.median))
+                    known(record.throughput.ops_per_sec, |rate| quantity(rate.median))
                 };
                 let [ratio, _, verdict] = super::point::versus(record, record.id == point[0].id);
                 [
-                    format!("{}{rate}", if record.winner { "* " } else { "" }),
+                    format!("{}{rate}", if record.standing.winner { "* " } else { "" }),
                     format!("{ratio} {verdict}").trim().into(),
                 ]
             };

@@ -177,11 +177,11 @@ impl<'a> Sweep<'a> {
                 let Some(record) = point.iter().find(|record| record.id == first.id) else {
                     return String::new();
                 };
-                match (&record.vs_baseline, record.ops_per_sec) {
-                    _ if record.source == Source::Model => {
-                        known(record.modelled, |model| quantity(model.transfers_per_op.median))
-                    }
-                    _ if record.collapsed => "collapsed".into(),
+                match (&record.standing.vs_baseline, record.throughput.ops_per_sec) {
+                    _ if record.source == Source::Model => known(record.model.modelled, |model| {
+                        quantity(model.transfers_per_op.median)
+                    }),
+                    _ if record.throughput.collapsed => "collapsed".into(),
                     (_, Some(rate)) if row == 0 => format!("{}/s", quantity(rate.median)),
                     (Some(Comparison { ratio: Some(ratio), verdict, .. }), _) => {
                         format!(
@@ -218,7 +218,7 @@ impl<'a> Sweep<'a> {
                 Some((best, others)) => {
                     cells.extend([
                         best.name().into(),
-                        known(best.ops_per_sec, |rate| quantity(rate.median)),
+                        known(best.throughput.ops_per_sec, |rate| quantity(rate.median)),
                     ]);
                     cells.extend(versus(best, best.id == point[0].id));
                     cells.push(
@@ -234,16 +234,16 @@ impl<'a> Sweep<'a> {
 
 /// The winners of `point`.
 pub fn best_first(point: &[Record]) -> Vec<&Record> {
-    let mut winners: Vec<_> = point.iter().filter(|record| record.winner).collect();
+    let mut winners: Vec<_> = point.iter().filter(|record| record.standing.winner).collect();
     winners.sort_by(|a, b| standing(b, point).total_cmp(&standing(a, point)));
     winners
 }
 
 /// What ranks a contender: its paired ratio, or its throughput where the point has no ratios.
 fn standing(record: &Record, point: &[Record]) -> f64 {
-    let ratio = |record: &Record| record.vs_baseline.as_ref()?.ratio;
+    let ratio = |record: &Record| record.standing.vs_baseline.as_ref()?.ratio;
     match point.iter().any(|record| ratio(record).is_some()) {
         true => ratio(record).unwrap_or(1.0),
-        false => record.ops_per_sec.map_or(0.0, |rate| rate.median),
+        false => record.throughput.ops_per_sec.map_or(0.0, |rate| rate.median),
     }
 }

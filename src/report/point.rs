@@ -101,7 +101,10 @@ fn title(record: &Record) -> String {
 fn parameters(run: &Run, record: &Record, measured: &[&Record]) -> String {
     let describe = |(name, value): (&str, String)| {
         let took = || {
-            measured.iter().filter_map(|record| *record.achieved.get(name)?).filter(|&ns| ns > 0.0)
+            measured
+                .iter()
+                .filter_map(|record| *record.observed.achieved.get(name)?)
+                .filter(|&ns| ns > 0.0)
         };
         match (took().reduce(f64::min).map(nanoseconds), took().reduce(f64::max).map(nanoseconds)) {
             (Some(least), Some(most)) if least == most => format!("{name} {value} (took {least})"),
@@ -134,33 +137,36 @@ fn comparison(records: &[Record], rounds: usize) -> Table {
     columns.extend(
         records
             .iter()
-            .any(|record| record.ops_by_thread.is_some())
+            .any(|record| record.throughput.ops_by_thread.is_some())
             .then(|| Column::figures("fairness")),
     );
-    if records.iter().any(|record| record.wait_ns.is_some()) {
+    if records.iter().any(|record| record.observed.wait_ns.is_some()) {
         columns.extend(["wait p50", "p99", "p99.9", "max"].map(Column::figures));
     }
     let mut table = Table::new(columns);
     for (index, record) in records.iter().enumerate() {
         let mut cells = vec![record.name().to_owned()];
-        if let Some(rate) = record.ops_per_sec {
-            let throughput =
-                if record.collapsed { "collapsed".into() } else { quantity(rate.median) };
+        if let Some(rate) = record.throughput.ops_per_sec {
+            let throughput = if record.throughput.collapsed {
+                "collapsed".into()
+            } else {
+                quantity(rate.median)
+            };
             cells.extend([throughput, format::interval(rate.low, rate.high, quantity)]);
             cells.extend(versus(record, index == 0));
-            cells.push(known(record.fairness, |index| format!("{index:.2}")));
-            cells.extend(waits(record.wait_ns));
+            cells.push(known(record.throughput.fairness, |index| format!("{index:.2}")));
+            cells.extend(waits(record.observed.wait_ns));
         } else {
             cells.push(status(record).into());
         }
-        table.push(record.winner, cells);
+        table.push(record.standing.winner, cells);
     }
     table
 }
 
 /// The ratio to the baseline, its interval and the verdict.
 pub fn versus(record: &Record, is_baseline: bool) -> [String; 3] {
-    match &record.vs_baseline {
+    match &record.standing.vs_baseline {
         Some(versus) => [
             known(versus.ratio, format::ratio),
             format::interval(versus.low, versus.high, format::ratio),
@@ -186,14 +192,15 @@ fn roles(measured: &[&Record]) -> Option<Table> {
     let ran = |name: &&String| {
         measured.iter().any(|record| {
             record
+                .observed
                 .roles
                 .get(*name)
                 .and_then(|role| role.ops_per_sec)
                 .is_some_and(|rate| rate.median > 0.0)
         })
     };
-    let names: Vec<_> = measured[0].roles.keys().filter(ran).collect();
-    let timed = measured.iter().any(|record| record.wait_ns.is_some());
+    let names: Vec<_> = measured[0].observed.roles.keys().filter(ran).collect();
+    let timed = measured.iter().any(|record| record.observed.wait_ns.is_some());
     let each = if timed { 5 } else { 1 };
     let headings = |name: &&String| {
         [format!("{name}s/s"), "wait p50".into(), "p99".into(), "p99.9".into(), "max".into()]
@@ -204,7 +211,7 @@ fn roles(measured: &[&Record]) -> Option<Table> {
     let mut table = Table::new([Column::words("by role")].into_iter().chain(columns));
     for record in measured {
         let cells = |name: &&String| {
-            let role = record.roles.get(*name);
+            let role = record.observed.roles.get(*name);
             let rate = known(role.and_then(|role| role.ops_per_sec), |rate| quantity(rate.median));
             [rate].into_iter().chain(waits(role.and_then(|role| role.wait_ns))).take(each)
         };

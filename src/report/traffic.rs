@@ -18,6 +18,7 @@ pub fn tables(records: &[Record]) -> Vec<Table> {
     let mut totals = Table::new([Column::words("modelled")].into_iter().chain(headings));
     for record in records {
         let figures = record
+            .model
             .modelled
             .iter()
             .flat_map(|model| [model.transfers_per_op, model.cross_socket_per_op]);
@@ -44,7 +45,7 @@ fn lines(record: &Record) -> Table {
     );
     columns.extend(["sharing", "fields on the line"].map(Column::words));
     let mut table = Table::new(columns);
-    for line in record.lines.iter().take(10) {
+    for line in record.model.lines.iter().take(10) {
         let mut cells = vec![
             line.name.clone(),
             quantity(line.transfers_per_op),
@@ -74,6 +75,7 @@ pub fn socket_maps(records: &[Record]) -> Vec<SocketMap> {
     let crossing = || {
         records.iter().flat_map(|record| {
             record
+                .model
                 .lines
                 .iter()
                 .filter(|line| line.cross_socket_per_op > 0.0)

@@ -49,7 +49,7 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
     );
     warn(
         &|record| {
-            let verdict = record.vs_baseline.as_ref().map(|versus| versus.verdict);
+            let verdict = record.standing.vs_baseline.as_ref().map(|versus| versus.verdict);
             record.id.ends_with(CONTROL_SUFFIX)
                 && matches!(verdict, Some(Verdict::Faster | Verdict::Slower))
         },
@@ -62,7 +62,7 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
         "the shared state was not seen to stay on one NUMA node",
         "The node may be full, or a container may forbid `mbind` and `move_pages` (`--cap-add SYS_NICE`).",
     );
-    for name in distinct(run.results.iter().flat_map(|record| record.achieved.keys())) {
+    for name in distinct(run.results.iter().flat_map(|record| record.observed.achieved.keys())) {
         warn(
             &|record| missed(record, name),
             &format!("`{name}` was more than 10% off what was asked for"),
@@ -70,25 +70,26 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
              busy work has a least length, and follows the CPU's frequency.",
         );
     }
-    let lacks =
-        |record: &Record, name: &str| record.counters_per_op.get(name).is_some_and(Option::is_none);
+    let lacks = |record: &Record, name: &str| {
+        record.observed.counters_per_op.get(name).is_some_and(Option::is_none)
+    };
     warn(
-        &|record| lacks(record, "user_ns") && !record.collapsed,
+        &|record| lacks(record, "user_ns") && !record.throughput.collapsed,
         "some user and system times are n/a",
         "The kernel splits them by sampling at its tick, and those threads ran for too few. Raise `--time`.",
     );
     warn(
-        &|record| record.attribution.is_some() && record.cpu_share.is_none(),
+        &|record| record.observed.attribution.is_some() && record.observed.cpu_share.is_none(),
         "some shares of time are n/a",
         "Those threads ran too little to be sampled. Raise `--time`.",
     );
     warn(
         &|record| {
             let believed =
-                |name: &&str| !record.untrusted.iter().any(|untrusted| untrusted == name);
+                |name: &&str| !record.observed.untrusted.iter().any(|untrusted| untrusted == name);
             let opened = run.events.iter().filter(|event| event.trust != Trust::Unavailable);
             opened.map(|event| event.name.as_str()).filter(believed).any(|name| lacks(record, name))
-                && !record.collapsed
+                && !record.throughput.collapsed
         },
         "some events are n/a",
         "They lost the PMU for part of a slice, and counts are never scaled; or they do not exist on \
@@ -97,7 +98,7 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
     warn(
         &|record| {
             run.events.iter().any(|event| {
-                event.trust == Trust::UnlessZero && record.untrusted.contains(&event.name)
+                event.trust == Trust::UnlessZero && record.observed.untrusted.contains(&event.name)
             })
         },
         "an `--event` read 0 for every contender, and is shown as untrusted",
@@ -109,7 +110,7 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
 /// Whether the duration parameter `name` missed by more than 10%, and more than one
 /// step of work, which is about 2 ns.
 fn missed(record: &Record, name: &str) -> bool {
-    match (record.params.0.get(name), record.achieved.get(name)) {
+    match (record.params.0.get(name), record.observed.achieved.get(name)) {
         (Some(Value::Number(asked)), Some(Some(took))) => {
             (took - asked).abs() > (0.1 * asked).max(2.0)
         }
@@ -142,7 +143,7 @@ mod tests {
                 slices: Vec::new(),
                 core_distance_ns: Some(ns),
             };
-            warnings_after(|record| record.rounds = distances.map(round).to_vec())
+            warnings_after(|record| record.throughput.rounds = distances.map(round).to_vec())
         };
         assert_eq!(with([28.0, 31.0]), "");
         assert!(with([28.0, 115.0]).starts_with("At 1 of 1 points the distance"));
@@ -150,8 +151,9 @@ mod tests {
 
     #[test]
     fn a_missed_hold_is_reported() {
-        let with =
-            |ns| warnings_after(|record| record.achieved = [("hold".into(), Some(ns))].into());
+        let with = |ns| {
+            warnings_after(|record| record.observed.achieved = [("hold".into(), Some(ns))].into())
+        };
         assert_eq!(with(53.0), "");
         assert!(with(60.0).contains("`hold` was more than 10% off"));
     }

@@ -86,8 +86,11 @@ fn identity(record: &Record) -> Identity {
 
 /// One contender's log rate in each round, if it has precise ones.
 fn logs(record: &Record) -> Option<Vec<f64>> {
-    let precise = record.status == Status::Ok && !record.collapsed && !record.rounds.is_empty();
+    let precise = record.status == Status::Ok
+        && !record.throughput.collapsed
+        && !record.throughput.rounds.is_empty();
     record
+        .throughput
         .rounds
         .iter()
         .map(|round| (round.ops_per_sec > 0.0).then(|| round.ops_per_sec.ln()))
@@ -171,7 +174,7 @@ impl Changes {
 
 /// The change of one `pair` of old and new, among all those of its `point`.
 fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
-    let [before, after] = pair.map(|record| record.ops_per_sec.map(|rate| rate.median));
+    let [before, after] = pair.map(|record| record.throughput.ops_per_sec.map(|rate| rate.median));
     let blank = Change {
         identity: identity(new),
         old: before,
@@ -186,7 +189,7 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
     let (Some(old_logs), Some(new_logs)) = (logs(old), logs(new)) else {
         let health = |record: &Record| {
             u8::from(record.status == Status::Ok)
-                + u8::from(record.status == Status::Ok && !record.collapsed)
+                + u8::from(record.status == Status::Ok && !record.throughput.collapsed)
         };
         // Collapse is a threshold on a rate that differs tenfold between runs.
         let near = before.zip(after).is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
@@ -244,8 +247,9 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
     let freedom = (error.powi(4) / of_scatter).min(rounds as f64 - 1.0);
 
     // Where the cores have moved, a lock's speed may change by as much as their distance.
-    let [near, far] =
-        pair.map(|record| median(record.rounds.iter().filter_map(|round| round.core_distance_ns)));
+    let [near, far] = pair.map(|record| {
+        median(record.throughput.rounds.iter().filter_map(|round| round.core_distance_ns))
+    });
     let moved = near.zip(far).filter(|&(a, b)| new.threads > 1 && a.max(b) > 1.5 * a.min(b));
     let allowed = moved.map_or(0.0, |(a, b)| (a / b).ln().abs())
         + if relative { 0.0 } else { ALLOWANCE.ln() };
@@ -265,6 +269,7 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::results::Throughput;
     use crate::results::{Estimate, RoundFigures};
     use crate::{Build, Topology};
 
@@ -273,14 +278,18 @@ mod tests {
         let record = |(index, &rate): (usize, &f64)| Record {
             id: format!("toy/{index}"),
             status: if rate > 0.0 { Status::Ok } else { Status::Failed },
-            ops_per_sec: Estimate::of(&[rate]),
-            rounds: (0..10)
-                .map(|_| RoundFigures {
-                    ops_per_sec: rate * (0.99 + 0.02 * rng.f64()),
-                    slices: Vec::new(),
-                    core_distance_ns: None,
-                })
-                .collect(),
+            throughput: Throughput {
+                ops_per_sec: Estimate::of(&[rate]),
+                rounds: (0..10)
+                    .map(|_| RoundFigures {
+                        ops_per_sec: rate * (0.99 + 0.02 * rng.f64()),
+                        slices: Vec::new(),
+                        core_distance_ns: None,
+                    })
+                    .collect(),
+                ..Default::default()
+            },
+
             ..Record::default()
         };
         let begun = Run::begin(

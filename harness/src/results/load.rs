@@ -81,22 +81,24 @@ fn parse(text: &str) -> Result<Run, String> {
 /// What no run would have written.
 fn flaw(record: &Record) -> Option<&'static str> {
     let rates = record
+        .throughput
         .rounds
         .iter()
         .map(|round| round.ops_per_sec)
-        .chain(record.ops_per_sec.map(|rate| rate.median));
-    let timed = record.rounds.iter().filter(|round| !round.slices.is_empty());
+        .chain(record.throughput.ops_per_sec.map(|rate| rate.median));
+    let timed = record.throughput.rounds.iter().filter(|round| !round.slices.is_empty());
     let flaws = [
         (!record.id.contains('/'), "has no id"),
         (record.threads == 0 || record.cpus.is_empty(), "has no threads or no CPUs"),
         (
             (record.status, record.source) == (Status::Ok, Source::Measured)
-                && record.ops_per_sec.is_none(),
+                && record.throughput.ops_per_sec.is_none(),
             "is ok, but has no ops_per_sec",
         ),
         (rates.clone().any(|rate| !(0.0..1e15).contains(&rate)), "has an impossible rate"),
         (
             record
+                .throughput
                 .ops_per_sec
                 .zip(median(timed.map(|round| round.ops_per_sec)))
                 .is_some_and(|(stated, found)| (stated.median - found).abs() > 1e-6 * found),

@@ -6,13 +6,14 @@ use super::figures::{
     RoleFigures, RoundFigures,
 };
 use super::params::Params;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
 
 /// Appended to the baseline's id for the copy that `--control` measures.
 pub const CONTROL_SUFFIX: &str = "+control";
 
-/// One contender at one point.
+/// One contender at one point. The plan gives the fields that identify it, and each of its
+/// parts has one producer. In JSON, the fields of the parts are the result's own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -34,8 +35,6 @@ pub struct Record {
     pub memory_node: Option<usize>,
     /// The parameters, as asked for.
     pub params: Params,
-    /// The durations among them, as measured.
-    pub achieved: Figures,
     /// Where the figures come from.
     pub source: Source,
     /// Whether there are figures.
@@ -44,8 +43,24 @@ pub struct Record {
     pub reason: Option<String>,
     /// Whether it is a yardstick rather than a choice.
     pub control: bool,
-    /// Whether it cannot be told from the point's best.
-    pub winner: bool,
+    /// How fast a contender was.
+    #[serde(flatten)]
+    pub throughput: Throughput,
+    /// How a contender compares with the others at its point.
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// Why a contender was as fast as it was.
+    #[serde(flatten)]
+    pub observed: Observations,
+    /// A contender's cache-line traffic.
+    #[serde(flatten)]
+    pub model: ModelFigures,
+}
+
+/// How fast a contender was. The throughput slices of its rounds give this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Throughput {
     /// Whether it all but stopped, with more threads than CPUs.
     pub collapsed: bool,
     /// Throughput of all threads together.
@@ -54,10 +69,30 @@ pub struct Record {
     pub ops_by_thread: Option<Vec<f64>>,
     /// Jain's index of the threads' shares, in the median slice.
     pub fairness: Option<f64>,
+    /// The longest that the workers took to stop after a slice.
+    pub drain_ns: Option<f64>,
+    /// The raw figures.
+    pub rounds: Vec<RoundFigures>,
+}
+
+/// How a contender compares with the others at its point. The verdicts give this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    /// Whether it cannot be told from the point's best.
+    pub winner: bool,
     /// The comparison with the baseline.
     pub vs_baseline: Option<Comparison>,
     /// The comparison with the point's best, which has none.
     pub vs_best: Option<Comparison>,
+}
+
+/// Why a contender was as fast as it was. Counters and the observing passes give this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Observations {
+    /// The durations among them, as measured.
+    pub achieved: Figures,
     /// How long an operation waited.
     pub wait_ns: Option<Percentiles>,
     /// Readers and writers apart, in suites that have both.
@@ -83,15 +118,25 @@ pub struct Record {
     /// The suite's own figures.
     pub metrics: Figures,
     /// The suite's own distributions: how often each value occurred.
+    #[serde(deserialize_with = "numeric_keys")]
     pub histograms: BTreeMap<String, BTreeMap<u64, u64>>,
-    /// The longest that the workers took to stop after a slice.
-    pub drain_ns: Option<f64>,
+}
+
+/// A contender's cache-line traffic. The coherence model gives this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelFigures {
     /// The model's count of transfers. A measured result has it beside trusted counters.
     pub modelled: Option<Modelled>,
     /// The cache lines that moved in the model, busiest first.
     pub lines: Vec<CacheLine>,
-    /// The raw figures.
-    pub rounds: Vec<RoundFigures>,
+}
+
+/// Reads histograms. Under `flatten`, serde does not turn JSON's string keys back into numbers.
+fn numeric_keys<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<BTreeMap<String, BTreeMap<u64, u64>>, D::Error> {
+    serde_json::from_value(serde_json::Value::deserialize(from)?).map_err(serde::de::Error::custom)
 }
 
 /// Where a result's figures come from.
@@ -135,6 +180,8 @@ impl Record {
 
     /// The core distances that its rounds fell into, each with its number of rounds.
     pub fn distance_modes(&self) -> Vec<(f64, usize)> {
-        crate::results::stats::modes(self.rounds.iter().filter_map(|round| round.core_distance_ns))
+        crate::results::stats::modes(
+            self.throughput.rounds.iter().filter_map(|round| round.core_distance_ns),
+        )
     }
 }

@@ -13,23 +13,24 @@ pub fn judge(records: &mut [Record]) {
     let comparisons = measured.len().saturating_sub(1);
     if let [0, others @ ..] = &measured[..] {
         for &index in others {
-            records[index].vs_baseline =
+            records[index].standing.vs_baseline =
                 Some(comparison(&records[index], &records[0], comparisons));
         }
     }
 
     let judged = |&index: &usize| {
-        !records[index].control && records[index].rounds.len() >= stats::LEAST_ROUNDS
+        !records[index].control && records[index].throughput.rounds.len() >= stats::LEAST_ROUNDS
     };
     let field: Vec<_> = measured.into_iter().filter(judged).collect();
     let speed = |index: usize| ratio(&records[index], &records[field[0]], 1).estimate;
-    let running = field.iter().filter(|&&index| !records[index].collapsed);
+    let running = field.iter().filter(|&&index| !records[index].throughput.collapsed);
     let Some(&best) = running.max_by(|&&a, &&b| speed(a).total_cmp(&speed(b))) else { return };
-    records[best].winner = true;
+    records[best].standing.winner = true;
     for &index in field.iter().filter(|&&index| index != best) {
         let versus = comparison(&records[index], &records[best], comparisons);
-        records[index].winner = versus.verdict != Verdict::Slower && !records[index].collapsed;
-        records[index].vs_best = Some(versus);
+        records[index].standing.winner =
+            versus.verdict != Verdict::Slower && !records[index].throughput.collapsed;
+        records[index].standing.vs_best = Some(versus);
     }
 }
 
@@ -38,17 +39,19 @@ fn ratio(ours: &Record, theirs: &Record, comparisons: usize) -> Ratio {
     // second, or as the slowest that did complete any.
     let all = [ours, theirs]
         .into_iter()
-        .flat_map(|record| &record.rounds)
+        .flat_map(|record| &record.throughput.rounds)
         .flat_map(|round| &round.slices);
     let least = all.copied().filter(|&rate| rate > 0.0).fold(10.0, f64::min);
-    let by_round = ours.rounds.iter().zip(&theirs.rounds).filter_map(|(ours, theirs)| {
-        median(
-            ours.slices
-                .iter()
-                .zip(&theirs.slices)
-                .map(|(ours, theirs)| (ours.max(least) / theirs.max(least)).ln()),
-        )
-    });
+    let by_round = ours.throughput.rounds.iter().zip(&theirs.throughput.rounds).filter_map(
+        |(ours, theirs)| {
+            median(
+                ours.slices
+                    .iter()
+                    .zip(&theirs.slices)
+                    .map(|(ours, theirs)| (ours.max(least) / theirs.max(least)).ln()),
+            )
+        },
+    );
     stats::compare(&by_round.collect::<Vec<_>>(), comparisons)
 }
 
@@ -56,9 +59,13 @@ fn ratio(ours: &Record, theirs: &Record, comparisons: usize) -> Ratio {
 fn comparison(ours: &Record, theirs: &Record, comparisons: usize) -> Comparison {
     let ratio = ratio(ours, theirs, comparisons);
     // A collapsed rate is set by the scheduler's luck, and differs tenfold between runs.
-    let precise = !ours.collapsed && !theirs.collapsed;
+    let precise = !ours.throughput.collapsed && !theirs.throughput.collapsed;
     let (low, high) = ratio.interval.filter(|_| precise).unzip();
-    let verdict = if ours.collapsed && theirs.collapsed { Verdict::Unclear } else { ratio.verdict };
+    let verdict = if ours.throughput.collapsed && theirs.throughput.collapsed {
+        Verdict::Unclear
+    } else {
+        ratio.verdict
+    };
     Comparison {
         id: theirs.id.clone(),
         ratio: precise.then_some(ratio.estimate),

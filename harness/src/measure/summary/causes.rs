@@ -21,18 +21,20 @@ pub(super) fn add_counters(
     let counted = own
         .map(|(_, slice)| slice)
         .filter(|slice| matches!(slice.pass, Pass::Throughput | Pass::Events(_)));
-    record.counters_per_op = counters::per_op(&counted.collect::<Vec<_>>(), events);
+    record.observed.counters_per_op = counters::per_op(&counted.collect::<Vec<_>>(), events);
 }
 
 /// Marks the events that failed their check, and those of the user's that no contender raised.
 pub(super) fn distrust_zeros(records: &mut [Record], events: &[EventNotes]) {
     for EventNotes { name, trust, .. } in events {
-        let most =
-            records.iter().filter_map(|record| *record.counters_per_op.get(name)?).reduce(f64::max);
+        let most = records
+            .iter()
+            .filter_map(|record| *record.observed.counters_per_op.get(name)?)
+            .reduce(f64::max);
         if *trust == Trust::Untrusted || (*trust == Trust::UnlessZero && most == Some(0.0)) {
             for record in records.iter_mut().filter(|record| record.status == Status::Ok) {
-                record.counters_per_op.insert(name.clone(), None);
-                record.untrusted.push(name.clone());
+                record.observed.counters_per_op.insert(name.clone(), None);
+                record.observed.untrusted.push(name.clone());
             }
         }
     }
@@ -47,7 +49,7 @@ pub(super) fn add_shares(
 ) {
     let slices: Vec<_> = throughput.all().collect();
     let cpus = distinct(&record.cpus).len();
-    record.cpu_use = Usage::of(&slices).filter(|usage| usage.ticks > 0.0).map(|usage| {
+    record.observed.cpu_use = Usage::of(&slices).filter(|usage| usage.ticks > 0.0).map(|usage| {
         let (busy, kernel) = (
             (usage.cpu * record.threads as f64 / cpus as f64).min(1.0),
             usage.kernel_ticks / usage.ticks,
@@ -64,7 +66,8 @@ pub(super) fn add_shares(
     let held_asleep =
         throughput.observed().tallies.get(HELD_ASLEEP_NS).map_or(0.0, |&ns| ns as f64 / wall_ns);
     let (time, cpu, how) = attribute(usage, held_asleep, sampling.observed().samples, method);
-    (record.time_share, record.cpu_share, record.attribution) = (time, cpu, Some(how));
+    (record.observed.time_share, record.observed.cpu_share, record.observed.attribution) =
+        (time, cpu, Some(how));
 }
 
 pub(super) fn add_handoffs(record: &mut Record, rounds: &[Round], contender: usize) {
@@ -72,13 +75,14 @@ pub(super) fn add_handoffs(record: &mut Record, rounds: &[Round], contender: usi
     const LEAST_TIMED: u64 = 10;
     let counted = Series::new(rounds, contender, Pass::Handoffs);
     let ops = counted.ops();
-    record.handoffs_per_op = counted.observed().handoffs.filter(|_| ops > 0.0).map(|counts| {
-        Distance::ALL.into_iter().zip(counts.map(|count| count as f64 / ops)).collect()
-    });
+    record.observed.handoffs_per_op =
+        counted.observed().handoffs.filter(|_| ops > 0.0).map(|counts| {
+            Distance::ALL.into_iter().zip(counts.map(|count| count as f64 / ops)).collect()
+        });
 
     let gaps = Series::new(rounds, contender, Pass::Gaps);
     let time = |distance: Distance| {
-        record.handoffs_per_op.as_ref()?.get(&distance).filter(|&&each| each > 0.0)?;
+        record.observed.handoffs_per_op.as_ref()?.get(&distance).filter(|&&each| each > 0.0)?;
         let of_round = |(slices, round): (&Vec<&Slice>, &Round)| {
             let timed = Distribution::percentiles(
                 slices.iter().map(|slice| &slice.observed.gaps[distance as usize]),
@@ -96,22 +100,26 @@ pub(super) fn add_handoffs(record: &mut Record, rounds: &[Round], contender: usi
         times.sort_by(|a, b| over_floor(a).total_cmp(&over_floor(b)));
         Some((distance, *times.get(times.len() / 2)?))
     };
-    record.handoff_ns = Distance::ALL.into_iter().filter_map(time).collect();
+    record.observed.handoff_ns = Distance::ALL.into_iter().filter_map(time).collect();
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::results::Observations;
 
     #[test]
     fn a_users_event_that_never_counts_is_untrusted_not_zero() {
         let record = |counts: [f64; 2]| Record {
             status: Status::Ok,
-            counters_per_op: ["dead", "live"]
-                .map(String::from)
-                .into_iter()
-                .zip(counts.map(Some))
-                .collect(),
+            observed: Observations {
+                counters_per_op: ["dead", "live"]
+                    .map(String::from)
+                    .into_iter()
+                    .zip(counts.map(Some))
+                    .collect(),
+                ..Default::default()
+            },
             ..Record::default()
         };
         let mut records = [record([0.0, 0.0]), record([0.0, 2.0])];
@@ -122,7 +130,10 @@ mod tests {
             evidence: None,
         };
         distrust_zeros(&mut records, &[notes("dead"), notes("live")]);
-        assert_eq!(records[0].untrusted, ["dead"]);
-        assert_eq!(records[0].counters_per_op.values().collect::<Vec<_>>(), [&None, &Some(0.0)]);
+        assert_eq!(records[0].observed.untrusted, ["dead"]);
+        assert_eq!(
+            records[0].observed.counters_per_op.values().collect::<Vec<_>>(),
+            [&None, &Some(0.0)]
+        );
     }
 }

@@ -78,39 +78,41 @@ fn observed_node(rounds: &[Round]) -> Option<usize> {
 }
 
 fn add_throughput(record: &mut Record, point: &Point, series: &Series, rounds: &[Round]) {
-    record.ops_per_sec = series.estimate(|done| done.ops);
-    let rate = record.ops_per_sec.map_or(0.0, |estimate| estimate.median);
-    record.collapsed = point.timing.crowded() && collapsed(point.pace(), rate);
+    record.throughput.ops_per_sec = series.estimate(|done| done.ops);
+    let rate = record.throughput.ops_per_sec.map_or(0.0, |estimate| estimate.median);
+    record.throughput.collapsed = point.timing.crowded() && collapsed(point.pace(), rate);
 
     let ops_of =
         |thread: usize| series.all().map(|slice| slice.done[thread].ops).sum::<u64>() as f64;
     let ops: Vec<_> = (0..record.threads).map(ops_of).collect();
     let total = ops.iter().sum::<f64>().max(1.0);
-    record.ops_by_thread = Some(ops.iter().map(|ops| rate * ops / total).collect());
+    record.throughput.ops_by_thread = Some(ops.iter().map(|ops| rate * ops / total).collect());
     // Slice by slice: a lock that starves another thread each time is fair only on average.
     let shares = |slice: &Slice| slice.done.iter().map(|done| done.ops as f64).collect::<Vec<_>>();
-    record.fairness = median(series.all().filter_map(|slice| stats::fairness(&shares(slice))));
+    record.throughput.fairness =
+        median(series.all().filter_map(|slice| stats::fairness(&shares(slice))));
 
     let figures = |(slices, round): (Vec<f64>, &Round)| RoundFigures {
         ops_per_sec: median(slices.iter().copied()).unwrap_or_default(),
         slices,
         core_distance_ns: round.conditions.core_distance_ns,
     };
-    record.rounds = series.rates(|done| done.ops).into_iter().zip(rounds).map(figures).collect();
+    record.throughput.rounds =
+        series.rates(|done| done.ops).into_iter().zip(rounds).map(figures).collect();
 }
 
 fn add_waits(record: &mut Record, throughput: &Series, latency: &Series) {
     let waits = latency.observed().waits;
-    record.wait_ns = Distribution::percentiles(&waits);
-    record.drain_ns =
+    record.observed.wait_ns = Distribution::percentiles(&waits);
+    record.throughput.drain_ns =
         throughput.all().chain(latency.all()).map(|slice| slice.drain_ns).reduce(f64::max);
     if let Some([readers, writers]) = throughput.all().find_map(|slice| slice.roles.clone()) {
         let figures = |role: Role, count| RoleFigures {
             ops_per_sec: throughput.estimate(count),
             wait_ns: Distribution::percentiles([&waits[role as usize]]),
         };
-        record.roles.insert(readers, figures(Role::Reader, |done| done.ops - done.writes));
-        record.roles.insert(writers, figures(Role::Writer, |done| done.writes));
+        record.observed.roles.insert(readers, figures(Role::Reader, |done| done.ops - done.writes));
+        record.observed.roles.insert(writers, figures(Role::Writer, |done| done.writes));
     }
 }
 
@@ -124,11 +126,11 @@ fn add_metrics(
 ) {
     for name in rounds.iter().take(1).flat_map(|round| round.conditions.achieved.keys()) {
         let timed = rounds.iter().filter_map(|round| *round.conditions.achieved.get(name)?);
-        record.achieved.insert(name.clone(), median(timed));
+        record.observed.achieved.insert(name.clone(), median(timed));
     }
     let (Observed { tallies: totals, histograms, .. }, audited) =
         (series.observed(), audited.observed().tallies);
-    record.histograms = histograms;
+    record.observed.histograms = histograms;
     for metric in point.suite.metrics {
         let level = |round: &Vec<&Slice>| round.last()?.levels.get(metric.tally).copied();
         let level = median(series.0.iter().filter_map(level));
@@ -154,9 +156,9 @@ fn add_metrics(
             }
         };
         let figures = if point.params.0.contains_key(metric.name) {
-            &mut record.achieved
+            &mut record.observed.achieved
         } else {
-            &mut record.metrics
+            &mut record.observed.metrics
         };
         figures.insert(metric.name.into(), value);
     }

@@ -34,18 +34,18 @@ fn summary(threads: u64, ops: [u64; 4], failures: &[Failure]) -> Vec<Record> {
 }
 
 fn winners(records: &[Record]) -> Vec<&str> {
-    records.iter().filter(|record| record.winner).map(Record::name).collect()
+    records.iter().filter(|record| record.standing.winner).map(Record::name).collect()
 }
 
 #[test]
 fn pairing_cancels_drift() {
     let records = summary(2, [1000, 1050, 1045, 9000], &[]);
-    let rate = records[0].ops_per_sec.unwrap();
+    let rate = records[0].throughput.ops_per_sec.unwrap();
     assert_eq!((rate.median, rate.low, rate.high), (4e5, Some(2e5), Some(6e5)));
-    assert_eq!(records[0].ops_by_thread, Some(vec![2e5, 2e5]));
-    assert!(records[0].vs_baseline.is_none());
+    assert_eq!(records[0].throughput.ops_by_thread, Some(vec![2e5, 2e5]));
+    assert!(records[0].standing.vs_baseline.is_none());
 
-    let versus = records[1].vs_baseline.clone().unwrap();
+    let versus = records[1].standing.vs_baseline.clone().unwrap();
     assert_eq!((versus.id.as_str(), versus.verdict), ("toy/a", Verdict::Faster));
     assert!(
         (versus.low.unwrap() - 1.05).abs() < 1e-9 && (versus.high.unwrap() - 1.05).abs() < 1e-9
@@ -57,9 +57,9 @@ fn pairing_cancels_drift() {
 #[test]
 fn a_pair_has_one_interval_though_the_baseline_is_the_best() {
     let mut records = summary(2, [1000, 900, 800, 9000], &[]);
-    records[1].rounds[0].slices.iter_mut().for_each(|rate| *rate *= 0.9);
+    records[1].throughput.rounds[0].slices.iter_mut().for_each(|rate| *rate *= 0.9);
     judge(&mut records);
-    let [baseline, best] = [&records[1].vs_baseline, &records[1].vs_best]
+    let [baseline, best] = [&records[1].standing.vs_baseline, &records[1].standing.vs_best]
         .map(|versus| versus.as_ref().map(|versus| (versus.low.unwrap(), versus.high.unwrap())));
     assert!(baseline == best && baseline.is_some_and(|(low, high)| high > 1.01 * low));
 }
@@ -68,12 +68,12 @@ fn a_pair_has_one_interval_though_the_baseline_is_the_best() {
 fn a_collapsed_contender_has_a_verdict_but_no_ratio() {
     let records = summary(8, [1000, 0, 1, 9000], &[]);
     for record in &records[1..3] {
-        let versus = record.vs_baseline.clone().unwrap();
-        assert!(record.collapsed);
+        let versus = record.standing.vs_baseline.clone().unwrap();
+        assert!(record.throughput.collapsed);
         assert_eq!((versus.ratio, versus.high, versus.verdict), (None, None, Verdict::Slower));
     }
     assert_eq!(winners(&records), ["a"]);
-    assert!(!summary(2, [1000, 1, 1, 1], &[])[1].collapsed);
+    assert!(!summary(2, [1000, 1, 1, 1], &[])[1].throughput.collapsed);
 }
 
 #[test]
@@ -81,8 +81,8 @@ fn a_failed_baseline_leaves_winners_but_no_comparisons() {
     let failure = Failure { contender: 0, status: Status::Stalled, reason: "stuck".into() };
     let records = summary(2, [5000, 1000, 2000, 9000], &[failure]);
     assert_eq!((records[0].status, records[0].reason.as_deref()), (Status::Stalled, Some("stuck")));
-    assert!(records[0].ops_per_sec.is_none() && records[0].rounds.is_empty());
-    assert!(records.iter().all(|record| record.vs_baseline.is_none()));
+    assert!(records[0].throughput.ops_per_sec.is_none() && records[0].throughput.rounds.is_empty());
+    assert!(records.iter().all(|record| record.standing.vs_baseline.is_none()));
     assert_eq!(winners(&records), ["c"]);
 }
 
