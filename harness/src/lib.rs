@@ -45,5 +45,6 @@ pub use results::{Build, Cpu, Distance, Params, Value};
 pub use round::allocations::{ALLOCATIONS_VARIABLE, Allocation};
 pub use round::handoff::LastHolder;
 pub use round::instance::instantiate;
+pub use round::pacer::Pacer;
 pub use round::window::{draining, set_draining};
 pub use round::workload::{Done, Probe, Role, Setup, Unobserved, Workload};

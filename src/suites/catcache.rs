@@ -136,7 +136,6 @@ pub struct Worker {
     /// Lookups left in this one.
     remaining: u64,
     miss: Work,
-    think: Work,
     rng: fastrand::Rng,
     misses: u64,
     misread: bool,
@@ -190,7 +189,6 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
             statement: params.count("statement") as u64,
             remaining: 0,
             miss: setup.work("miss"),
-            think: setup.work("think"),
             rng: fastrand::Rng::with_seed(setup.seed),
             misses: 0,
             misread: false,
@@ -208,7 +206,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker, _: Work, probe: &mut P) -> Role {
         // The newest keys are the likeliest: a tenth of them get 63% of the lookups.
         let age = match worker.exponential {
             true => {
@@ -233,7 +231,6 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         probe.granted();
         probe.released();
         worker.misread |= found != row;
-        P::run(worker.think);
         Role::Reader
     }
 

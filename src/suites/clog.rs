@@ -121,7 +121,6 @@ pub struct Worker<D: ClogKind> {
     span: u64,
     lookups: usize,
     looked_up: u64,
-    think: Work,
     rng: fastrand::Rng,
     misread: bool,
     session: Session<D::Memory>,
@@ -151,7 +150,6 @@ impl<D: ClogKind> Workload for Load<D> {
             span: setup.params.count("age") as u64 * XIDS_PER_PAGE,
             lookups: setup.params.count("lookups"),
             looked_up: 0,
-            think: setup.work("think"),
             rng: fastrand::Rng::with_seed(setup.seed),
             misread: false,
             session: Session::new(&Context::new(setup), setup.work("miss")),
@@ -159,7 +157,7 @@ impl<D: ClogKind> Workload for Load<D> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<D>, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker<D>, _: Work, probe: &mut P) -> Role {
         let Load { clog, subtransactions } = worker.load;
         probe.request();
         let xids = clog.begin(subtransactions);
@@ -171,7 +169,6 @@ impl<D: ClogKind> Workload for Load<D> {
         clog.finish(&mut worker.session, D::Variant::SETTING.setting, xids, probe);
         probe.granted();
         probe.released();
-        P::run(worker.think);
         Role::Writer
     }
 

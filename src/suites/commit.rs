@@ -117,7 +117,6 @@ pub struct Load<P: Protocol> {
 
 pub struct Worker<P: Protocol> {
     load: Load<P>,
-    think: Work,
     /// The sum of the positions it was given.
     positions: u128,
     acknowledged_early: bool,
@@ -156,7 +155,6 @@ impl<P: Protocol> Workload for Load<P> {
     fn worker(&self, index: usize, setup: &Setup) -> Worker<P> {
         Worker {
             load: Load { ..*self },
-            think: setup.work("think"),
             positions: 0,
             acknowledged_early: false,
             handle: P::handle(&Context::new(setup), index),
@@ -164,7 +162,7 @@ impl<P: Protocol> Workload for Load<P> {
     }
 
     #[inline(always)]
-    fn operate<O: Probe>(worker: &mut Worker<P>, probe: &mut O) -> Role {
+    fn operate<O: Probe>(worker: &mut Worker<P>, _: Work, probe: &mut O) -> Role {
         let Load { protocol, log } = worker.load;
         probe.request();
         let lsn = protocol.commit(&mut worker.handle, &Probed(log, (&mut *probe).into()));
@@ -172,7 +170,6 @@ impl<P: Protocol> Workload for Load<P> {
         probe.released();
         worker.acknowledged_early |= log.durable() < lsn;
         worker.positions += u128::from(lsn);
-        O::run(worker.think);
         Role::Writer
     }
 

@@ -32,7 +32,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     }
 }
 
-/// A counter, and the books that it is checked against.
+/// A counter, and the counts that it is checked against.
 pub struct Load<C: Counter> {
     shared: &'static Shared<C>,
     /// Increments that each worker has finished. They are kept up only under an auditing probe.
@@ -52,7 +52,6 @@ pub struct Worker<C: Counter> {
     load: Load<C>,
     index: usize,
     mix: ReadMix,
-    think: Work,
     increments: u64,
     /// The last read, and how many increments we had made by then.
     last_read: (u64, u64),
@@ -93,7 +92,6 @@ impl<C: Counter> Workload for Load<C> {
             load: Load { ..*self },
             index,
             mix: ReadMix::new(setup),
-            think: setup.work("think"),
             increments: 0,
             last_read: (0, 0),
             audits: 0,
@@ -104,11 +102,11 @@ impl<C: Counter> Workload for Load<C> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<C>, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker<C>, _: Work, probe: &mut P) -> Role {
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
         let (Load { shared: Shared { counter, last_holder }, finished }, handle) =
             (&worker.load, &mut worker.handle);
-        // Acquire and Release: an increment in the books happened before this read.
+        // Acquire and Release: an increment in `finished` happened before this read.
         let audited = (P::AUDITS && role == Role::Reader)
             .then(|| finished.iter().map(|count| count.load(Acquire)).sum::<u64>());
         probe.request();
@@ -140,12 +138,11 @@ impl<C: Counter> Workload for Load<C> {
             }
         }
         probe.released();
-        P::run(worker.think);
         role
     }
 
-    fn is_bare(worker: &Worker<C>) -> bool {
-        worker.think.is_zero()
+    fn is_bare(_: &Worker<C>) -> bool {
+        true
     }
 
     fn own_tallies(worker: &Worker<C>) -> Vec<(&'static str, u64)> {

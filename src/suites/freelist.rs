@@ -134,7 +134,6 @@ pub struct Load<V> {
 pub struct Worker {
     pool: &'static Pool,
     pages: Pages,
-    think: Work,
     reads: u64,
     session: Session,
 }
@@ -169,24 +168,17 @@ impl<V: Variant<VictimPolicy>> Workload for Load<V> {
 
     fn worker(&self, _: usize, setup: &Setup) -> Worker {
         let session = Session::new(&Context::new(setup), Some(setup.work("read")));
-        Worker {
-            pool: self.pool,
-            pages: Pages::new(setup),
-            think: setup.work("think"),
-            reads: 0,
-            session,
-        }
+        Worker { pool: self.pool, pages: Pages::new(setup), reads: 0, session }
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker, _: Work, probe: &mut P) -> Role {
         let tag = worker.pages.next();
         probe.request();
         worker.pool.read(&mut worker.session, tag, probe);
         probe.granted();
         probe.released();
         worker.reads += 1;
-        P::run(worker.think);
         Role::Writer
     }
 
@@ -195,7 +187,8 @@ impl<V: Variant<VictimPolicy>> Workload for Load<V> {
         loop {
             let start = Instant::now();
             if self.dismissal.1.recv_timeout(*remaining).is_ok() {
-                return *remaining = remaining.saturating_sub(start.elapsed());
+                *remaining = remaining.saturating_sub(start.elapsed());
+                return;
             }
             self.pool.feed(feeder);
             *remaining = self.period;

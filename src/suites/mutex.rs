@@ -69,8 +69,6 @@ type Target<L> = (&'static L, &'static Datum<L>, Data<L>);
 
 pub struct Worker<L: Mutex> {
     target: Target<L>,
-    hold: Work,
-    think: Work,
     load: Load<L>,
     rng: fastrand::Rng,
     handle: L::Handle,
@@ -115,8 +113,6 @@ impl<L: Mutex> Workload for Load<L> {
         };
         Worker {
             target: load.target(0),
-            hold: setup.work("hold"),
-            think: setup.work("think"),
             load,
             rng: fastrand::Rng::with_seed(setup.seed),
             handle: L::handle(context, index),
@@ -124,12 +120,12 @@ impl<L: Mutex> Workload for Load<L> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<L>, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker<L>, hold: Work, probe: &mut P) -> Role {
         if !P::BARE && worker.load.locks.len() > 1 {
             worker.target = worker.load.target(worker.rng.usize(..worker.load.locks.len()));
         }
         let (lock, first, rest) = worker.target;
-        let (rest, hold) = (if P::BARE { &[] } else { rest }, worker.hold);
+        let rest = if P::BARE { &[] } else { rest };
         probe.request();
         let section = || {
             probe.granted();
@@ -147,13 +143,11 @@ impl<L: Mutex> Workload for Load<L> {
             false => lock.with(&mut worker.handle, section),
         }
         probe.released();
-        P::run(worker.think);
         Role::Writer
     }
 
     fn is_bare(worker: &Worker<L>) -> bool {
-        let one_line = worker.load.locks.len() == 1 && worker.load.lines == 1;
-        one_line && worker.hold.is_zero() && worker.think.is_zero()
+        worker.load.locks.len() == 1 && worker.load.lines == 1
     }
 
     fn own_tallies(worker: &Worker<L>) -> Vec<(&'static str, u64)> {

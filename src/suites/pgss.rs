@@ -78,7 +78,6 @@ pub struct Worker<D: CounterLayout> {
     index: usize,
     queries: u64,
     mix: ReadMix,
-    think: Work,
     torn: bool,
     backend: Backend<D::Memory>,
 }
@@ -110,14 +109,13 @@ impl<D: CounterLayout> Workload for Load<D> {
             index,
             queries: setup.params.count("queries") as u64,
             mix: ReadMix::new(setup),
-            think: setup.work("think"),
             torn: false,
             backend: Backend::new(&Context::new(setup)),
         }
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<D>, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker<D>, _: Work, probe: &mut P) -> Role {
         let (Load { table, planning }, backend) = (&worker.load, &mut worker.backend);
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
         let (query, time) = (worker.mix.rng.u64(..worker.queries), worker.mix.rng.f64());
@@ -133,7 +131,6 @@ impl<D: CounterLayout> Workload for Load<D> {
         }
         probe.granted();
         probe.released();
-        P::run(worker.think);
         role
     }
 

@@ -121,7 +121,6 @@ pub struct Worker<V> {
     unseen: (usize, usize),
     misses: f64,
     drops: f64,
-    think: Work,
     rng: fastrand::Rng,
     /// Reads, and those that missed.
     reads: [u64; 2],
@@ -167,7 +166,6 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
             unseen: (setup.params.count("pool") + index, setup.cpus.len()),
             misses: setup.params.number("misses") / 100.0,
             drops: setup.params.number("drops") / 100.0,
-            think: setup.work("think"),
             rng: fastrand::Rng::with_seed(setup.seed),
             reads: [0; 2],
             timed: [(0, 0); 3],
@@ -176,7 +174,7 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<V>, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut Worker<V>, _: Work, probe: &mut P) -> Role {
         let (pool, session) = (worker.load.pool, &mut worker.session);
         let mut note = |kind: usize, since: u64| {
             let (count, ns) = &mut worker.timed[kind];
@@ -206,7 +204,6 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
         }
         probe.granted();
         probe.released();
-        P::run(worker.think);
         role
     }
 

@@ -36,8 +36,6 @@ pub struct Worker<S: Store> {
     store: S,
     lines: usize,
     mix: ReadMix,
-    hold: Work,
-    think: Work,
     /// Not zero once a read has seen half a write.
     torn: u64,
     handle: S::Handle,
@@ -72,8 +70,6 @@ impl<S: Store> Workload for Load<S> {
             store: self.0,
             lines: setup.params.count("lines"),
             mix: ReadMix::new(setup),
-            hold: setup.work("hold"),
-            think: setup.work("think"),
             torn: 0,
             handle: S::handle(&Context::new(setup), index),
         }
@@ -82,8 +78,8 @@ impl<S: Store> Workload for Load<S> {
     /// A writer raises the first line twice, before its work and after; a reader looks at
     /// the same two moments. So a reader that overlaps a writer sees an odd count, or a change.
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<S>, probe: &mut P) -> Role {
-        let (store, hold) = (worker.store, worker.hold);
+    fn operate<P: Probe>(worker: &mut Worker<S>, hold: Work, probe: &mut P) -> Role {
+        let store = worker.store;
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
         probe.request();
         match role {
@@ -119,12 +115,11 @@ impl<S: Store> Workload for Load<S> {
             }),
         }
         probe.released();
-        P::run(worker.think);
         role
     }
 
     fn is_bare(worker: &Worker<S>) -> bool {
-        worker.lines == 1 && worker.hold.is_zero() && worker.think.is_zero()
+        worker.lines == 1
     }
 
     fn own_tallies(worker: &Worker<S>) -> Vec<(&'static str, u64)> {

@@ -2,7 +2,7 @@
 
 use crate::memory::Memory;
 use crate::memory::model::{self, Counted, Fault, Model, Names, Rules};
-use contend_harness::{Cpu, Done, Params, Probe, Role, Setup, Work, Workload};
+use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Work, Workload};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -103,13 +103,14 @@ pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
         finished: Vec::new(),
     }));
     let Scenario { warm_ops, counted_ops, most_events, .. } = scenario;
+    let mut pacer = Pacer::new(&setup(scenario.seed));
     let body = |(thread, mut worker): (usize, W::Worker)| -> Box<dyn FnOnce()> {
         let progress = progress.clone();
         Box::new(move || {
             let mut operation =
                 Operation { thread, role: Role::Writer, requested: 0, waiting: None, granted: 0 };
             while progress.borrow().phase != Phase::Draining {
-                operation.role = W::operate(&mut worker, &mut operation);
+                operation.role = pacer.operate::<W, _>(&mut worker, &mut operation);
                 model::progress();
                 let progress = &mut *progress.borrow_mut();
                 progress.done += Done::one(operation.role);

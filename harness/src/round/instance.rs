@@ -2,6 +2,7 @@
 
 use super::handoff::{GapTimer, HandoffCounter};
 use super::latency::WaitTimer;
+use super::pacer::Pacer;
 use super::window::{Window, WorkerReport};
 use super::workload::{Done, Setup, Unobserved, Workload};
 use crate::host::activity::Marked;
@@ -34,7 +35,7 @@ pub(super) trait Erased: Send + Sync {
 }
 
 /// A worker between slices, and all it has done in the round.
-type Resting<W> = Option<(<W as Workload>::Worker, Done)>;
+type Resting<W> = Option<(<W as Workload>::Worker, Pacer, Done)>;
 
 struct Typed<W: Workload> {
     workload: W,
@@ -49,41 +50,43 @@ impl<W: Workload> Typed<W> {
 
 impl<W: Workload> Erased for Typed<W> {
     fn build_worker(&self, index: usize, setup: &Setup) {
-        *self.slot(index) = Some((self.workload.worker(index, setup), Done::default()));
+        *self.slot(index) =
+            Some((self.workload.worker(index, setup), Pacer::new(setup), Done::default()));
     }
 
     fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> WorkerReport {
         // Moved to this thread's stack, where it shares a line with no other worker.
-        let (mut worker, mut total) = self.slot(index).take().expect("workers are seated first");
+        let (mut worker, pacer, mut total) =
+            self.slot(index).take().expect("workers are seated first");
         W::switch(&mut worker, true);
         let mut report;
         match pass {
             Pass::Throughput | Pass::Events(_) => {
-                report = match W::is_bare(&worker) {
-                    true => window.work::<W>(&mut worker, &mut Unobserved::<true>),
-                    false => window.work::<W>(&mut worker, &mut Unobserved::<false>),
+                report = match pacer.is_idle() && W::is_bare(&worker) {
+                    true => window.work::<W>(&mut worker, pacer, &mut Unobserved::<true>),
+                    false => window.work::<W>(&mut worker, pacer, &mut Unobserved::<false>),
                 }
             }
-            Pass::Sampling => report = window.work::<W>(&mut worker, &mut Marked),
+            Pass::Sampling => report = window.work::<W>(&mut worker, pacer, &mut Marked),
             Pass::Latency => {
                 let mut timer = WaitTimer::new();
-                report = window.work::<W>(&mut worker, &mut timer);
+                report = window.work::<W>(&mut worker, pacer, &mut timer);
                 report.observed.waits = timer.waits();
             }
             Pass::Handoffs => {
                 let mut counter = HandoffCounter::new(index, cpus);
-                report = window.work::<W>(&mut worker, &mut counter);
+                report = window.work::<W>(&mut worker, pacer, &mut counter);
                 report.observed.handoffs = counter.counts();
             }
             Pass::Gaps => {
                 let mut timer = GapTimer::new(index, cpus);
-                report = window.work::<W>(&mut worker, &mut timer);
+                report = window.work::<W>(&mut worker, pacer, &mut timer);
                 report.observed.gaps = timer.gaps();
             }
         }
         W::switch(&mut worker, false);
         total += report.in_all;
-        *self.slot(index) = Some((worker, total));
+        *self.slot(index) = Some((worker, pacer, total));
         report
     }
 
@@ -91,7 +94,7 @@ impl<W: Workload> Erased for Typed<W> {
         let slots: Vec<_> = (0..self.workers.len()).map(|index| self.slot(index)).collect();
         let mut total = Done::default();
         let mut workers = Vec::new();
-        for (worker, done) in slots.iter().flat_map(|slot| slot.as_ref()) {
+        for (worker, _, done) in slots.iter().flat_map(|slot| slot.as_ref()) {
             total += *done;
             workers.push(worker);
         }

@@ -7,6 +7,7 @@ pub(crate) mod handoff;
 pub(crate) mod instance;
 pub(crate) mod latency;
 pub(crate) mod observed;
+pub(crate) mod pacer;
 pub(crate) mod slice;
 pub(crate) mod window;
 pub(crate) mod workload;

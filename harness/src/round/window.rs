@@ -2,6 +2,7 @@
 //! measured loop that watches it.
 
 use super::observed::Observed;
+use super::pacer::Pacer;
 use super::workload::{Done, Probe, Role, Unobserved, Workload};
 use crate::host::sampler::Sampler;
 use crate::host::work::align_code;
@@ -102,6 +103,7 @@ impl Window {
     pub(super) fn work<W: Workload>(
         &self,
         worker: &mut W::Worker,
+        pacer: Pacer,
         observer: &mut impl Observer,
     ) -> WorkerReport {
         // Relaxed: the barrier only lines up the start; no data passes through it.
@@ -121,7 +123,8 @@ impl Window {
         let mut phase = Phase::Warming as u8;
         while phase != Phase::Stopped as u8 {
             let tallies = W::own_tallies(worker);
-            let (within, next, last) = measured_loop::<W>(worker, observer, &self.phase, phase);
+            let (within, next, last) =
+                measured_loop::<W>(worker, pacer, observer, &self.phase, phase);
             if phase == Phase::Open as u8 {
                 report.observed.add_growth(&tallies, &W::own_tallies(worker));
             }
@@ -139,6 +142,7 @@ impl Window {
 #[inline(never)]
 fn measured_loop<W: Workload>(
     worker: &mut W::Worker,
+    mut pacer: Pacer,
     observer: &mut impl Observer,
     phase: &AtomicU8,
     current: u8,
@@ -146,7 +150,7 @@ fn measured_loop<W: Workload>(
     align_code();
     let mut done = Done::default();
     loop {
-        let role = W::operate(worker, observer);
+        let role = pacer.operate::<W, _>(worker, observer);
         // Relaxed: seeing the change a few nanoseconds late shifts both ends alike.
         let now = phase.load(Relaxed);
         observer.finished(role, now);
@@ -178,7 +182,11 @@ mod tests {
         fn worker(&self, _: usize, _: &Setup) -> Self::Worker {
             unreachable!("the test builds the worker")
         }
-        fn operate<P: Probe>((window, steps): &mut Self::Worker, _: &mut P) -> Role {
+        fn operate<P: Probe>(
+            (window, steps): &mut Self::Worker,
+            _: crate::Work,
+            _: &mut P,
+        ) -> Role {
             steps.next().expect("no operation follows the stop").map(|phase| window.enter(phase));
             Role::Writer
         }
@@ -189,8 +197,11 @@ mod tests {
 
     fn counts(steps: Vec<Option<Phase>>) -> (u64, u64) {
         let window = Arc::new(Window::new(1));
-        let report = window
-            .work::<Script>(&mut (window.clone(), steps.into_iter()), &mut Unobserved::<false>);
+        let report = window.work::<Script>(
+            &mut (window.clone(), steps.into_iter()),
+            Pacer::of(crate::host::work::Calibration::NOMINAL, None, 0.0),
+            &mut Unobserved::<false>,
+        );
         (report.in_window.ops, report.in_all.ops)
     }
 

@@ -30,12 +30,12 @@ pub trait Workload: Send + Sync + Sized + 'static {
     /// `setup` allocates on its node and calibrates work for its CPU. Not timed.
     fn worker(&self, index: usize, setup: &Setup) -> Self::Worker;
 
-    /// Does one operation, think time included. Mark it `#[inline(always)]`: it is
-    /// the body of the measured loop.
-    fn operate<P: Probe>(worker: &mut Self::Worker, probe: &mut P) -> Role;
+    /// Does one operation, with `hold` as the work in its critical section if the suite has that
+    /// parameter. Mark it `#[inline(always)]`: it is the body of the measured loop.
+    fn operate<P: Probe>(worker: &mut Self::Worker, hold: Work, probe: &mut P) -> Role;
 
-    /// Whether this worker has no work and no optional steps, so that a loop compiled
-    /// for [`Probe::BARE`] does the same. An uncontended lock takes ten cycles, and
+    /// Whether this worker has no optional steps, so that with no hold and no think a loop
+    /// compiled for [`Probe::BARE`] does the same. An uncontended lock takes ten cycles, and
     /// testing for the options would show in that.
     fn is_bare(_worker: &Self::Worker) -> bool {
         false
@@ -113,7 +113,7 @@ impl std::ops::AddAssign for Done {
 /// Told of the stages of each operation. Each pass has its own; in the throughput
 /// pass every method is empty and compiles to nothing.
 pub trait Probe: Send {
-    /// Whether [`Workload::is_bare`] is known to hold.
+    /// Whether there is known to be no hold, no think and no optional step.
     const BARE: bool = false;
     /// Whether samples are being taken, so that waiting must be marked.
     const SAMPLED: bool = false;

@@ -7,7 +7,7 @@ mod planted;
 pub(super) use guarantees::{keeps_its_guarantees, survives_eight_sockets};
 
 use crate::suites::catalog;
-use contend_harness::{Cpu, Done, Kind, Params, Probe, Setup, Value, Workload};
+use contend_harness::{Cpu, Done, Kind, Pacer, Params, Probe, Setup, Value, Workload};
 use std::sync::Arc;
 
 /// The tests that every contender gets.
@@ -77,11 +77,14 @@ fn cpus(threads: usize) -> Vec<Cpu> {
         .collect()
 }
 
-/// A workload, and a worker for each seed.
-fn build<W: Workload>(params: &Params, seeds: &[u64]) -> (W, Vec<W::Worker>) {
+/// A workload, and a worker and its pacer for each seed.
+fn build<W: Workload>(params: &Params, seeds: &[u64]) -> (W, Vec<(W::Worker, Pacer)>) {
     let cpus = cpus(seeds.len());
     let workload = W::new(&Setup::detached(params, &cpus, 0));
-    let worker = |(index, &seed)| workload.worker(index, &Setup::detached(params, &cpus, seed));
+    let worker = |(index, &seed)| {
+        let setup = Setup::detached(params, &cpus, seed);
+        (workload.worker(index, &setup), Pacer::new(&setup))
+    };
     let workers = seeds.iter().enumerate().map(worker).collect();
     (workload, workers)
 }
@@ -94,13 +97,13 @@ impl Probe for Audit {
 }
 
 fn operate<W: Workload>(
-    mut worker: W::Worker,
+    (mut worker, mut pacer): (W::Worker, Pacer),
     ops: usize,
     between: impl Fn(usize),
 ) -> (W::Worker, Done) {
     let mut done = Done::default();
     for op in 0..ops {
-        done += Done::one(W::operate(&mut worker, &mut Audit));
+        done += Done::one(pacer.operate::<W, _>(&mut worker, &mut Audit));
         between(op);
     }
     (worker, done)
@@ -180,10 +183,10 @@ pub(super) fn stress<W: Workload>(suite: &str) {
     let (workload, workers) = build::<W>(&params(suite, &changes), &[11, 12, 13, 14, 15]);
     let start = std::sync::Barrier::new(workers.len());
     let finished: Vec<_> = std::thread::scope(|scope| {
-        let run = |mut worker| {
+        let run = |(mut worker, pacer)| {
             start.wait();
             W::switch(&mut worker, true);
-            let (mut worker, done) = operate::<W>(worker, 2000, |op| {
+            let (mut worker, done) = operate::<W>((worker, pacer), 2000, |op| {
                 _ = op.is_multiple_of(200).then(std::thread::yield_now)
             });
             W::switch(&mut worker, false);
