@@ -11,6 +11,7 @@ mod plugins;
 mod postgres;
 mod report;
 mod run;
+mod saving;
 mod signals;
 
 use serde_json::Value;
