@@ -15,10 +15,20 @@ fn loose_spellings_mean_the_same() {
 }
 
 #[test]
+fn cpus_are_read_as_other_tools_write_them() {
+    for cpus in ["0-7:2", "0 2 4 6"] {
+        let words = "run mutex/ticket --dry-run --topology pu:8 --cpus";
+        let plan = json(contend(scratch().path(), words).arg(cpus));
+        assert_eq!(results(&plan)[0]["cpus"], serde_json::json!([0, 2, 4, 6]), "{cpus}");
+    }
+}
+
+#[test]
 fn bad_input_is_named_and_leaves_nothing_behind() {
     for (arguments, cause) in [
         ("mutex/tiket", "did you mean 'mutex/ticket'"),
         ("--cpus 99999", "CPU 99999 does not exist"),
+        ("--cpus 00000003", "mask, write 0-1; for CPU 3, write 3"),
         ("--hold 50", "no unit"),
         ("--hold -5ns", "not a duration"),
         ("mutex --set lnes=2", "did you mean 'lines'"),
