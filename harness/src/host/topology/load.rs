@@ -53,13 +53,11 @@ impl Topology {
         let hwloc = if name.contains(':') && !source.exists() {
             check_synthetic_size(&name)?;
             let built = builder.from_synthetic(&name).ok().and_then(|b| b.build().ok());
-            built.ok_or("is neither a file nor a description such as 'pack:2 core:8 pu:2'")
+            built.ok_or("is neither a file nor a description such as 'pack:2 core:8 pu:2'".into())
         } else {
             let xml = read_xml(source)?;
             let built = builder.from_xml(&xml).ok().and_then(|b| b.build().ok());
-            built.ok_or(
-                "is not XML that this hwloc reads; write it with `lstopo --of xml` from hwloc 2",
-            )
+            built.ok_or_else(|| why_unreadable(&xml))
         };
         match hwloc.map(|hwloc| flatten(&hwloc)) {
             Ok(topology) if topology.cpus.is_empty() => {
@@ -69,6 +67,27 @@ impl Topology {
             Err(why) => refuse!("topology '{name}' {why}"),
         }
     }
+}
+
+/// Says why hwloc refused `xml`, and what to do about it.
+fn why_unreadable(xml: &str) -> String {
+    let newer = |version: &str| version.parse::<f64>().is_ok_and(|number| number >= 3.0);
+    match format_version(xml) {
+        Some(version) if newer(version) => format!(
+            "is in version {version} of hwloc's XML format, which this hwloc could not read; \
+             convert it to version 2 with the hwloc that wrote it: \
+             `lstopo -i FILE.xml --export-xml-flags v2 --of xml NEW.xml`"
+        ),
+        _ => {
+            "is not XML that this hwloc reads; write it with `lstopo --of xml` from hwloc 2".into()
+        }
+    }
+}
+
+/// The version that the root element of `xml` states, as in `<topology version="2.0">`.
+fn format_version(xml: &str) -> Option<&str> {
+    let (attributes, _) = xml.split_once("<topology")?.1.split_once('>')?;
+    attributes.split_once("version")?.1.split(['"', '\'']).nth(1)
 }
 
 /// hwloc would spend hours building `core:999999999`.
@@ -212,6 +231,24 @@ mod tests {
         assert_eq!(topology.given, [0, 1]);
         assert!(topology.cpu(2).unwrap_err().to_string().contains("CPU 2 is offline"));
         assert!(topology.cpu(3).unwrap_err().to_string().contains("CPU 3 does not exist"));
+    }
+
+    #[test]
+    fn a_newer_format_is_named_with_the_way_to_convert_it() {
+        // The files are empty, so that even an hwloc that knows version 3 refuses them.
+        let refusal = |version: &str| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let xml =
+                format!("<?xml version=\"1.0\"?>\n<topology version={version}>\n</topology>\n");
+            std::fs::write(&file, xml).unwrap();
+            Topology::described(file.path()).unwrap_err().to_string()
+        };
+        for version in ["\"3.0\"", "'3.0'"] {
+            let message = refusal(version);
+            assert!(message.contains("version 3.0 of hwloc's XML"), "{message}");
+            assert!(message.contains("--export-xml-flags v2"), "{message}");
+        }
+        assert!(refusal("\"2.0\"").contains("not XML that this hwloc reads"));
     }
 
     #[test]
