@@ -16,7 +16,7 @@ pub struct Topology {
     pub nodes: Vec<usize>,
     /// The processor's name.
     pub model: Option<String>,
-    /// All memory, if known.
+    /// The machine's memory. A synthetic description has none unless it states its nodes' sizes.
     pub memory_bytes: Option<u64>,
     /// CPUs that exist, but are offline or outside the cpuset.
     pub(super) unusable: Vec<usize>,

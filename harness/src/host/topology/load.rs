@@ -136,6 +136,33 @@ impl<K: Hash + Eq> Numbering<K> {
     }
 }
 
+/// The memory of `machine`, unless hwloc made it up.
+///
+/// hwloc gives 1 GiB to each node whose size a synthetic description leaves out. It keeps
+/// the description, even in XML that is exported from such a machine.
+fn known_memory(machine: &TopologyObject) -> Option<u64> {
+    let description = machine.info("SyntheticDescription");
+    let invented = description.is_some_and(|text| !states_memory(&text.to_string_lossy()));
+    match machine.total_memory() {
+        bytes if bytes > 0 && !invented => Some(bytes),
+        _ => None,
+    }
+}
+
+/// Whether a synthetic description has NUMA nodes and gives the size of them all, as
+/// `numa:2(memory=64GB) pu:8` and `pack:2 [numa(memory=64GB)] pu:8` do.
+fn states_memory(description: &str) -> bool {
+    let mut in_attributes = false;
+    let ends_level = |c: char| {
+        in_attributes = c == '(' || (in_attributes && c != ')');
+        !in_attributes && (c.is_whitespace() || c == '[' || c == ']')
+    };
+    // Of hwloc's types, only `node` and `numa` begin with an N.
+    let nodes: Vec<_> =
+        description.split(ends_level).filter(|level| level.starts_with(['n', 'N'])).collect();
+    !nodes.is_empty() && nodes.iter().all(|level| level.contains("memory="))
+}
+
 fn flatten(hwloc: &hwlocality::Topology) -> Topology {
     let nodes: Vec<_> = hwloc.objects_with_type(ObjectType::NUMANode).collect();
     let kinds: Vec<_> = hwloc.cpu_kinds().into_iter().flatten().collect();
@@ -184,7 +211,7 @@ fn flatten(hwloc: &hwlocality::Topology) -> Topology {
             .filter_map(|object| object.info("CPUModel"))
             .next()
             .map(|name| name.to_string_lossy().into()),
-        memory_bytes: Some(hwloc.root_object().total_memory()).filter(|&bytes| bytes > 0),
+        memory_bytes: known_memory(hwloc.root_object()),
         live_xml: None,
         cpus,
         given,
@@ -216,6 +243,32 @@ mod tests {
         let topology = described("numa:2 core:2 pu:1").unwrap();
         let sockets: Vec<_> = topology.cpus.iter().map(|cpu| cpu.socket).collect();
         assert_eq!(sockets, [0, 0, 1, 1]);
+    }
+
+    #[test]
+    fn memory_is_known_only_where_the_description_states_it() {
+        const GIB: u64 = 1 << 30;
+        for (text, bytes) in [
+            ("pack:2 core:8 pu:2", None),
+            ("pack:2 numa:1 core:8 pu:2", None),
+            ("pack:2 [numa] pu:2", None),
+            ("pack:2 [numa(memory=4294967296)] [numa] pu:2", None),
+            ("pack:2 numa:1(memory=1073741824) pu:2", Some(2 * GIB)),
+            ("NUMANode:2(indexes=1,0 memory=4294967296) pu:2", Some(8 * GIB)),
+            ("pack:2 [numa(memory=4294967296)] pu:2", Some(8 * GIB)),
+        ] {
+            assert_eq!(described(text).unwrap().memory_bytes, bytes, "{text}");
+            let hwloc =
+                hwlocality::Topology::builder().from_synthetic(text).unwrap().build().unwrap();
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, hwloc.export_xml(XMLExportFlags::empty()).unwrap().as_str())
+                .unwrap();
+            assert_eq!(
+                Topology::described(file.path()).unwrap().memory_bytes,
+                bytes,
+                "XML of {text}"
+            );
+        }
     }
 
     #[test]
