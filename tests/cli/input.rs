@@ -64,6 +64,21 @@ fn bad_input_is_named_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn a_name_that_resembles_none_gets_the_choices_and_no_guess() {
+    for (words, choices) in [
+        ("run mutex --set spins_per_delay=50", "--set takes hold, think, lines, locks"),
+        ("run mutex/xyz", "The contenders of mutex are s_lock, lwlock"),
+        ("run mutex --baseline fastest", "Give a suite (mutex, rwlock"),
+        ("explain ./program", "`contend profile` samples a program"),
+    ] {
+        let output = contend(scratch().path(), words).output().unwrap();
+        let message = text(&output.stderr);
+        assert_eq!(output.status.code(), Some(2), "{words}");
+        assert!(message.contains(choices) && !message.contains("did you mean"), "{message}");
+    }
+}
+
+#[test]
 fn a_large_host_is_planned_within_an_hour() {
     let dir = scratch();
     let mut command = contend(dir.path(), "run --control --dry-run --topology");

@@ -42,18 +42,34 @@ fn fold(name: &str) -> String {
     name.trim().to_lowercase().replace('_', "-")
 }
 
-/// The candidate that `typed` most resembles.
+/// The candidate that `typed` most resembles, if any is close enough to have been meant.
 pub(crate) fn nearest<S: AsRef<str>>(
     typed: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> Option<S> {
     let typed = fold(typed);
-    candidates.into_iter().min_by_key(|candidate| {
-        let whole = fold(candidate.as_ref());
+    let distance = |candidate: &str| match (typed.split_once('/'), candidate.split_once('/')) {
+        // Each part is judged alone, or a long suite name would make any contender seem close.
+        (Some(typed), Some(meant)) => Some(typos(typed.0, meant.0)? + typos(typed.1, meant.1)?),
         // People also leave the suite out: `tiket` is near `mutex/ticket`.
-        let tail = whole.rsplit('/').next().unwrap_or(&whole);
-        strsim::osa_distance(&typed, &whole).min(strsim::osa_distance(&typed, tail))
-    })
+        (None, Some((suite, name))) => match typed.strip_prefix(suite) {
+            // Or they join the two with another mark, as in `mutex-ticket`.
+            Some(rest) if rest.starts_with(['-', ':', '.', ' ']) => typos(&rest[1..], name),
+            _ => typos(&typed, name),
+        },
+        (None, None) => typos(&typed, candidate),
+        (Some(_), None) => None,
+    };
+    let close = candidates
+        .into_iter()
+        .filter_map(|candidate| Some((distance(&fold(candidate.as_ref()))?, candidate)));
+    close.min_by_key(|&(distance, _)| distance).map(|(_, candidate)| candidate)
+}
+
+/// The edits that turn `typed` into `meant`, if there is at most one for every three letters.
+fn typos(typed: &str, meant: &str) -> Option<usize> {
+    let edits = strsim::osa_distance(typed, meant);
+    (3 * edits <= typed.chars().count().min(meant.chars().count())).then_some(edits)
 }
 
 /// `items` without repeats, in the order of their first appearance.
@@ -94,5 +110,14 @@ mod tests {
         assert_eq!(nearest("tiket", ids), Some("mutex/ticket"));
         assert_eq!(nearest("mutx", ids), Some("mutex"));
         assert_eq!(nearest("RWLOCK/sdt", ids), Some("rwlock/std"));
+        assert_eq!(nearest("mutex_tas", ids), Some("mutex/tas"));
+    }
+
+    #[test]
+    fn a_name_that_is_not_close_is_not_suggested() {
+        let names = ["mutex", "mutex/*", "mutex/tas", "lines", "reads"];
+        for far in ["spins_per_delay", "threads", "./program", "mutex/xyz", "mutex/x", "x", ""] {
+            assert_eq!(nearest(far, names), None, "{far}");
+        }
     }
 }

@@ -50,13 +50,31 @@ fn pick(catalog: &[Suite], selector: &str, all: bool) -> Result<Pick> {
             return Ok(Pick { suite, contenders, named_in_full: !["", "*"].contains(&name) });
         }
     }
+    refuse!("there is no suite or contender '{selector}'{}", advice(catalog, selector))
+}
+
+/// The end of the refusal of `selector`: a name that is close to it, or else what it could be.
+fn advice(catalog: &[Suite], selector: &str) -> String {
     let names = catalog.iter().flat_map(|suite| {
         let groups = [suite.name.to_owned(), format!("{}/*", suite.name)];
         groups.into_iter().chain(suite.contenders.iter().map(|contender| suite.id(contender)))
     });
-    let guess = nearest(selector, names).unwrap_or_default();
-    refuse!(
-        "there is no suite or contender '{selector}'; did you mean '{guess}'? `contend list` shows them all"
+    if let Some(guess) = nearest(selector, names) {
+        return format!("; did you mean '{guess}'? `contend list` shows them all");
+    }
+    let (suite_name, _) = selector.split_once('/').unwrap_or_default();
+    if let Some(suite) = catalog.iter().find(|suite| same_name(suite.name, suite_name)) {
+        let names: Vec<_> = suite.contenders.iter().map(|one| one.name.as_str()).collect();
+        return format!(". The contenders of {} are {}", suite.name, names.join(", "));
+    }
+    let suites: Vec<_> = catalog.iter().map(|suite| suite.name).collect();
+    let for_a_file = match selector.starts_with(['.', '/']) || selector.ends_with(".so") {
+        true => ". `contend profile` samples a program, and --plugin takes a library with a lock",
+        false => "",
+    };
+    format!(
+        ". Give a suite ({}), or SUITE/NAME as `contend list` shows it{for_a_file}",
+        suites.join(", ")
     )
 }
 
@@ -133,10 +151,11 @@ fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -> Result<()
         let no_hold = same_name(key, "hold") && parse_duration(values).is_ok_and(|ns| ns == 0.0);
         if !no_hold && !known.iter().any(|name| same_name(name, key)) {
             let names: Vec<_> = suites.iter().map(|suite| suite.name).collect();
+            let guess = nearest(key, &known)
+                .map_or(".".into(), |guess| format!("; did you mean '{guess}'?"));
             refuse!(
-                "'{key}' is not a parameter of {}; did you mean '{}'? The parameters are {}",
+                "'{key}' is not a parameter of {}{guess} --set takes {}",
                 names.join(" or "),
-                nearest(key, &known).unwrap_or(&""),
                 known.join(", ")
             );
         }
