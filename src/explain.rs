@@ -2,66 +2,132 @@
 
 use crate::memory::model::{Fault, LineTraffic, Rules, Traffic};
 use crate::suites::model_of;
-use crate::suites::simulate::{Scenario, Simulation};
+use crate::suites::simulate::{Scenario, Simulation, Simulator};
 use contend_harness::input::distinct;
 use contend_harness::results::{
-    CONTROL_SUFFIX, CacheLine, Estimate, Modelled, Record, Run, Status, Trust,
+    CONTROL_SUFFIX, CacheLine, Estimate, Modelled, Params, Record, Run, Status, Trust,
 };
 use contend_harness::{Cpu, Distance, median};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Duration;
 
-const SEEDS: u64 = 3;
+const SEEDS: usize = 3;
+/// The runs of the model that make one result: each seed under each set of rules.
+pub const RUNS: usize = SEEDS * Rules::ALL.len();
+/// How often the caller is asked whether to go on.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Allocations that are the lock itself, whose lines are better known by their fields.
 const NAMED_BY_FIELDS: [&str; 3] = ["lock", "protocol", "counter"];
 
 /// The lines of one run, and its operations.
 type Outcome = (Vec<LineTraffic>, f64);
 
-/// Every run of `record` on the machine with `topology`; `None` if it cannot be modelled.
-fn runs(record: &Record, topology: &[Cpu], seed: u64) -> Option<Result<Vec<Outcome>, Fault>> {
-    let simulate = model_of(record.id.trim_end_matches(CONTROL_SUFFIX))?;
-    let cpus: Vec<_> = record
-        .cpus
-        .iter()
-        .filter_map(|&id| topology.iter().find(|cpu| cpu.id == id).copied())
-        .collect();
-    let scenario = |rules, seed| Scenario {
-        params: &record.params,
-        cpus: &cpus,
-        rules,
-        seed,
-        warm_ops: 2000,
-        counted_ops: 10_000,
-        most_events: 600_000,
+/// The [`RUNS`] runs of one result, which several threads share out.
+struct Job {
+    simulate: Simulator,
+    params: Params,
+    cpus: Vec<Cpu>,
+    first_seed: u64,
+    /// The number of the first run that no thread has taken.
+    next: AtomicUsize,
+    stop: AtomicBool,
+}
+
+impl Job {
+    /// Takes runs until none is left, and sends the number and outcome of each.
+    fn work(&self, outcomes: &Sender<(usize, Result<Outcome, Fault>)>) {
+        loop {
+            // Relaxed: the counter only shares out the runs.
+            let index = self.next.fetch_add(1, Relaxed);
+            if index >= RUNS {
+                return;
+            }
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.run(index)))
+                .unwrap_or_else(|_| Err(Fault::Broken("it panicked".into())));
+            if outcome.is_err() {
+                // The first fault is the result, and every earlier run has been taken by now.
+                // Relaxed: as for the increment above.
+                self.next.store(RUNS, Relaxed);
+            }
+            if outcomes.send((index, outcome)).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn run(&self, index: usize) -> Result<Outcome, Fault> {
+        let simulation = (self.simulate)(Scenario {
+            params: &self.params,
+            cpus: &self.cpus,
+            rules: Rules::ALL[index / SEEDS],
+            seed: self.first_seed.wrapping_add((index % SEEDS) as u64),
+            warm_ops: 2000,
+            counted_ops: 10_000,
+            most_events: 600_000,
+            stop: &self.stop,
+        })?;
+        if_warm(simulation, &self.cpus)
+    }
+}
+
+/// Every run of `record` on the machine with `topology`. `going` is as for [`explain`].
+fn runs(
+    record: &Record,
+    topology: &[Cpu],
+    seed: u64,
+    mut going: impl FnMut(usize) -> bool,
+) -> Result<Vec<Outcome>, Fault> {
+    if !going(0) {
+        return Err(Fault::Stopped);
+    }
+    let Some(simulate) = model_of(record.id.trim_end_matches(CONTROL_SUFFIX)) else {
+        return Err(Fault::Unsupported("its code does not run on the model's atomics".into()));
     };
-    let scenarios: Vec<_> = Rules::ALL
-        .into_iter()
-        .flat_map(|rules| (0..SEEDS).map(move |index| scenario(rules, seed.wrapping_add(index))))
-        .collect();
-    // Relaxed: it only shares out the scenarios.
-    let next = AtomicUsize::new(0);
-    let take_turns = || -> Vec<_> {
-        let indexes = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-            .take_while(|&index| index < scenarios.len());
-        let outcome = |index: usize| simulate(scenarios[index]).and_then(|run| if_warm(run, &cpus));
-        // The first fault is the result, and every earlier scenario has been taken by then.
-        let give_up = |_: &Fault| next.store(scenarios.len(), Relaxed);
-        indexes.map(|index| (index, outcome(index).inspect_err(give_up))).collect()
-    };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(scenarios.len());
-    let outcomes: BTreeMap<_, _> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(take_turns)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| {
-                worker.join().unwrap_or_else(|_| {
-                    vec![(usize::MAX, Err(Fault::Broken("it panicked".into())))]
-                })
-            })
-            .collect()
+    let cpu = |&id: &usize| topology.iter().find(|cpu| cpu.id == id).copied();
+    let job = Arc::new(Job {
+        simulate,
+        params: record.params.clone(),
+        cpus: record.cpus.iter().filter_map(cpu).collect(),
+        first_seed: seed,
+        next: AtomicUsize::new(0),
+        stop: AtomicBool::new(false),
     });
-    Some(outcomes.into_values().collect())
+
+    // The threads are not joined. One that is still building a workload of millions of locks
+    // sees the stop only seconds later, and the caller should not wait for that.
+    let (sender, receiver) = mpsc::channel();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(RUNS);
+    for started in 0..threads {
+        let (job, sender) = (Arc::clone(&job), sender.clone());
+        match std::thread::Builder::new().spawn(move || job.work(&sender)) {
+            Ok(_) => {}
+            Err(_) if started > 0 => break,
+            Err(error) => {
+                return Err(Fault::Unsupported(format!("no thread to run it on: {error}")));
+            }
+        }
+    }
+    drop(sender);
+
+    let mut outcomes = BTreeMap::new();
+    loop {
+        match receiver.recv_timeout(POLL_INTERVAL) {
+            Ok((index, outcome)) => {
+                outcomes.insert(index, outcome);
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return outcomes.into_values().collect(),
+        }
+        if outcomes.len() < RUNS && !going(outcomes.len()) {
+            // Relaxed: the flag carries no other data.
+            job.stop.store(true, Relaxed);
+            return Err(Fault::Stopped);
+        }
+    }
 }
 
 /// A line's first use is no transfer, so a run that is still meeting many new lines counts too few.
@@ -72,7 +138,7 @@ fn if_warm(
     let transfers: u64 = counted.lines.iter().flat_map(|line| line.traffic.transfers).sum();
     let several_cores = cpus.iter().any(|cpu| cpu.core != cpus[0].core);
     if several_cores && counted.cold_lines as u64 > transfers.max(counted_ops / 10) {
-        return Err(Fault::TooLarge(
+        return Err(Fault::Unsupported(
             "most of its misses are a line's first use: it has more lines than a run can warm"
                 .into(),
         ));
@@ -167,18 +233,28 @@ fn lines(runs: &[Outcome]) -> Vec<CacheLine> {
     lines
 }
 
-/// Gives a planned `record` the model's figures.
-pub fn explain(record: &mut Record, topology: &[Cpu], seed: u64) {
-    (record.status, record.reason) = match runs(record, topology, seed) {
-        None => (Status::Unmodelled, Some("its code does not run on the model's atomics".into())),
-        Some(Err(Fault::Broken(reason))) => (Status::Failed, Some(reason)),
-        Some(Err(Fault::Stuck(reason))) => (Status::Stalled, Some(reason)),
-        Some(Err(Fault::TooLarge(reason))) => (Status::Unmodelled, Some(reason)),
-        Some(Ok(runs)) => {
+/// The planned `record` with the model's figures, or `None` if it was stopped first.
+///
+/// `going` is called at the start and then many times a second, with how many of the [`RUNS`]
+/// have finished. Once it returns false, this returns at once.
+pub fn explain(
+    record: &Record,
+    topology: &[Cpu],
+    seed: u64,
+    going: impl FnMut(usize) -> bool,
+) -> Option<Record> {
+    let mut record = record.clone();
+    (record.status, record.reason) = match runs(&record, topology, seed, going) {
+        Err(Fault::Stopped) => return None,
+        Err(Fault::Broken(reason)) => (Status::Failed, Some(reason)),
+        Err(Fault::Stuck(reason)) => (Status::Stalled, Some(reason)),
+        Err(Fault::Unsupported(reason)) => (Status::Unmodelled, Some(reason)),
+        Ok(runs) => {
             (record.model.modelled, record.model.lines) = (Some(totals(&runs)), lines(&runs));
             (Status::Ok, None)
         }
     };
+    Some(record)
 }
 
 /// Whether the model can run the point of `record`: it has no scheduler and no disk.
@@ -187,7 +263,7 @@ pub fn within_the_model(record: &Record) -> bool {
 }
 
 /// If `run` counted trusted transfer events, sets the model's totals beside them, and says so.
-/// It stops once `going` says so, which is asked before each result.
+/// It stops, even within a result, once `going` returns false. That is asked many times a second.
 pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bool {
     let trusted =
         run.events.iter().any(|event| event.trust == Trust::Trusted && event.meaning.is_some());
@@ -198,10 +274,13 @@ pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bo
             && record.model.modelled.is_none()
     };
     let records = run.results.iter_mut().filter(wanted).filter(|record| within_the_model(record));
-    for record in records.take_while(|_| going()) {
-        record.model.modelled = runs(record, &run.host.topology, run.seed)
-            .and_then(Result::ok)
-            .map(|runs| totals(&runs));
+    for record in records {
+        match runs(record, &run.host.topology, run.seed, |_| going()) {
+            Ok(runs) => record.model.modelled = Some(totals(&runs)),
+            Err(Fault::Stopped) => break,
+            // The counters of a result that has no model stand alone.
+            Err(_) => {}
+        }
     }
     trusted
 }
@@ -233,6 +312,10 @@ mod tests {
         assert!(!set_beside_counters(&mut run, || true) && run.results[0].model.modelled.is_none());
         run.events[0].trust = Trust::Trusted;
         assert!(set_beside_counters(&mut run, || false) && run.results[0].model.modelled.is_none());
+        // A stop that comes after the first result has begun leaves that one without figures.
+        let mut answers = [true].into_iter();
+        assert!(set_beside_counters(&mut run, || answers.next().is_some()));
+        assert!(run.results[0].model.modelled.is_none());
         assert!(set_beside_counters(&mut run, || true) && run.results[1].model.modelled.is_none());
         assert!(run.results[0].model.modelled.unwrap().cross_socket_per_op.median > 1.0);
     }

@@ -89,22 +89,27 @@ pub fn main(
     if !output.json {
         say(&terminal::heading(&run))?;
     }
-    // Relaxed: the flag carries no other data.
-    let going = || !interrupted.load(Relaxed);
     for point in planned.chunk_by(|a, b| a.point == b.point) {
-        let mut records = point.to_vec();
-        records
-            .iter_mut()
-            .take_while(|_| going())
-            .for_each(|record| explain(record, &topology.cpus, run.seed));
-        if !going() {
-            break;
-        } else if !output.json {
-            say(&terminal::point(&run, &records))?;
+        let first = run.results.len();
+        for record in point {
+            // Relaxed: the flag carries no other data.
+            let going = |_| !interrupted.load(Relaxed);
+            match explain(record, &topology.cpus, run.seed, going) {
+                Some(result) => run.results.push(result),
+                None => break,
+            }
         }
-        run.results.extend(records);
-        run.complete = run.results.len() == planned.len();
-        store.save(&run)?;
+        let finished = run.results.len() - first;
+        if finished > 0 {
+            run.complete = run.results.len() == planned.len();
+            store.save(&run)?;
+            if !output.json {
+                say(&terminal::point(&run, &run.results[first..]))?;
+            }
+        }
+        if finished < point.len() {
+            break;
+        }
     }
     output.finish(&run, &store, terminal::conclusion)?;
     match run.results.iter().any(|record| matches!(record.status, Status::Failed | Status::Stalled))

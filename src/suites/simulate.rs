@@ -5,6 +5,7 @@ use crate::memory::model::{self, Counted, Fault, Model, Names, Rules};
 use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Work, Workload};
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::atomic::AtomicBool;
 
 /// What to run.
 #[derive(Clone, Copy)]
@@ -19,6 +20,8 @@ pub struct Scenario<'a> {
     pub counted_ops: u64,
     /// Either phase also ends after this many of the model's events.
     pub most_events: u64,
+    /// Another thread sets this to end the simulation at once, with [`Fault::Stopped`].
+    pub stop: &'a AtomicBool,
 }
 
 /// One operation, with its moments as [`model::tick`]s.
@@ -131,7 +134,8 @@ pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
         })
     };
     let bodies = workers.into_iter().enumerate().map(body).collect();
-    let counted = model::run(names, scenario.cpus, scenario.rules, scenario.seed, bodies)?;
+    let counted =
+        model::run(names, scenario.cpus, scenario.rules, scenario.seed, scenario.stop, bodies)?;
     let progress = &mut *progress.borrow_mut();
     workload
         .check(&progress.finished.iter().collect::<Vec<_>>(), progress.done)

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 // Rough nanoseconds. They decide only who gets where first.
 const HIT_NS: u64 = 1;
@@ -40,7 +41,9 @@ pub enum Fault {
     /// Its threads never finished.
     Stuck(String),
     /// It is beyond the model, through no fault of its own.
-    TooLarge(String),
+    Unsupported(String),
+    /// The run was told to stop before its end.
+    Stopped,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -271,12 +274,13 @@ pub fn count_traffic(on: bool) {
     with(|machine| machine.counting = on);
 }
 
-/// Runs each of `bodies` on its one of `cpus`, to the end.
+/// Runs each of `bodies` on its one of `cpus`, to the end or until `stop` is set.
 pub fn run(
     names: Names,
     cpus: &[Cpu],
     rules: Rules,
     seed: u64,
+    stop: &AtomicBool,
     bodies: Vec<Box<dyn FnOnce()>>,
 ) -> Result<Counted, Fault> {
     let thread = |&cpu| Thread {
@@ -301,8 +305,9 @@ pub fn run(
     };
     let mut coroutines = Vec::new();
     for (index, body) in bodies.into_iter().enumerate() {
-        let stack = DefaultStack::new(STACK_BYTES)
-            .map_err(|error| Fault::TooLarge(format!("no memory for a thread's stack: {error}")))?;
+        let stack = DefaultStack::new(STACK_BYTES).map_err(|error| {
+            Fault::Unsupported(format!("no memory for a thread's stack: {error}"))
+        })?;
         coroutines.push(Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| {
             with(|machine| machine.threads[index].yielder = yielder);
             body();
@@ -314,12 +319,17 @@ pub fn run(
 
     let mut unfinished = coroutines.len();
     while let Some(thread) = with(Machine::next_thread).flatten() {
+        // Relaxed: the flag carries no other data.
+        if stop.load(Relaxed) {
+            MACHINE.set(None);
+            return Err(Fault::Stopped);
+        }
         unfinished -=
             usize::from(matches!(coroutines[thread].resume(()), CoroutineResult::Return(())));
     }
     let machine = MACHINE.take().expect("it was set above");
     match unfinished {
-        _ if machine.lines.len() > MOST_LINES => Err(Fault::TooLarge(format!(
+        _ if machine.lines.len() > MOST_LINES => Err(Fault::Unsupported(format!(
             "it uses more than {MOST_LINES} cache lines, which is more than a run can warm"
         ))),
         0 => Ok(Counted {

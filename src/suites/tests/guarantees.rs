@@ -3,12 +3,13 @@
 
 use super::params;
 use crate::about::Guarantee::{self, *};
-use crate::memory::model::Rules;
+use crate::memory::model::{Fault, Model, Rules};
 use crate::mutex::NUMA_BATCH;
 use crate::suites::Entry;
 use crate::suites::simulate::{Operation, Scenario, simulate};
 use contend_harness::Role::{Reader, Writer};
 use contend_harness::{Cpu, Topology, Workload};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const THREADS: usize = 12;
 const PER_NODE: usize = 4;
@@ -49,6 +50,7 @@ fn history<W: Workload>(
         warm_ops: 100,
         counted_ops,
         most_events: u64::MAX,
+        stop: &AtomicBool::new(false),
     };
     let mut operations = simulate::<W>(scenario).unwrap().operations;
     operations.sort_by_key(|operation| operation.granted);
@@ -153,6 +155,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
             warm_ops: 1,
             counted_ops: 500,
             most_events: 100_000,
+            stop: &AtomicBool::new(false),
         };
         assert!(simulate::<W>(scenario).unwrap().counted_ops > 0);
     }
@@ -161,9 +164,36 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
 /// Its batch is too long for the histories that the other locks get.
 #[test]
 fn cna_lets_another_node_in_after_its_batch() {
-    type Cna = crate::suites::mutex::Load<crate::mutex::cna::Cna<crate::memory::model::Model>>;
+    type Cna = crate::suites::mutex::Load<crate::mutex::cna::Cna<Model>>;
     let history = history::<Cna>("mutex", 0.0, Rules::ALL[0], 1, 70_000);
     let runs = history.chunk_by(|a, b| a.thread / PER_NODE == b.thread / PER_NODE);
     let longest = runs.map(<[_]>::len).max().unwrap();
     assert!((65_000..=65_536 + PER_NODE).contains(&longest), "{longest}");
+}
+
+#[test]
+fn an_endless_simulation_ends_when_it_is_stopped() {
+    type Ticket = crate::suites::mutex::Load<crate::mutex::ticket::Ticket<Model>>;
+    for threads in [1, THREADS] {
+        let stop = AtomicBool::new(false);
+        let scenario = Scenario {
+            params: &params("mutex", &[]),
+            cpus: &super::cpus(threads),
+            rules: Rules::ALL[0],
+            seed: 1,
+            warm_ops: u64::MAX,
+            counted_ops: u64::MAX,
+            most_events: u64::MAX,
+            stop: &stop,
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                // The test holds whenever the stop comes; the sleep aims it at the middle.
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                // Relaxed: the flag carries no other data.
+                stop.store(true, Relaxed);
+            });
+            assert!(matches!(simulate::<Ticket>(scenario), Err(Fault::Stopped)));
+        });
+    }
 }
