@@ -3,13 +3,15 @@
 use super::options::Options;
 use super::output::{Output, command_line};
 use super::progress::catch_interrupts;
-use super::{say, this_build};
-use crate::explain::{explain, within_the_model};
+use super::{note, say, this_build};
+use crate::explain::{RUNS, explain, within_the_model};
+use crate::report::format::counted;
 use crate::report::terminal;
 use crate::suites::model_of;
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::results::{Record, Run, Source, Status};
 use contend_harness::{Error, Placement, Plan, Result, Suite, Topology};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
@@ -43,6 +45,37 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
+}
+
+/// Shows on standard error which result is being modelled: as a bar on a terminal, and
+/// elsewhere as a line for each result.
+struct Progress {
+    bar: ProgressBar,
+    results: usize,
+}
+
+impl Progress {
+    fn new(results: usize) -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
+        let bar = ProgressBar::new((results * RUNS) as u64).with_style(style);
+        Progress { bar: bar.with_finish(ProgressFinish::AndClear), results }
+    }
+
+    /// Says that `record` is next, after `earlier` finished results.
+    fn begin(&self, record: &Record, earlier: usize) {
+        let threads = counted(record.threads, "thread");
+        let message = format!("[{}/{}] {}, {threads}", earlier + 1, self.results, record.id);
+        if self.bar.is_hidden() {
+            note(&message);
+        }
+        self.bar.set_message(message);
+    }
+
+    /// Moves the bar to `runs` finished runs, after `earlier` finished results.
+    fn advance(&self, earlier: usize, runs: usize) {
+        self.bar.set_position((earlier * RUNS + runs) as u64);
+    }
 }
 
 pub fn main(
@@ -85,15 +118,21 @@ pub fn main(
     };
     let (store, interrupted) = (output.claim(&mut run)?, catch_interrupts()?);
     // Nothing else on the host disturbs a model, but it disturbs them.
-    run.warnings.drain(..).for_each(|warning| super::note(&warning));
+    run.warnings.drain(..).for_each(|warning| note(&warning));
     if !output.json {
         say(&terminal::heading(&run))?;
     }
+    let progress = Progress::new(planned.len());
     for point in planned.chunk_by(|a, b| a.point == b.point) {
         let first = run.results.len();
         for record in point {
-            // Relaxed: the flag carries no other data.
-            let going = |_| !interrupted.load(Relaxed);
+            let earlier = run.results.len();
+            progress.begin(record, earlier);
+            let going = |runs| {
+                progress.advance(earlier, runs);
+                // Relaxed: the flag carries no other data.
+                !interrupted.load(Relaxed)
+            };
             match explain(record, &topology.cpus, run.seed, going) {
                 Some(result) => run.results.push(result),
                 None => break,
@@ -104,13 +143,14 @@ pub fn main(
             run.complete = run.results.len() == planned.len();
             store.save(&run)?;
             if !output.json {
-                say(&terminal::point(&run, &run.results[first..]))?;
+                progress.bar.suspend(|| say(&terminal::point(&run, &run.results[first..])))?;
             }
         }
         if finished < point.len() {
             break;
         }
     }
+    drop(progress);
     output.finish(&run, &store, terminal::conclusion)?;
     match run.results.iter().any(|record| matches!(record.status, Status::Failed | Status::Stalled))
     {

@@ -1,6 +1,8 @@
 //! The coherence model, whose figures are the same on any host.
 
 use super::*;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 
 fn explain(words: &str) -> Value {
     json(
@@ -81,4 +83,26 @@ fn a_model_is_never_compared_with_a_measurement() {
     assert!(
         text(&succeed(&mut contend(dir.path(), "report model real")).stdout).contains("modelled")
     );
+}
+
+#[test]
+fn progress_is_shown_and_ctrl_c_keeps_the_results_of_an_unfinished_point() {
+    let dir = scratch();
+    // The first contender is quick, and the rest of the one point takes minutes.
+    let words = "explain mutex/none mutex/* --threads 1024 --out . --topology";
+    let mut command = contend(dir.path(), words);
+    command.arg("pack:8 core:64 pu:2").stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let progress: Vec<_> = lines.filter(|line| line.starts_with('[')).take(2).collect();
+    signals::interrupt(&mut child);
+    assert!(progress[0].starts_with("[1/"), "{progress:?}");
+    assert!(progress[0].ends_with("] mutex/none, 1024 threads"), "{progress:?}");
+
+    let kept = saved(dir.path()).unwrap();
+    assert_eq!(kept["complete"], false);
+    assert_eq!(results(&kept)[0]["id"], "mutex/none");
+    assert!(results(&kept)[0]["modelled"].is_object());
+    assert!(results(&kept).iter().all(|result| result["status"] != "planned"));
+    assert!(std::fs::read_to_string(dir.path().join("index.html")).unwrap().contains("incomplete"));
 }
