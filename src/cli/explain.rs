@@ -8,6 +8,8 @@ use crate::explain::{RUNS, explain, within_the_model};
 use crate::report::format::counted;
 use crate::report::terminal;
 use crate::suites::model_of;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, FromArgMatches};
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::results::{Record, Run, Source, Status};
 use contend_harness::{Error, Placement, Plan, Result, Suite, Topology};
@@ -19,17 +21,60 @@ use std::sync::atomic::Ordering::Relaxed;
 /// Each is a coroutine with a stack, and a transfer looks at every sharer.
 const MOST_THREADS: usize = 1024;
 
-/// Adapts one of `run`'s options. Those about measuring are taken, so that a `run` command can
+/// The ids of `run`'s options about measuring. They are accepted, so that a `run` command can
 /// become an `explain` by changing one word, but they do nothing.
+const MEASURING: [&str; 8] =
+    ["rounds", "time", "budget", "baseline", "control", "quick", "event", "memory_node"];
+
+/// Adapts one of `run`'s options to the model.
 fn for_the_model(argument: clap::Arg) -> clap::Arg {
     match argument.get_id().as_str() {
         "seed" => argument.help("The first of the model's seeds [default: 1]"),
         "threads" => argument.help("Thread counts, at most one a CPU [default: 2,8,32,max]"),
         "placement" => argument.help("Placements, as for `run` [default: compact]"),
-        "rounds" | "time" | "baseline" | "control" | "quick" | "event" | "memory_node" => {
-            argument.hide(true)
+        id if !MEASURING.contains(&id) => argument,
+        _ if argument.get_action().takes_values() => argument.hide(true),
+        // A switch stays off even when it is given.
+        _ => argument.hide(true).default_missing_value("false"),
+    }
+}
+
+/// `run`'s options, as they would be had none of [`MEASURING`] been given.
+struct ModelOptions {
+    options: Options,
+    /// The measuring options that were given, such as `--rounds`.
+    ignored: Vec<String>,
+}
+
+impl FromArgMatches for ModelOptions {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let (mut kept, mut ignored) = (matches.clone(), Vec::new());
+        for id in matches.ids().map(clap::Id::as_str).filter(|id| MEASURING.contains(id)) {
+            if matches.value_source(id) != Some(ValueSource::CommandLine) {
+                continue;
+            }
+            ignored.push(format!("--{}", id.replace('_', "-")));
+            // `Options` needs a value for every switch, and `for_the_model` keeps those off.
+            if matches.try_get_one::<bool>(id).is_err() {
+                kept.try_clear_id(id).expect("the id is one of the matches' own");
+            }
         }
-        _ => argument,
+        Ok(ModelOptions { options: Options::from_arg_matches_mut(&mut kept)?, ignored })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl clap::Args for ModelOptions {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        Options::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Options::augment_args_for_update(command)
     }
 }
 
@@ -37,7 +82,7 @@ fn for_the_model(argument: clap::Arg) -> clap::Arg {
 #[command(mut_args = for_the_model)]
 pub struct Arguments {
     #[command(flatten)]
-    options: Options,
+    options: ModelOptions,
 
     /// The machine to model: hwloc XML, or a description such as "pack:8 core:8 pu:2" [default: this one]
     #[arg(long, value_name = "FILE.xml")]
@@ -82,9 +127,17 @@ pub fn main(
     catalog: &[Suite],
     Arguments { options, topology, output }: &Arguments,
 ) -> Result<ExitCode> {
+    let ModelOptions { options, ignored } = options;
+    if !ignored.is_empty() {
+        let verb = if ignored.len() == 1 { "does" } else { "do" };
+        note(&format!(
+            "Warning: {} {verb} nothing here: `explain` runs a model, and only `run` measures.",
+            ignored.join(", ")
+        ));
+    }
     let topology = topology.as_deref().map_or_else(Topology::of_this_host, Topology::described)?;
     let (catalog, mut request) = (&options.catalog(catalog)?, options.request()?);
-    (request.seed, request.control) = (options.seed.unwrap_or(1), false);
+    request.seed = options.seed.unwrap_or(1);
     if request.selectors.is_empty() {
         let modelled =
             catalog.iter().filter(|suite| model_of(&suite.id(&suite.contenders[0])).is_some());

@@ -106,3 +106,27 @@ fn progress_is_shown_and_ctrl_c_keeps_the_results_of_an_unfinished_point() {
     assert!(results(&kept).iter().all(|result| result["status"] != "planned"));
     assert!(std::fs::read_to_string(dir.path().join("index.html")).unwrap().contains("incomplete"));
 }
+
+#[test]
+fn measuring_options_are_said_to_do_nothing_and_do_nothing() {
+    let explain = |options: &str| {
+        let words = format!("explain counter/atomic --threads 2 {options} --json --topology");
+        let output = succeed(contend(scratch().path(), &words).arg("numa:2 pu:1"));
+        let run: Value = serde_json::from_slice(&output.stdout).unwrap();
+        (run["results"].clone(), text(&output.stderr))
+    };
+    let (plain, notes) = explain("");
+    assert!(!notes.contains("nothing here"), "{notes}");
+    for (options, warning) in [
+        ("--quick", "--quick does nothing"),
+        ("--rounds 10000 --time 60s --control", "--rounds, --time, --control do nothing"),
+        (
+            "--baseline counter/mutex --event no-such-event --memory-node 0,1",
+            "--baseline, --event, --memory-node do nothing",
+        ),
+    ] {
+        let (results, notes) = explain(options);
+        assert!(notes.contains(warning), "{notes}");
+        assert_eq!(results, plain, "{options}");
+    }
+}
