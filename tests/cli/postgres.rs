@@ -123,6 +123,7 @@ const SPINNER: &str = "#include <time.h>\n#include <unistd.h>\n#include <sys/wai
     int main(void) { if (fork() == 0) culprit(); else wait(0); return 0; }";
 
 #[test]
+#[ignore = "needs permission to use perf events; `make test-tools` runs it"]
 fn the_profile_follows_forks_and_names_the_caller() {
     let dir = scratch();
     std::fs::write(dir.path().join("spin.c"), SPINNER).unwrap();
@@ -137,12 +138,32 @@ fn the_profile_follows_forks_and_names_the_caller() {
     let profile =
         |program| contend(dir.path(), &format!("profile --json -- ./{program}")).output().unwrap();
     let output = profile("spin");
-    if !output.status.success() {
-        return assert!(text(&output.stderr).contains("cannot sample"), "{}", text(&output.stderr));
-    }
+    assert!(output.status.success(), "{}", text(&output.stderr));
     let named: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(named["cpu_share"]["spin"].as_f64().unwrap() > 0.3, "{named}");
     assert_eq!(named["callers"][0]["name"], "culprit");
     assert!(text(&profile("stripped").stdout).contains("undercount"));
     assert_eq!(profile("missing").status.code(), Some(2));
+}
+
+#[test]
+#[ignore = "needs strace; `make test-tools` runs it"]
+fn a_refused_profile_says_why_and_runs_nothing() {
+    for (errno, advice) in [("EPERM", "seccomp"), ("EACCES", "perf_event_paranoid")] {
+        let dir = scratch();
+        let strace = format!(
+            "-f -o /dev/null -e trace=perf_event_open -e inject=perf_event_open:error={errno}"
+        );
+        let output = Command::new("strace")
+            .current_dir(dir.path())
+            .args(strace.split(' '))
+            .arg(env!("CARGO_BIN_EXE_contend"))
+            .args("profile --json -- touch ran".split(' '))
+            .output()
+            .unwrap();
+        let message = text(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{message}");
+        assert!(message.contains("cannot sample") && message.contains(advice), "{message}");
+        assert!(output.stdout.is_empty() && !dir.path().join("ran").exists());
+    }
 }
