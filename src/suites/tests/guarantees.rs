@@ -37,9 +37,9 @@ fn history<W: Workload>(
             ("hold", 300.0),
             ("think", think),
             ("reads", 50.0),
-            ("flush", 20e3),
-            ("age", 140.0),
-            ("subxacts", 2.0),
+            ("commit.flush", 20e3),
+            ("clog.age", 140.0),
+            ("clog.subxacts", 2.0),
         ],
     );
     let scenario = Scenario {
@@ -142,9 +142,9 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
             &[
                 ("think", think),
                 ("reads", 20.0),
-                ("flush", 20e3),
-                ("age", 140.0),
-                ("subxacts", 2.0),
+                ("commit.flush", 20e3),
+                ("clog.age", 140.0),
+                ("clog.subxacts", 2.0),
             ],
         );
         let scenario = Scenario {

@@ -7,7 +7,9 @@ mod planted;
 pub(super) use guarantees::{keeps_its_guarantees, survives_eight_sockets};
 
 use crate::suites::catalog;
-use contend_harness::{Cpu, Done, Kind, Pacer, Params, Probe, Setup, Value, Workload};
+use contend_harness::{
+    Cpu, Done, Kind, Pacer, Parameter, Params, Probe, Setup, Suite, Value, Workload,
+};
 use std::sync::Arc;
 
 /// The tests that every contender gets.
@@ -53,11 +55,22 @@ macro_rules! generic_tests {
 }
 pub(super) use generic_tests;
 
-/// The suite's default parameters, but for those in `changes` that it has.
+/// The default parameters of `suite`, with `changes` made.
+///
+/// Tests share one list of changes between suites. A name such as `hold` applies to every suite
+/// that has it, and `clog.age` to that suite alone. A name that applies to no suite panics.
 fn params(suite: &str, changes: &[(&str, f64)]) -> Params {
-    let suite = catalog().into_iter().find(|candidate| candidate.name == suite).unwrap();
-    let value = |parameter: &contend_harness::Parameter| {
-        let change = changes.iter().find(|(name, _)| *name == parameter.name);
+    let catalog = catalog();
+    let names = |change: &str, suite: &Suite, parameter: &Parameter| {
+        change == parameter.name || change.split_once('.') == Some((suite.name, parameter.name))
+    };
+    for (change, _) in changes {
+        let has = |suite: &Suite| suite.parameters.iter().any(|one| names(change, suite, one));
+        assert!(catalog.iter().any(has), "there is no parameter '{change}'");
+    }
+    let suite = catalog.iter().find(|candidate| candidate.name == suite).unwrap();
+    let value = |parameter: &Parameter| {
+        let change = changes.iter().find(|(change, _)| names(change, suite, parameter));
         change.map_or(parameter.default_value().unwrap(), |&(_, number)| Value::Number(number))
     };
     Params(
@@ -128,7 +141,8 @@ fn seed_for(params: &Params, reads: [bool; 2]) -> u64 {
 /// Explores each of `casts`: how many operations each thread does. With three threads a
 /// waiter can be in the middle of a queue, and a second operation uses a node again.
 pub(super) fn explore<W: Workload>(suite: &str, casts: &[&'static [usize]]) {
-    let params = params(suite, &[("hold", 0.0), ("think", 0.0), ("reads", 50.0), ("flush", 0.0)]);
+    let params =
+        params(suite, &[("hold", 0.0), ("think", 0.0), ("reads", 50.0), ("commit.flush", 0.0)]);
     let scripts = match params.0.contains_key("reads") {
         false => vec![[0, 1, 2]],
         true => {
@@ -167,18 +181,18 @@ pub(super) fn stress<W: Workload>(suite: &str) {
         ("hold", 100.0),
         ("think", 20.0),
         ("reads", 50.0),
-        ("flush", 0.0),
+        ("commit.flush", 0.0),
         ("lines", 3.0),
-        ("locks", 2.0),
+        ("mutex.locks", 2.0),
         ("pool", 64.0),
-        ("drops", 2.0),
-        ("drift", 20.0),
-        ("limit", 50.0),
-        ("prune_age", 1e5),
-        ("period", 1e5),
-        ("age", 200.0),
-        ("subxacts", 3.0),
-        ("queries", 3.0),
+        ("relbuffers.drops", 2.0),
+        ("catcache.drift", 20.0),
+        ("catcache.limit", 50.0),
+        ("catcache.prune_age", 1e5),
+        ("freelist.period", 1e5),
+        ("clog.age", 200.0),
+        ("clog.subxacts", 3.0),
+        ("pgss.queries", 3.0),
     ];
     let (workload, workers) = build::<W>(&params(suite, &changes), &[11, 12, 13, 14, 15]);
     let start = std::sync::Barrier::new(workers.len());
@@ -200,6 +214,29 @@ pub(super) fn stress<W: Workload>(suite: &str) {
         finished
     });
     check(&workload, &finished);
+}
+
+#[test]
+fn a_change_reaches_only_the_suites_that_it_names() {
+    let changes = [("clog.miss", 7.0), ("think", 9.0)];
+    let (clog, catcache) = (params("clog", &changes), params("catcache", &changes));
+    assert_eq!(
+        [clog.number("miss"), clog.number("think"), catcache.number("think")],
+        [7.0, 9.0, 9.0]
+    );
+    assert_eq!(catcache.number("miss"), params("catcache", &[]).number("miss"));
+}
+
+#[test]
+#[should_panic(expected = "there is no parameter 'hodl'")]
+fn a_change_that_no_suite_has_is_refused() {
+    params("mutex", &[("hodl", 0.0)]);
+}
+
+#[test]
+#[should_panic(expected = "there is no parameter 'commit.hold'")]
+fn a_change_that_its_own_suite_lacks_is_refused() {
+    params("mutex", &[("commit.hold", 0.0)]);
 }
 
 #[test]
@@ -226,7 +263,7 @@ fn the_manual_tables_every_contender() {
     let tabled: Vec<_> = rows
         .map(|row| row.split('|').skip(1).take(2).map(str::trim).collect::<Vec<_>>().join(" | "))
         .collect();
-    let row = |suite: &contend_harness::Suite, one: &contend_harness::Contender| {
+    let row = |suite: &Suite, one: &contend_harness::Contender| {
         format!(
             "`{}`{} | {}",
             suite.id(one),
