@@ -1,6 +1,7 @@
 //! A run's folder, written so that a crash or a full disk loses nothing already saved.
 
 mod folder;
+mod shadow;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,7 @@ use super::load::{RESULTS, load};
 use super::run::Run;
 use crate::error::{Error, Result, refuse};
 use folder::{Contents, Folder, Written, write_through};
+use shadow::{Extent, SHADOW};
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -40,6 +42,10 @@ fn identity(run: &Run) -> RunIdentity {
 struct Files {
     /// The results as last saved. The file stays open, so it can be read even if it is deleted.
     saved: Option<Written>,
+    /// Where the tail of `saved` starts, if [`Store::append`] wrote it.
+    extent: Option<Extent>,
+    /// The results as they were saved the time before, which the next append brings up to date.
+    shadow: Option<(Written, Extent)>,
     /// The file that took the results after the folder was lost.
     rescued: Option<PathBuf>,
 }
@@ -117,6 +123,7 @@ impl Store {
                 crate::input::distinct(earlier.warnings.iter().chain(&run.warnings).cloned());
             Run { warnings, ..earlier }
         };
+        shadow::remove(&store.folder);
         store.identity = identity(run);
         store.files().saved = File::open(store.folder.entry(RESULTS)).ok().map(Written::new);
         Ok(store)
@@ -133,8 +140,32 @@ impl Store {
     /// a new file elsewhere, which holds `run`.
     pub fn save(&self, run: &Run) -> Result<PathBuf> {
         self.update(RESULTS, Some(run), |files| {
+            // Any result may have changed, so neither copy can be added to.
+            (files.extent, files.shadow) = (None, None);
+            shadow::remove(&self.folder);
             let staged = self.folder.stage(json(run))?;
             files.saved = Some(Written::new(staged.persist(self.folder.entry(RESULTS))?));
+            Ok(())
+        })
+    }
+
+    /// Does what [`Self::save`] does, but writes only the new results and the run's other fields.
+    ///
+    /// The results that were saved before must not have changed; if they have, call `save`.
+    /// `run` is left as it was, and is mutable only so that its results need not be copied.
+    pub fn append(&self, run: &mut Run) -> Result<PathBuf> {
+        let tail = shadow::tail(run);
+        self.update(RESULTS, Some(run), |files| {
+            let (next, extent) =
+                shadow::bring_up_to_date(&self.folder, files.shadow.take(), run, &tail?)?;
+            let exchanged = self.folder.exchange(SHADOW, RESULTS).is_ok();
+            if !exchanged {
+                std::fs::rename(self.folder.entry(SHADOW), self.folder.entry(RESULTS))?;
+            }
+            let previous = files.saved.replace(next).zip(files.extent.replace(extent));
+            if exchanged && self.folder.sync().is_ok() {
+                files.shadow = previous;
+            }
             Ok(())
         })
     }
@@ -188,6 +219,12 @@ impl Store {
             return false;
         }
         load(&self.folder.entry(RESULTS)).is_ok_and(|found| identity(&found) != self.identity)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        shadow::remove(&self.folder);
     }
 }
 

@@ -1,5 +1,6 @@
 //! A folder that is reached through its descriptor, whatever becomes of its name.
 
+use std::ffi::CString;
 use std::fs::{File, Metadata, Permissions, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsRawFd;
@@ -47,6 +48,29 @@ impl Folder {
     pub fn holds(&self, name: &str, written: &Written) -> bool {
         same_file(self.entry(name).symlink_metadata(), written.file.metadata())
             && stamp(&written.file) == written.stamp
+    }
+
+    /// Gives each of two files the other's name, atomically. NFS is among those that refuse.
+    pub fn exchange(&self, a: &str, b: &str) -> io::Result<()> {
+        let (folder, a, b) = (self.handle.as_raw_fd(), CString::new(a)?, CString::new(b)?);
+        // SAFETY: the descriptor is open, and both names end in NUL and outlive the call.
+        // It is a raw system call because glibc has had a wrapper only since 2.28.
+        let status = unsafe {
+            libc::syscall(
+                libc::SYS_renameat2,
+                folder,
+                a.as_ptr(),
+                folder,
+                b.as_ptr(),
+                libc::RENAME_EXCHANGE,
+            )
+        };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// Waits until the disk has the folder's names.
+    pub fn sync(&self) -> io::Result<()> {
+        self.handle.sync_all()
     }
 
     /// Writes a temporary file in the folder, through to the disk.
