@@ -12,7 +12,7 @@ pub struct Arguments {
     /// The earlier run: its folder, or its results file
     old: PathBuf,
 
-    /// The later one
+    /// The later run: its folder, or its results file
     new: PathBuf,
 
     /// Exit with 1 if a contender is shown to be slower, by more than this

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// Written by the first release. Every later one must open it, so it is never changed.
+/// The first release wrote this file. Every later release must open it, so it is never changed.
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1.json");
 
 fn report(dir: &Path, format: &str, runs: &[&str]) -> String {

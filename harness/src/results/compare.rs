@@ -8,29 +8,29 @@ use super::stats::{Verdict, conclude, critical, mean_and_variance, median};
 use serde::Serialize;
 use std::collections::HashMap;
 
-/// With fewer others than this, their median says little.
+/// The median change of fewer other contenders than this says too little about drift.
 const LEAST_OTHERS: usize = 3;
-/// The drift that absolute figures are then allowed.
+/// A result with too few others is allowed this factor either way for drift.
 const ALLOWANCE: f64 = 1.2;
 
-/// Two runs, compared.
+/// The comparison of two runs.
 #[derive(Serialize)]
 pub struct Changes {
-    /// The results that both have, regressions first.
+    /// The results that both runs have, with regressions first.
     pub results: Vec<Change>,
-    /// The median of new over old, for all of them.
+    /// The median, over all results, of the new rate divided by the old.
     pub common_shift: Option<f64>,
-    /// What only the old run has.
+    /// The results that only the old run has.
     pub only_old: Vec<Identity>,
-    /// What only the new one has.
+    /// The results that only the new run has.
     pub only_new: Vec<Identity>,
-    /// What differs between the hosts.
+    /// The differences between the two hosts and builds.
     pub host_differences: Vec<String>,
-    /// What limits the comparison.
+    /// The limits of this comparison, as sentences for the user.
     pub warnings: Vec<String>,
 }
 
-/// Which result is meant. The fields are a [`Record`]'s.
+/// The fields of a [`Record`] that say which result is meant.
 #[derive(Serialize)]
 #[expect(missing_docs)]
 pub struct Identity {
@@ -41,32 +41,32 @@ pub struct Identity {
     pub params: Params,
 }
 
-/// One result's change.
+/// The change in one result from the old run to the new.
 #[derive(Serialize)]
 pub struct Change {
-    /// Which.
+    /// The contender and the point at which it was measured.
     #[serde(flatten)]
     pub identity: Identity,
-    /// Operations a second, before.
+    /// Operations a second in the old run.
     pub old: Option<f64>,
-    /// And after.
+    /// Operations a second in the new run.
     pub new: Option<f64>,
-    /// New over old, with the others' shift taken out.
+    /// The new rate divided by the old, with the other contenders' shift taken out.
     pub ratio: Option<f64>,
-    /// The interval's lower end.
+    /// The lower end of the ratio's interval.
     pub low: Option<f64>,
-    /// Its upper end.
+    /// The upper end of the ratio's interval.
     pub high: Option<f64>,
-    /// What may be concluded.
+    /// The conclusion that the figures support.
     pub verdict: Verdict,
-    /// The others' shift. With too few of them there is none, and `ratio` is absolute.
+    /// The other contenders' median ratio. With too few of them, `ratio` is absolute instead.
     pub shift: Option<f64>,
-    /// Why the verdict does not follow from the figures.
+    /// The reason why the verdict does not follow from the figures alone.
     pub note: Option<String>,
 }
 
 impl Change {
-    /// Whether it is slower by more than `percent`, or has stopped working.
+    /// Tells whether the result is shown to have lost more than `percent`, or has stopped working.
     pub fn regressed(&self, percent: f64) -> bool {
         self.verdict == Verdict::Slower
             && self.ratio.is_none_or(|ratio| 100.0 * (1.0 - ratio) > percent)
@@ -140,16 +140,23 @@ impl Changes {
             .iter()
             .filter(|change| change.ratio.is_some() && change.shift.is_none())
             .count();
-        let warnings = [
-            (absolute > 0).then(|| format!(
+        let mut warnings = Vec::new();
+        if absolute > 0 {
+            warnings.push(format!(
                 "{absolute} results had fewer than {LEAST_OTHERS} others at their point, so they are absolute figures, with {:.0}% \
                  allowed for drift. Measure more contenders in both runs, or both versions in one.",
                 100.0 * (ALLOWANCE - 1.0)
-            )),
-            (!old.complete || !new.complete).then(|| "A run was cut short; finish it with --resume.".into()),
-            (old.rounds.min(new.rounds) < crate::LEAST_ROUNDS).then(|| "With fewer than five rounds, no change can be shown.".into()),
-            old.results.iter().chain(&new.results).any(|record| record.source == Source::Model).then(|| "Modelled results are never compared.".into()),
-        ];
+            ));
+        }
+        if !old.complete || !new.complete {
+            warnings.push("A run was cut short; finish it with --resume.".into());
+        }
+        if old.rounds.min(new.rounds) < crate::LEAST_ROUNDS {
+            warnings.push("With fewer than five rounds, no change can be shown.".into());
+        }
+        if old.results.iter().chain(&new.results).any(|record| record.source == Source::Model) {
+            warnings.push("Modelled results are never compared.".into());
+        }
         Changes {
             common_shift: median(
                 results
@@ -165,14 +172,14 @@ impl Changes {
                 .map(identity)
                 .collect(),
             host_differences: old.host.differences(&new.host),
-            warnings: warnings.into_iter().flatten().collect(),
+            warnings,
             results,
             only_new,
         }
     }
 }
 
-/// The change of one `pair` of old and new, among all those of its `point`.
+/// Judges one `pair` of old and new records against the other pairs at its `point`.
 fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
     let [before, after] = pair.map(|record| record.throughput.ops_per_sec.map(|rate| rate.median));
     let blank = Change {
