@@ -1,12 +1,16 @@
 //! What changed between two runs. They were not interleaved, so each contender is judged
 //! against the others at its point, and their common shift is taken for drift.
 
+#[cfg(test)]
+mod tests;
+
 use super::params::Params;
 use super::record::{CONTROL_SUFFIX, Record, Source, Status};
 use super::run::Run;
-use super::stats::{Verdict, conclude, critical, mean_and_variance, median};
+use super::stats::{LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median};
 use serde::Serialize;
 use std::collections::HashMap;
+use std::f64::consts::FRAC_PI_2;
 
 /// The median change of fewer other contenders than this says too little about drift.
 const LEAST_OTHERS: usize = 3;
@@ -47,9 +51,9 @@ pub struct Change {
     /// The contender and the point at which it was measured.
     #[serde(flatten)]
     pub identity: Identity,
-    /// Operations a second in the old run.
+    /// Operations a second in the old run, as the mean of its rounds.
     pub old: Option<f64>,
-    /// Operations a second in the new run.
+    /// Operations a second in the new run, as the mean of its rounds.
     pub new: Option<f64>,
     /// The new rate divided by the old, with the other contenders' shift taken out.
     pub ratio: Option<f64>,
@@ -63,6 +67,9 @@ pub struct Change {
     pub shift: Option<f64>,
     /// The reason why the verdict does not follow from the figures alone.
     pub note: Option<String>,
+    /// Whether the result worked in both runs, but one has too few rounds of it for a verdict.
+    #[serde(skip)]
+    too_few_rounds: bool,
 }
 
 impl Change {
@@ -84,18 +91,81 @@ fn identity(record: &Record) -> Identity {
     }
 }
 
-/// One contender's log rate in each round, if it has precise ones.
-fn logs(record: &Record) -> Option<Vec<f64>> {
-    let precise = record.status == Status::Ok
-        && !record.throughput.collapsed
-        && !record.throughput.rounds.is_empty();
-    record
-        .throughput
-        .rounds
-        .iter()
-        .map(|round| (round.ops_per_sec > 0.0).then(|| round.ops_per_sec.ln()))
-        .collect::<Option<_>>()
-        .filter(|_| precise)
+/// How well a contender worked, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Health {
+    Failed,
+    Collapsed,
+    Ok,
+}
+
+impl Health {
+    fn of(record: &Record) -> Self {
+        match (record.status, record.throughput.collapsed) {
+            (Status::Ok, false) => Health::Ok,
+            (Status::Ok, true) => Health::Collapsed,
+            _ => Health::Failed,
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Health::Failed => "failed",
+            Health::Collapsed => "collapsed",
+            Health::Ok => "ok",
+        }
+    }
+}
+
+/// Gives the arithmetic mean of a record's rounds, in which a stall counts for all that it cost.
+fn mean_rate(record: &Record) -> Option<f64> {
+    let stated = record.throughput.ops_per_sec?;
+    let rates: Vec<_> = record.throughput.rounds.iter().map(|round| round.ops_per_sec).collect();
+    Some(if rates.is_empty() { stated.median } else { mean_and_variance(&rates).0 })
+}
+
+/// One contender's rounds in one run.
+struct Sample {
+    /// The logarithm of the mean rate.
+    log_mean: f64,
+    /// Each round's distance from the mean, as a share of the mean. The standard error of these
+    /// is that of `log_mean` (the delta method), and a round whose rate is 0 needs no exception.
+    deviations: Vec<f64>,
+}
+
+impl Sample {
+    /// Gives the record's sample, unless it has no rate that is precise enough for a ratio.
+    fn of(record: &Record) -> Option<Self> {
+        let (mean, rounds) = (mean_rate(record)?, &record.throughput.rounds);
+        if Health::of(record) != Health::Ok || rounds.is_empty() || mean <= 0.0 {
+            return None;
+        }
+        let deviations = rounds.iter().map(|round| round.ops_per_sec / mean - 1.0).collect();
+        Some(Sample { log_mean: mean.ln(), deviations })
+    }
+
+    /// Gives the squared standard error of `log_mean`, less what each round did to the `others`
+    /// too. Only those with as many rounds are known to have shared the same ones.
+    fn variance<'a>(&self, others: impl Iterator<Item = &'a Sample>) -> f64 {
+        let others: Vec<_> =
+            others.filter(|other| other.deviations.len() == self.deviations.len()).collect();
+        let own = |(round, deviation): (usize, &f64)| {
+            deviation - median(others.iter().map(|other| other.deviations[round])).unwrap_or(0.0)
+        };
+        mean_and_variance(&self.deviations.iter().enumerate().map(own).collect::<Vec<_>>()).1
+    }
+}
+
+/// Gives the margin by which one more unchanged contender may miss the median of `shifts`, the
+/// others' log ratios, as one of so many `comparisons`.
+///
+/// This is Student's prediction interval, in which the median of m values has at most pi/2 times
+/// the variance of their mean. A median deviation would resist an other that really changed, but
+/// that of so few values is often far too small, and then gives false verdicts.
+fn drift_margin(shifts: &[f64], comparisons: usize) -> Option<f64> {
+    let count = shifts.len() as f64;
+    let variance = mean_and_variance(shifts).1 * count;
+    Some(critical(count - 1.0, comparisons)? * (variance * (1.0 + FRAC_PI_2 / count)).sqrt())
 }
 
 impl Changes {
@@ -151,7 +221,7 @@ impl Changes {
         if !old.complete || !new.complete {
             warnings.push("A run was cut short; finish it with --resume.".into());
         }
-        if old.rounds.min(new.rounds) < crate::LEAST_ROUNDS {
+        if results.iter().any(|change| change.too_few_rounds) {
             warnings.push("With fewer than five rounds, no change can be shown.".into());
         }
         if old.results.iter().chain(&new.results).any(|record| record.source == Source::Model) {
@@ -181,7 +251,9 @@ impl Changes {
 
 /// Judges one `pair` of old and new records against the other pairs at its `point`.
 fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
-    let [before, after] = pair.map(|record| record.throughput.ops_per_sec.map(|rate| rate.median));
+    let [before, after] = pair.map(mean_rate);
+    let [was, is] = pair.map(Health::of);
+    let rounds = old.throughput.rounds.len().min(new.throughput.rounds.len());
     let blank = Change {
         identity: identity(new),
         old: before,
@@ -192,66 +264,38 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
         verdict: Verdict::Unclear,
         shift: None,
         note: None,
+        too_few_rounds: was.min(is) == Health::Ok && rounds < LEAST_ROUNDS,
     };
-    let (Some(old_logs), Some(new_logs)) = (logs(old), logs(new)) else {
-        let health = |record: &Record| {
-            u8::from(record.status == Status::Ok)
-                + u8::from(record.status == Status::Ok && !record.throughput.collapsed)
-        };
+    let (Some(old_sample), Some(new_sample)) = (Sample::of(old), Sample::of(new)) else {
         // Collapse is a threshold on a rate that differs tenfold between runs.
         let near = before.zip(after).is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
-        let verdict = match health(new).cmp(&health(old)) {
-            _ if near && health(new).min(health(old)) > 0 => Verdict::Unclear,
+        let verdict = match is.cmp(&was) {
+            _ if near && was.min(is) > Health::Failed => Verdict::Unclear,
             std::cmp::Ordering::Less => Verdict::Slower,
             std::cmp::Ordering::Equal => Verdict::Unclear,
             std::cmp::Ordering::Greater => Verdict::Faster,
         };
-        let [was, is] =
-            pair.map(|record| ["failed", "collapsed", "ok"][usize::from(health(record))]);
-        return Change { verdict, note: Some(format!("was {was}, is {is}")), ..blank };
+        let note = Some(format!("was {}, is {}", was.name(), is.name()));
+        return Change { verdict, note, ..blank };
     };
     // A copy changes with its original, and so is no second witness.
-    let others: Vec<_> = point
+    let mut others: Vec<_> = point
         .iter()
         .filter(|[_, other]| !other.id.ends_with(CONTROL_SUFFIX))
         .filter(|[_, other]| other.id != new.id.trim_end_matches(CONTROL_SUFFIX))
-        .filter_map(|&[old, new]| Some([logs(old)?, logs(new)?]))
+        .filter_map(|&[old, new]| Some([Sample::of(old)?, Sample::of(new)?]))
         .collect();
     let relative = others.len() >= LEAST_OTHERS;
-    let mean = |logs: &[f64]| mean_and_variance(logs).0;
-    let shifts: Vec<_> =
-        others.iter().filter(|_| relative).map(|[old, new]| mean(new) - mean(old)).collect();
+    if !relative {
+        others.clear();
+    }
+    let shifts: Vec<_> = others.iter().map(|[old, new]| new.log_mean - old.log_mean).collect();
     let shift = median(shifts.iter().copied());
 
-    // Within a run, what a round did to everybody is no uncertainty about this one.
-    let variance = |side: usize, own: &[f64]| {
-        let centred = |round: usize| {
-            others
-                .iter()
-                .filter(|_| relative)
-                .filter_map(move |logs| Some(logs[side].get(round)? - mean(&logs[side])))
-        };
-        mean_and_variance(
-            &own.iter()
-                .enumerate()
-                .map(|(round, log)| log - median(centred(round)).unwrap_or(0.0))
-                .collect::<Vec<_>>(),
-        )
-        .1
-    };
-    // 1.48 times the median deviation estimates a standard deviation, whatever else has changed.
-    let scatter = shift
-        .and_then(|shift| median(shifts.iter().map(|other| 1.48 * (other - shift).abs())))
-        .unwrap_or(0.0);
-    let error = (variance(0, &old_logs)
-        + variance(1, &new_logs)
-        + scatter.powi(2) * (1.0 + 1.0 / shifts.len().max(1) as f64))
-        .sqrt();
-    let rounds = old_logs.len().min(new_logs.len());
-    // Welch and Satterthwaite: a scatter of few others is itself uncertain.
-    let between = scatter.powi(2) * (1.0 + 1.0 / shifts.len().max(1) as f64);
-    let of_scatter = between.powi(2) / shifts.len().saturating_sub(1).max(1) as f64;
-    let freedom = (error.powi(4) / of_scatter).min(rounds as f64 - 1.0);
+    let variance = old_sample.variance(others.iter().map(|[old, _]| old))
+        + new_sample.variance(others.iter().map(|[_, new]| new));
+    let own = critical(rounds as f64 - 1.0, point.len()).map(|t| t * variance.sqrt());
+    let between = if relative { drift_margin(&shifts, point.len()) } else { Some(0.0) };
 
     // Where the cores have moved, a lock's speed may change by as much as their distance.
     let [near, far] = pair.map(|record| {
@@ -260,8 +304,9 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
     let moved = near.zip(far).filter(|&(a, b)| new.threads > 1 && a.max(b) > 1.5 * a.min(b));
     let allowed = moved.map_or(0.0, |(a, b)| (a / b).ln().abs())
         + if relative { 0.0 } else { ALLOWANCE.ln() };
-    let half = critical(freedom, point.len()).map(|t| t * error + allowed);
-    let ratio = conclude(mean(&new_logs) - mean(&old_logs) - shift.unwrap_or(0.0), half, rounds);
+    let half = own.zip(between).map(|(own, between)| own.hypot(between) + allowed);
+    let ratio =
+        conclude(new_sample.log_mean - old_sample.log_mean - shift.unwrap_or(0.0), half, rounds);
     Change {
         ratio: Some(ratio.estimate),
         low: ratio.interval.map(|interval| interval.0),
@@ -270,67 +315,5 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
         shift: shift.map(f64::exp),
         note: moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns")),
         ..blank
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::results::Throughput;
-    use crate::results::{Estimate, RoundFigures};
-    use crate::{Build, Topology};
-
-    fn run(rates: &[f64]) -> Run {
-        let mut rng = fastrand::Rng::with_seed(rates[0] as u64);
-        let record = |(index, &rate): (usize, &f64)| Record {
-            id: format!("toy/{index}"),
-            status: if rate > 0.0 { Status::Ok } else { Status::Failed },
-            throughput: Throughput {
-                ops_per_sec: Estimate::of(&[rate]),
-                rounds: (0..10)
-                    .map(|_| RoundFigures {
-                        ops_per_sec: rate * (0.99 + 0.02 * rng.f64()),
-                        slices: Vec::new(),
-                        core_distance_ns: None,
-                    })
-                    .collect(),
-                ..Default::default()
-            },
-
-            ..Record::default()
-        };
-        let begun = Run::begin(
-            Vec::new(),
-            &Topology::described("pu:1".as_ref()).unwrap(),
-            Build::default(),
-        );
-        Run { rounds: 10, results: rates.iter().enumerate().map(record).collect(), ..begun }
-    }
-
-    fn regressions(old: &[f64], new: &[f64]) -> Vec<String> {
-        let changes = Changes::between(&run(old), &run(new));
-        changes
-            .results
-            .into_iter()
-            .filter(|change| change.regressed(5.0))
-            .map(|change| change.identity.id)
-            .collect()
-    }
-
-    #[test]
-    fn drift_is_no_regression_and_hides_none() {
-        let old = [100.0, 200.0, 300.0, 400.0, 500.0];
-        assert_eq!(regressions(&old, &old.map(|rate| 0.8 * rate)), [""; 0]);
-        assert_eq!(regressions(&old, &[120.0, 240.0, 310.0, 480.0, 600.0]), ["toy/2"]);
-        assert_eq!(regressions(&old, &[100.0, 0.0, 300.0, 400.0, 500.0]), ["toy/1"]);
-        // Where the others scatter as much, a loss of 14% proves nothing.
-        assert_eq!(regressions(&old, &[86.0, 230.0, 270.0, 440.0, 500.0]), [""; 0]);
-    }
-
-    #[test]
-    fn with_few_others_an_allowance_applies() {
-        assert_eq!(regressions(&[100.0, 200.0], &[85.0, 140.0]), ["toy/1"]);
-        let changes = Changes::between(&run(&[100.0, 200.0]), &run(&[100.0]));
-        assert!(changes.warnings[0].contains("20%") && changes.only_old[0].id == "toy/1");
     }
 }

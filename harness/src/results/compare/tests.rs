@@ -1,0 +1,129 @@
+use super::*;
+use crate::results::{Estimate, RoundFigures, Throughput};
+use crate::{Build, Topology};
+use fastrand::Rng;
+use std::sync::LazyLock;
+
+/// Makes the record of contender number `index` from the rate in each of its rounds.
+fn record(index: usize, rates: &[f64]) -> Record {
+    let round =
+        |&ops_per_sec| RoundFigures { ops_per_sec, slices: Vec::new(), core_distance_ns: None };
+    Record {
+        id: format!("toy/{index}"),
+        threads: 2,
+        status: Status::Ok,
+        throughput: Throughput {
+            ops_per_sec: Some(Estimate { median: rates[0], low: None, high: None }),
+            rounds: rates.iter().map(round).collect(),
+            ..Default::default()
+        },
+        ..Record::default()
+    }
+}
+
+fn run_of(results: Vec<Record>) -> Run {
+    static EMPTY: LazyLock<Run> = LazyLock::new(|| {
+        Run::begin(Vec::new(), &Topology::described("pu:1".as_ref()).unwrap(), Build::default())
+    });
+    Run { complete: true, results, ..EMPTY.clone() }
+}
+
+/// Makes a point whose contenders have these `rates`, within 1%. A rate of 0 is a failure.
+fn run(rates: &[f64]) -> Run {
+    let mut rng = Rng::with_seed(rates[0] as u64);
+    let contender = |(index, &rate): (usize, &f64)| Record {
+        status: if rate > 0.0 { Status::Ok } else { Status::Failed },
+        ..record(index, &[(); 10].map(|()| rate * (0.99 + 0.02 * rng.f64())))
+    };
+    run_of(rates.iter().enumerate().map(contender).collect())
+}
+
+fn regressions(old: &[f64], new: &[f64]) -> Vec<String> {
+    let changes = Changes::between(&run(old), &run(new));
+    let regressed = changes.results.into_iter().filter(|change| change.regressed(5.0));
+    regressed.map(|change| change.identity.id).collect()
+}
+
+#[test]
+fn drift_is_no_regression_and_hides_none() {
+    let old = [100.0, 200.0, 300.0, 400.0, 500.0];
+    assert_eq!(regressions(&old, &old.map(|rate| 0.8 * rate)), [""; 0]);
+    assert_eq!(regressions(&old, &[120.0, 240.0, 310.0, 480.0, 600.0]), ["toy/2"]);
+    assert_eq!(regressions(&old, &[100.0, 0.0, 300.0, 400.0, 500.0]), ["toy/1"]);
+    // Where the others scatter as much, a loss of 14% proves nothing.
+    assert_eq!(regressions(&old, &[86.0, 230.0, 270.0, 440.0, 500.0]), [""; 0]);
+}
+
+#[test]
+fn with_few_others_an_allowance_applies() {
+    assert_eq!(regressions(&[100.0, 200.0], &[85.0, 140.0]), ["toy/1"]);
+    let changes = Changes::between(&run(&[100.0, 200.0]), &run(&[100.0]));
+    assert!(changes.warnings[0].contains("20%") && changes.only_old[0].id == "toy/1");
+}
+
+#[test]
+fn a_round_without_progress_counts_in_the_mean() {
+    let old = run_of(vec![record(0, &[100.0; 8])]);
+    let new = run_of(vec![record(0, &[100.0, 100.0, 0.0, 100.0, 100.0])]);
+    let change = &Changes::between(&old, &new).results[0];
+    assert_eq!((change.old, change.new), (Some(100.0), Some(80.0)));
+    assert!((change.ratio.unwrap() - 0.8).abs() < 1e-12);
+    // The standard error is 20 in 80, and t is 4.604 at 99% with 4 degrees of freedom.
+    assert!(((change.high.unwrap() / 0.8 / ALLOWANCE).ln() - 4.604 * 0.25).abs() < 1e-3);
+}
+
+#[test]
+fn the_margin_for_drift_matches_a_t_table() {
+    // The standard deviation is 0.01, and t is 9.925 at 99% with 2 degrees of freedom.
+    let expected = 9.925 * 0.01 * (1.0 + FRAC_PI_2 / 3.0).sqrt();
+    assert!((drift_margin(&[0.09, 0.10, 0.11], 1).unwrap() - expected).abs() < 1e-5);
+}
+
+/// Simulates one point of one run, with 5 to 12 rounds. Each contender drifts by its own amount,
+/// with a standard deviation of `drift`, and the first has its rate multiplied by `factor`. The
+/// host moves them all by 10% from run to run and 2% from round to round, and each has 2% of noise.
+fn simulate(rng: &mut Rng, contenders: usize, drift: f64, factor: f64) -> Run {
+    let rounds = rng.usize(5..=12);
+    // This is the Box-Muller transform.
+    let mut noise = |deviation: f64| {
+        let radius = (-2.0 * (1.0 - rng.f64()).ln()).sqrt();
+        (deviation * radius * (std::f64::consts::TAU * rng.f64()).cos()).exp()
+    };
+    let host = 1e6 * noise(0.1);
+    let by_round: Vec<_> = (0..rounds).map(|_| host * noise(0.02)).collect();
+    let contender = |index| {
+        let own = noise(drift) * if index == 0 { factor } else { 1.0 };
+        record(index, &by_round.iter().map(|rate| rate * own * noise(0.02)).collect::<Vec<_>>())
+    };
+    run_of((0..contenders).map(contender).collect())
+}
+
+/// Compares so many `pairs` of simulated runs, in which the first contender changed by `factor`.
+fn simulated(
+    pairs: usize,
+    contenders: usize,
+    drift: f64,
+    factor: f64,
+) -> impl Iterator<Item = Changes> {
+    let mut rng = Rng::with_seed(contenders as u64 ^ drift.to_bits());
+    (0..pairs).map(move |_| {
+        let [old, new] = [1.0, factor].map(|factor| simulate(&mut rng, contenders, drift, factor));
+        Changes::between(&old, &new)
+    })
+}
+
+#[test]
+fn at_most_one_unchanged_point_in_a_hundred_gets_a_verdict() {
+    const POINTS: usize = 2000;
+    for drift in [0.0, 0.02, 0.05] {
+        for contenders in 4..=7 {
+            let is_false =
+                |change: &Change| matches!(change.verdict, Verdict::Faster | Verdict::Slower);
+            let fooled = simulated(POINTS, contenders, drift, 1.0)
+                .filter(|changes| changes.results.iter().any(is_false))
+                .count();
+            println!("drift {drift}, {contenders} contenders: {fooled} of {POINTS} points");
+            assert!(fooled <= POINTS / 100);
+        }
+    }
+}
