@@ -10,7 +10,9 @@ use crate::suites::catalog;
 use contend_harness::{
     Cpu, Done, Kind, Pacer, Parameter, Params, Probe, Setup, Suite, Value, Workload,
 };
-use std::sync::Arc;
+use contend_harness::{draining, set_draining};
+use std::sync::{Arc, Barrier, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 /// The tests that every contender gets.
 macro_rules! generic_tests {
@@ -109,17 +111,18 @@ impl Probe for Audit {
     const AUDITS: bool = true;
 }
 
+/// Operates until `finished`, which is given the count after each operation, returns true.
 fn operate<W: Workload>(
     (mut worker, mut pacer): (W::Worker, Pacer),
-    ops: usize,
-    between: impl Fn(usize),
+    finished: impl Fn(u64) -> bool,
 ) -> (W::Worker, Done) {
     let mut done = Done::default();
-    for op in 0..ops {
+    loop {
         done += Done::one(pacer.operate::<W, _>(&mut worker, &mut Audit));
-        between(op);
+        if finished(done.ops) {
+            return (worker, done);
+        }
     }
-    (worker, done)
 }
 
 fn check<W: Workload>(workload: &W, finished: &[(W::Worker, Done)]) {
@@ -140,7 +143,7 @@ fn seed_for(params: &Params, reads: [bool; 2]) -> u64 {
 
 /// Explores each of `casts`: how many operations each thread does. With three threads a
 /// waiter can be in the middle of a queue, and a second operation uses a node again.
-pub(super) fn explore<W: Workload>(suite: &str, casts: &[&'static [usize]]) {
+pub(super) fn explore<W: Workload>(suite: &str, casts: &[&'static [u64]]) {
     let params =
         params(suite, &[("hold", 0.0), ("think", 0.0), ("reads", 50.0), ("commit.flush", 0.0)]);
     let scripts = match params.0.contains_key("reads") {
@@ -163,20 +166,23 @@ pub(super) fn explore<W: Workload>(suite: &str, casts: &[&'static [usize]]) {
         loom.max_branches = 10_000;
         loom.check(move || {
             let (workload, mut workers) = build::<W>(&params, &seeds[..cast.len()]);
-            let spawn =
-                |(worker, &ops)| loom::thread::spawn(move || operate::<W>(worker, ops, |_| ()));
+            let spawn = |(worker, &ops)| {
+                loom::thread::spawn(move || operate::<W>(worker, |done| done == ops))
+            };
             let others: Vec<_> = workers.drain(1..).zip(&cast[1..]).map(spawn).collect();
-            let mut finished = vec![operate::<W>(workers.remove(0), cast[0], |_| ())];
+            let mut finished = vec![operate::<W>(workers.remove(0), |done| done == cast[0])];
             finished.extend(others.into_iter().map(|thread| thread.join().unwrap()));
             check(&workload, &finished);
         });
     }
 }
 
-/// Runs more real threads than a small machine has CPUs.
+/// Guards the process-wide [`draining`] flag, since tests run in parallel. The flag stays set
+/// for those who share this lock, and only its exclusive holder may clear the flag.
+static DRAINING_FLAG: RwLock<()> = RwLock::new(());
+
+/// Runs a workload on real threads, first with spinners that spin and then with ones that yield.
 pub(super) fn stress<W: Workload>(suite: &str) {
-    // A queue of preempted spinners would otherwise take a time slice for each operation.
-    contend_harness::set_draining(true);
     let changes = [
         ("hold", 100.0),
         ("think", 20.0),
@@ -194,26 +200,77 @@ pub(super) fn stress<W: Workload>(suite: &str) {
         ("clog.subxacts", 3.0),
         ("pgss.queries", 3.0),
     ];
-    let (workload, workers) = build::<W>(&params(suite, &changes), &[11, 12, 13, 14, 15]);
-    let start = std::sync::Barrier::new(workers.len());
-    let finished: Vec<_> = std::thread::scope(|scope| {
-        let run = |(mut worker, pacer)| {
-            start.wait();
-            W::switch(&mut worker, true);
-            let (mut worker, done) = operate::<W>((worker, pacer), 2000, |op| {
-                _ = op.is_multiple_of(200).then(std::thread::yield_now)
-            });
-            W::switch(&mut worker, false);
-            (worker, done)
-        };
+    let params = params(suite, &changes);
+    stress_spinning::<W>(&params);
+    stress_yielding::<W>(&params);
+}
+
+/// Runs a few threads that spin as they do while they are measured.
+///
+/// On a busy machine a queue of preempted spinners takes a time slice for each operation. So
+/// this ends as a round does: after a time rather than a count, and by draining.
+fn stress_spinning<W: Workload>(params: &Params) {
+    // A failed test poisons the lock, which is no reason to fail the others.
+    let _alone = DRAINING_FLAG.write().unwrap_or_else(PoisonError::into_inner);
+    set_draining(false);
+    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
+    let finished = |_| draining();
+    on_threads::<W>(params, threads, finished, || {
+        std::thread::sleep(Duration::from_millis(25));
+        set_draining(true);
+    });
+}
+
+/// Runs more threads than a small machine has CPUs, with spinners that yield as in a drain.
+///
+/// On a busy machine each yield gives another program a whole time slice, so this also ends
+/// when its time is up.
+fn stress_yielding<W: Workload>(params: &Params) {
+    let _shared = DRAINING_FLAG.read().unwrap_or_else(PoisonError::into_inner);
+    set_draining(true);
+    let deadline = Instant::now() + Duration::from_millis(250);
+    let finished = |ops: u64| {
+        if ops.is_multiple_of(200) {
+            std::thread::yield_now();
+        }
+        ops == 2000 || Instant::now() > deadline
+    };
+    on_threads::<W>(params, 5, finished, || ());
+}
+
+/// Runs a workload on `threads` real threads, and checks its invariant.
+///
+/// After each operation a thread asks `finished`, giving its count so far. The calling thread
+/// runs `meanwhile` once they have all started.
+fn on_threads<W: Workload>(
+    params: &Params,
+    threads: usize,
+    finished: impl Fn(u64) -> bool + Sync,
+    meanwhile: impl FnOnce(),
+) {
+    let seeds: Vec<_> = (11..).take(threads).collect();
+    let (workload, workers) = build::<W>(params, &seeds);
+    let start = Barrier::new(threads + 1);
+    let run = |(mut worker, pacer)| {
+        start.wait();
+        W::switch(&mut worker, true);
+        let (mut worker, done) = operate::<W>((worker, pacer), &finished);
+        W::switch(&mut worker, false);
+        (worker, done)
+    };
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> =
             workers.into_iter().map(|worker| scope.spawn(move || run(worker))).collect();
-        scope.spawn(|| W::HELPER.then(|| workload.help()));
-        let finished = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
+        if W::HELPER {
+            scope.spawn(|| workload.help());
+        }
+        start.wait();
+        meanwhile();
+        let outcomes = threads.into_iter().map(|thread| thread.join().unwrap()).collect();
         workload.dismiss();
-        finished
+        outcomes
     });
-    check(&workload, &finished);
+    check(&workload, &outcomes);
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl<const FLAW: char> Protocol for Flawed<FLAW> {
 fn the_invariant_catches_an_early_acknowledgement_and_a_double_record() {
     fn verdict<W: Workload>() -> String {
         let (load, mut workers) = build::<W>(&params("commit", &[("commit.flush", 0.0)]), &[1]);
-        let (worker, done) = operate::<W>(workers.remove(0), 3, |_| ());
+        let (worker, done) = operate::<W>(workers.remove(0), |done| done == 3);
         load.check(&[&worker], done).unwrap_err()
     }
     assert_eq!(
