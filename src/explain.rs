@@ -130,7 +130,8 @@ fn runs(
     }
 }
 
-/// A line's first use is no transfer, so a run that is still meeting many new lines counts too few.
+/// The outcome of a simulation, unless it was still meeting many new lines. A line's first use
+/// is no transfer, so such a run counts too few.
 fn if_warm(
     Simulation { counted, counted_ops, .. }: Simulation,
     cpus: &[Cpu],

@@ -18,7 +18,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Each is a coroutine with a stack, and a transfer looks at every sharer.
+/// The most threads that are modelled. Each is a coroutine with a stack, and a transfer looks
+/// at every sharer.
 const MOST_THREADS: usize = 1024;
 
 /// The ids of `run`'s options about measuring. They are accepted, so that a `run` command can

@@ -21,10 +21,10 @@ const COMPLETED: u32 = 3;
 
 const SPINS: u32 = 200;
 const MAX_YIELD_NS: u64 = 100_000;
-/// A yield that takes this long gave the CPU away, and so many of those end the yielding.
+/// A yield that takes this long gave the CPU away. Several such yields end the yielding.
 const SLOW_YIELD_NS: u64 = 3000;
 const SLOW_YIELDS: u32 = 3;
-/// One wait in so many yields regardless, and updates the credit.
+/// One wait in this many yields whatever the credit, and updates the credit.
 const SAMPLING: u32 = 256;
 const CREDIT_STEP: i32 = 1 << 17;
 
@@ -35,7 +35,8 @@ pub struct Adaptive<M: Memory> {
     yield_credit: M::U32,
 }
 
-/// A thread's place in it. From its push until its state changes, its cells are the leader's.
+/// A thread's place in the list of writers. From its push until its state changes, its cells are
+/// the leader's.
 pub struct Writer<M: Memory> {
     state: M::U32,
     older: LinkCell<M, Writer<M>>,
@@ -54,7 +55,8 @@ impl<M: Memory> Writer<M> {
         }
     }
 
-    /// The state, if it comes in time; and whether yields were slow.
+    /// Yields until the state changes. Returns the state if it came in time, and whether yields
+    /// were slow.
     fn yield_for_state(&self) -> (Option<u32>, bool) {
         let (start, mut slow) = (M::now(), 0);
         let mut before = start;

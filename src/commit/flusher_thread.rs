@@ -18,7 +18,7 @@ pub struct FlusherThread {
     requests: (Sender<Request>, Receiver<Request>),
 }
 
-/// A thread's channel from it.
+/// The channel on which the flusher answers one thread.
 pub struct Reply(Sender<Lsn>, Receiver<Lsn>);
 
 impl Fields for FlusherThread {}

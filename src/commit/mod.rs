@@ -38,7 +38,7 @@ pub trait Log {
 pub struct Settings {
     /// How long to wait for more commits.
     pub commit_delay: Duration,
-    /// How many other open transactions make that worthwhile.
+    /// How many other open transactions make it worthwhile to wait for more commits.
     pub commit_siblings: usize,
 }
 
@@ -53,14 +53,14 @@ impl Settings {
 
 /// Decides who flushes, and for whom.
 pub trait Protocol: Fields + Send + Sync + 'static {
-    /// The machine it runs on.
+    /// The machine that the protocol runs on.
     type Memory: Memory;
-    /// What a thread keeps.
+    /// The state that each thread keeps for the protocol.
     type Handle: Send;
 
-    /// Its entry in `contend list`.
+    /// The protocol's entry in `contend list`.
     const ABOUT: About;
-    /// Whether it needs a thread to run [`Self::serve`].
+    /// Whether the protocol needs a thread to run [`Self::serve`].
     const HELPER: bool = false;
 
     /// Makes the shared state.

@@ -23,7 +23,7 @@ pub struct PgWal<M: Memory> {
     write_lock: CachePadded<LwLock<M>>,
     /// `info_lck`.
     info_lock: SpinLock<M>,
-    /// Written under both locks, so either is enough to read it.
+    /// How far the log is durable. It is written under both locks, so either is enough to read it.
     flushed: M::Cell,
     /// `commit_delay`, if it is set and there are enough siblings.
     linger: Option<Duration>,

@@ -28,7 +28,7 @@ pub struct Pipelined<M: Memory> {
 }
 
 struct Stage<M: Memory> {
-    /// Held by the leader at work.
+    /// The lock that the stage's leader holds while it works.
     mutex: Futex<M>,
     /// Guards the ends of the queue.
     queue_lock: Futex<M>,
@@ -40,7 +40,7 @@ struct Stage<M: Memory> {
 pub struct Session<M: Memory> {
     next: LinkCell<M, Session<M>>,
     lsn: M::Cell,
-    /// How many of its commits are done. It belongs to the holder of `done_lock`.
+    /// How many of the session's commits are done. The count belongs to the holder of `done_lock`.
     commits: M::Cell,
 }
 

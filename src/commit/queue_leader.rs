@@ -19,10 +19,10 @@ pub struct QueueLeader<M: Memory> {
     back: LinkCell<M, Writer<M>>,
 }
 
-/// A thread's place in it.
+/// A thread's place in the queue of writers.
 pub struct Writer<M: Memory> {
     next: LinkCell<M, Writer<M>>,
-    /// Zero until it is durable.
+    /// The position of the writer's record, or zero until that is durable.
     lsn: M::Cell,
     turn: Condvar<M>,
 }

@@ -59,7 +59,7 @@ impl<M: Memory> LongAdder<M> {
 
 impl<M: Memory> Counter for LongAdder<M> {
     type Memory = M;
-    /// Picks the thread's cell. Never zero.
+    /// The number that picks the thread's cell. It is never zero.
     type Handle = u32;
 
     const ABOUT: About = About {

@@ -23,8 +23,9 @@ pub struct Funnel<M: Memory> {
 }
 
 struct Aggregator<M: Memory> {
-    /// Increments that have arrived, and those that are in the main word.
+    /// The increments that have arrived.
     arrived: CachePadded<M::U64>,
+    /// The increments that have been added to the main word.
     applied: CachePadded<M::U64>,
 }
 

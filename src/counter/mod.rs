@@ -17,12 +17,12 @@ use crate::wait_stats::WaitStats;
 
 /// A count that many threads raise and some read.
 pub trait Counter: Fields + Send + Sync + 'static {
-    /// The machine it runs on.
+    /// The machine that the counter runs on.
     type Memory: Memory;
-    /// What a thread keeps.
+    /// The state that each thread keeps for the counter.
     type Handle: Send;
 
-    /// Its entry in `contend list`.
+    /// The counter's entry in `contend list`.
     const ABOUT: About;
 
     /// Makes a counter at zero.
@@ -31,10 +31,10 @@ pub trait Counter: Fields + Send + Sync + 'static {
     /// Makes the handle of thread number `thread`, on that thread.
     fn handle(context: &Context, thread: usize) -> Self::Handle;
 
-    /// Adds one.
+    /// Adds one to the count.
     fn increment(&self, handle: &mut Self::Handle);
 
-    /// Reads it while other threads use it.
+    /// Reads the count while other threads use it.
     fn read(&self, _handle: &mut Self::Handle) -> u64 {
         self.total()
     }
@@ -47,7 +47,7 @@ pub trait Counter: Fields + Send + Sync + 'static {
     /// The exact count, once no thread is using it.
     fn total(&self) -> u64;
 
-    /// For a counter under a lock: adds `amount` and reads it, in a critical section that
+    /// For a counter under a lock: adds `amount` and reads the count, in a critical section that
     /// `observe` is given to run. Other counters do nothing.
     #[inline(always)]
     fn add_observed(

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A shard for each CPU in use.
 pub struct PerCpu<M: Memory> {
     shards: Vec<&'static M::U64>,
-    /// By the kernel's number. A CPU that has none of its own uses the first.
+    /// Each CPU's shard, by the kernel's number. A CPU that has none of its own uses the first.
     of_cpu: Vec<&'static M::U64>,
 }
 

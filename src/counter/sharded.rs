@@ -10,9 +10,9 @@ use crate::memory::{Atomic, Context, Memory, fields};
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Shards with a line each.
+/// A sharded counter whose shards have a cache line each.
 pub type Padded<M> = Sharded<M, CachePadded<()>>;
-/// Shards side by side.
+/// A sharded counter whose shards lie side by side, and so share cache lines.
 pub type Packed<M> = Sharded<M, ()>;
 
 /// A shard for each thread, aligned as `A` is.

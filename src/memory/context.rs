@@ -13,7 +13,7 @@ use std::ptr::NonNull;
 pub struct Context<'a> {
     /// How many threads there are.
     pub threads: usize,
-    /// Where each of them runs.
+    /// The CPU of each thread.
     pub cpus: &'a [Cpu],
     /// A seed for random choices.
     pub seed: u64,
@@ -96,12 +96,14 @@ impl<'a> Context<'a> {
         &self.place_all(name, std::iter::once(value))[0]
     }
 
-    /// Likewise, on the NUMA node of thread number `thread`.
+    /// Puts `value` on cache lines of its own, on the NUMA node of thread number `thread`. It is
+    /// never moved or dropped.
     pub fn place_near<T: Fields>(&self, thread: usize, name: &'static str, value: T) -> &'static T {
         &self.fill(self.cpus[thread].node, name, std::iter::once(value))[0]
     }
 
-    /// Likewise for an array, with no padding between its elements.
+    /// Puts `values` in an array on cache lines of its own, with no padding between its elements.
+    /// They are never moved or dropped.
     pub fn place_all<T: Fields>(
         &self,
         name: &'static str,

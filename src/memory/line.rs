@@ -8,14 +8,14 @@ use contend_harness::LastHolder;
 #[cfg_attr(not(target_arch = "powerpc64"), repr(align(64)))]
 pub struct Line<D> {
     pub writes: D,
-    /// Only the first line's is used.
+    /// The thread that held the lock last. Only the first line's is used.
     pub last_holder: LastHolder,
 }
 
 fields!([D: Fields] Line<D>: writes);
 
 impl<D: Cell> Line<D> {
-    /// `count` adjacent lines.
+    /// Places `count` adjacent lines.
     pub fn place(context: &Context, count: usize) -> &'static [Self] {
         context.place_all("protected data", (0..count).map(|_| Self::zero()))
     }

@@ -66,7 +66,7 @@ impl<M: Memory, T: Sync> Link<M, T> {
             .map_err(Self::read)
     }
 
-    /// Spins until it refers to a node.
+    /// Spins until the link refers to a node.
     #[inline(always)]
     pub fn wait_for_some(&self, order: Ordering) -> &'static T {
         Self::read(self.0.wait_until(order, |bits| bits != 0)).expect("not null")

@@ -83,7 +83,8 @@ impl Memory for Loom {
 
     fn work(_: Work) {}
 
-    /// Like the kernel's, it sees the latest value, and misses a wake that came before.
+    /// Like the kernel's futex wait, this sees the latest value, and misses a wake that came
+    /// before.
     fn futex_wait(word: &Self::U32, expected: u32) {
         if word.atomic.fetch_add(0, Relaxed) == expected || planted(Bug::BlindFutex) {
             let asleep = || {
@@ -137,7 +138,8 @@ impl Fields for Count {}
 /// An atomic, with what loom does not tell about it.
 pub struct Word<A, T> {
     atomic: A,
-    /// Loom switches threads only at its own operations, so this is never contended.
+    /// What loom does not tell about the word. Loom switches threads only at its own operations, so
+    /// this mutex is never contended.
     shadow: Mutex<Shadow<T>>,
 }
 
@@ -160,7 +162,11 @@ impl<A, T: Copy + PartialEq> Word<A, T> {
 }
 
 fn fenced<R>(order: Ordering, access: impl FnOnce() -> R) -> R {
-    let fence_if_needed = || (order == SeqCst && !planted(Bug::NoSeqCst)).then(|| fence(SeqCst));
+    let fence_if_needed = || {
+        if order == SeqCst && !planted(Bug::NoSeqCst) {
+            fence(SeqCst);
+        }
+    };
     fence_if_needed();
     let result = access();
     fence_if_needed();

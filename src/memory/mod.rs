@@ -51,7 +51,7 @@ pub trait Memory: Send + Sync + 'static {
     /// Blocks the thread for at least `time`.
     fn sleep(time: Duration);
 
-    /// Blocks it for as nearly `time` as can be, as a device would.
+    /// Blocks the thread for as nearly `time` as can be, as a device would.
     fn await_device(time: Duration) {
         Self::sleep(time);
     }
@@ -72,10 +72,10 @@ pub trait Memory: Send + Sync + 'static {
     /// Lets another thread have the CPU.
     fn yield_now();
 
-    /// Pauses so many times, whatever happens meanwhile.
+    /// Pauses `pauses` times, whatever happens meanwhile.
     fn back_off(pauses: u32);
 
-    /// Computes.
+    /// Keeps the CPU busy for the length of `work`.
     fn work(work: Work);
 
     /// Blocks if `word` is `expected`, until a wake. It may also return for no reason.
@@ -116,7 +116,8 @@ pub trait Atomic<T: Copy>: Fields + Send + Sync + 'static {
     /// Every spin goes through here: a model blocks the thread instead.
     fn pause_while(&self, seen: T);
 
-    /// Likewise, in a loop that counts its turns towards a sleep that nobody need end.
+    /// Pauses once while this word is `seen`, in a loop that counts its turns towards a sleep that
+    /// nobody need end.
     #[inline(always)]
     fn pause_counted(&self, seen: T) {
         self.pause_while(seen);

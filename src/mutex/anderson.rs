@@ -16,9 +16,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// A queue lock in an array.
 pub struct Anderson<M: Memory> {
-    /// Apart, so that arrivals do not take away the address of the slots.
+    /// The next ticket. It lies apart, so that arrivals do not take away the address of the slots.
     next: &'static M::U32,
-    /// A power of two, so that tickets may wrap. The one that is 1 may go.
+    /// The slots, whose number is a power of two so that tickets may wrap. The waiter whose slot is
+    /// 1 may go.
     slots: &'static [CachePadded<M::U32>],
 }
 

@@ -13,7 +13,7 @@ use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Context, Memory, fields};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Pauses.
+/// The bound on a waiter's first back-off, in pauses.
 const FIRST_BOUND: u32 = 4;
 const LAST_BOUND: u32 = 1024;
 

@@ -14,7 +14,8 @@ use crate::about::Guarantee::Exclusion;
 use crate::memory::{Cell, Context, LinkCell, Memory, fields};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// Far more than the other NUMA locks', since each batch begins by searching the whole queue.
+/// The most holds in a row for one node. It is far more than the other NUMA locks allow, since each
+/// batch begins by searching the whole queue.
 const BATCH: u32 = 1 << 16;
 
 /// A NUMA-aware lock in one word. A grant is how many holds the node has had.

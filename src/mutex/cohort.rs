@@ -24,7 +24,8 @@ pub struct Cohort<M: Memory> {
 }
 
 struct Local<M: Memory> {
-    /// A grant is how many holds the node has had; 0 comes without the global lock.
+    /// The node's local lock. A grant is how many holds the node has had; 0 comes without the
+    /// global lock.
     queue: Queue<M>,
     /// The node's ticket, which belongs to the local holder.
     ticket: CachePadded<M::Cell>,

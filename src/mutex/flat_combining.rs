@@ -33,7 +33,8 @@ struct Record<M: Memory> {
     job: M::Cell,
     pending: M::U32,
     listed: M::U32,
-    /// The turn in which it was last served. With `next`, the combiner's while it is listed.
+    /// The turn in which the record was last served. This and `next` belong to the combiner while
+    /// the record is listed.
     age: M::Cell,
     next: LinkCell<M, Record<M>>,
 }
@@ -108,7 +109,7 @@ impl<M: Memory> FlatCombining<M> {
         }
     }
 
-    /// The head stays, since arrivals may be linking to it.
+    /// Takes idle records off the list. The head stays, since arrivals may be linking to it.
     #[cold]
     fn clean_up(&self, turn: u64) {
         let Some(mut kept) = self.records().next() else { return };

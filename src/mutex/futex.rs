@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
-/// Held, and somebody may be asleep.
+/// The lock is held, and somebody may be asleep.
 const CONTENDED: u32 = 2;
 
 /// A sleeping lock in one word.

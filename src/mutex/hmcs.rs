@@ -23,10 +23,11 @@ pub struct Hmcs<M: Memory> {
     leaves: Vec<&'static Domain<M>>,
 }
 
-/// A grant in `queue` is how many holds the domain has had; 0 comes without the lock above.
+/// One lock in the tree. A grant in `queue` is how many holds the domain has had; 0 comes without
+/// the lock above.
 struct Domain<M: Memory> {
     queue: CachePadded<Queue<M, M::Cell>>,
-    /// Its place in the queue above. A node's cell keeps its count of holds.
+    /// The domain's place in its parent's queue. A node's cell keeps its count of holds.
     node: Node<M, M::Cell>,
     parent: Option<&'static Domain<M>>,
     batch: u32,

@@ -14,9 +14,9 @@ use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo, NoLostWakeup};
 use crate::memory::{Context, Memory};
 
-/// Waiters spin.
+/// An MCS lock whose waiters spin.
 pub type Mcs<M> = Queue<M, (), false>;
-/// Waiters spin briefly, then sleep.
+/// An MCS lock whose waiters spin briefly, then sleep.
 pub type McsPark<M> = Queue<M, (), true>;
 
 impl<M: Memory, const PARK: bool> Mutex for Queue<M, (), PARK> {

@@ -38,14 +38,14 @@ pub const NUMA_BATCH: u32 = 64;
 /// Runs closures one at a time. A closure, unlike a guard, can be handed to another
 /// thread to run, and cannot be leaked with its queue node still linked.
 pub trait Mutex: Fields + Send + Sync + 'static {
-    /// The machine it runs on.
+    /// The machine that the lock runs on.
     type Memory: Memory;
-    /// What a thread keeps. It serves any lock of this type, one at a time.
+    /// The state that each thread keeps. It serves any lock of this type, one at a time.
     type Handle: Send;
 
-    /// Its entry in `contend list`.
+    /// The lock's entry in `contend list`.
     const ABOUT: About;
-    /// Whether it excludes nobody, so that each thread needs data of its own.
+    /// Whether the lock excludes nobody, so that each thread needs data of its own.
     const SHARES_NOTHING: bool = false;
 
     /// What each lock allocates besides itself, at most, in padded lines.
@@ -62,8 +62,8 @@ pub trait Mutex: Fields + Send + Sync + 'static {
     /// Runs `section` under the lock. Not reentrant.
     fn with<R: Send>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R + Send) -> R;
 
-    /// Likewise, while samples are taken. A library's lock overrides this to try first,
-    /// since that is the only way to see it wait.
+    /// Runs `section` under the lock while samples are taken. A library's lock overrides this to
+    /// try first, since that is the only way to see it wait.
     #[inline(always)]
     fn with_marked<R: Send>(
         &self,

@@ -21,10 +21,10 @@ type Call<T> = unsafe extern "C" fn(*mut T) -> libc::c_int;
 pub trait Kind: Send + 'static {
     type Raw: Send;
     const ABOUT: About;
-    /// Lock, try and unlock.
+    /// The functions that lock, try and unlock, in that order.
     const CALLS: [Call<Self::Raw>; 3];
 
-    /// An unlocked one, which may still be moved.
+    /// Makes an unlocked lock, which may still be moved.
     fn unlocked() -> Self::Raw;
 }
 
@@ -76,7 +76,7 @@ impl Kind for libc::pthread_spinlock_t {
     }
 }
 
-/// One of the library's locks.
+/// One of the C library's locks.
 pub struct Pthread<K: Kind>(UnsafeCell<K::Raw>);
 
 // SAFETY: these locks exist to be used from several threads.

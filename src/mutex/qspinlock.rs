@@ -28,7 +28,7 @@ const PENDING_SPINS: u32 = 512;
 /// A `struct qspinlock`.
 pub struct QSpinLock<M: Memory> {
     word: M::U32,
-    /// Each thread's, for all locks.
+    /// Each thread's queue node, which all locks share.
     nodes: &'static Vec<&'static Node<M>>,
 }
 

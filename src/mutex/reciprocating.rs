@@ -21,7 +21,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 pub struct Reciprocating<M: Memory> {
     /// The newest arrival; none when the lock is free.
     arrivals: Link<M, Element<M>>,
-    /// In `arrivals`, it says that the lock is held, and nobody has come since the stack was taken.
+    /// A marker. In `arrivals`, it says that the lock is held, and nobody has come since the stack
+    /// was taken.
     empty: &'static Element<M>,
 }
 

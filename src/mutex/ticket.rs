@@ -22,7 +22,7 @@ pub struct Ticket<M: Memory> {
 fields!(Ticket: next, serving);
 
 impl<M: Memory> Ticket<M> {
-    /// Returns the ticket that was served.
+    /// Takes the lock, and returns the ticket that was served.
     #[inline(always)]
     pub(super) fn acquire(&self) -> u32 {
         // Relaxed: the number only has to be unique.

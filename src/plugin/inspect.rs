@@ -10,10 +10,10 @@ const OURS: Architecture =
 
 /// A library that has all it needs.
 pub struct Inspected {
-    /// Its file's stem.
+    /// The stem of the library's file name.
     pub name: String,
     pub plugin: Plugin,
-    /// Whether it is a reader-writer lock too.
+    /// Whether the library has a reader-writer lock too.
     pub shared: bool,
 }
 

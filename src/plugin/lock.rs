@@ -17,14 +17,14 @@ struct Library {
     lock_bytes: usize,
     node_bytes: usize,
     init: unsafe extern "C" fn(*mut u8),
-    /// Acquire and release.
+    /// The functions that acquire and release the lock exclusively.
     exclusive: [Call; 2],
     shared: [Call; 2],
 }
 
 impl Library {
     /// # Safety
-    /// It must keep to `contend.h`. If it does not, only this round's process suffers.
+    /// The library must keep to `contend.h`. If it does not, only this round's process suffers.
     unsafe fn load(plugin: &contend_harness::Plugin) -> Self {
         let unchanged = std::fs::read(&plugin.path)
             .is_ok_and(|bytes| contend_harness::fingerprint(&bytes) == plugin.fingerprint);
@@ -65,7 +65,7 @@ pub struct Plugin {
     exclusive: [Call; 2],
     shared: [Call; 2],
     lock: *mut u8,
-    /// For each thread.
+    /// The queue node of each thread.
     nodes: Vec<*mut u8>,
 }
 

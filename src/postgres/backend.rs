@@ -11,9 +11,9 @@ const MOST_HELD: usize = 200;
 
 /// One thread's private state.
 pub struct Backend<M: Memory> {
-    /// The part that others can see.
+    /// The part of the thread's state that others can see.
     pub(super) process: &'static Process<M>,
-    /// One for all of its spinlocks, as in the server.
+    /// The one spin history for all of the thread's spinlocks, as in the server.
     pub spinner: Spinner,
     /// The address and mode of each LWLock held. The server keeps them to release
     /// after an error; here they give release its mode, and its real cost.
@@ -32,7 +32,7 @@ impl<M: Memory> Backend<M> {
         }
     }
 
-    /// The semaphore that it sleeps on, whatever it is waiting for.
+    /// The semaphore that the thread sleeps on, whatever it is waiting for.
     pub fn semaphore(&self) -> &'static M::Semaphore {
         self.process.semaphore
     }
@@ -87,7 +87,8 @@ impl<M: Memory> Backend<M> {
         self.held.push((lock, mode));
     }
 
-    /// Searches backwards, since the last lock taken is usually the first released.
+    /// Drops `lock` from those held, and returns its mode. It searches backwards, since the last
+    /// lock taken is usually the first released.
     #[inline(always)]
     pub(super) fn forget(&mut self, lock: usize) -> Mode {
         let index =

@@ -6,15 +6,15 @@ use super::murmur;
 const FIRST_BUCKETS: usize = 128;
 /// Sweeps that an entry survives for having been used again.
 const MOST_REPRIEVES: u8 = 2;
-/// About a row of `pg_class`.
+/// The size of a cached tuple, which is about that of a row of `pg_class`.
 const TUPLE_WORDS: usize = 24;
 const NONE: u32 = u32::MAX;
 
-/// What keeps it small.
+/// What keeps the cache small.
 #[derive(Clone, Copy)]
 pub enum Bound {
     Nothing,
-    /// Before it doubles, entries unused for this many nanoseconds go.
+    /// Before the cache doubles, entries unused for this many nanoseconds go.
     Age(u64),
     /// Beyond this many entries, the least recently used goes.
     Entries(usize),
@@ -24,11 +24,12 @@ struct Entry {
     hash: u32,
     next: u32,
     key: u64,
-    /// None in a negative entry.
+    /// The cached row, or none in a negative entry.
     tuple: Option<Box<[u64; TUPLE_WORDS]>>,
     last_used: u64,
     reprieves: u8,
-    /// Its neighbours in the ring of recent use, which only [`Bound::Entries`] keeps.
+    /// With `newer`, the entry's neighbours in the ring of recent use, which only
+    /// [`Bound::Entries`] keeps.
     older: u32,
     newer: u32,
 }
@@ -72,7 +73,7 @@ impl CatCache {
         self.entries.len() - 1 - self.unused.len()
     }
 
-    /// What its entries, tuples and buckets take.
+    /// The bytes that the cache's entries, tuples and buckets take.
     pub fn bytes(&self) -> usize {
         self.len() * size_of::<Entry>()
             + 8 * TUPLE_WORDS * self.tuples
@@ -128,7 +129,7 @@ impl CatCache {
         self.entries[index as usize].tuple.as_ref().map(|tuple| tuple[0])
     }
 
-    /// Puts it at the front of its bucket.
+    /// Puts the entry at `index` at the front of its bucket.
     fn enchain(&mut self, index: u32) {
         let bucket = self.bucket(self.entries[index as usize].hash);
         self.entries[index as usize].next = std::mem::replace(&mut self.buckets[bucket], index);
@@ -196,8 +197,9 @@ impl CatCache {
         self.pruned += 1;
     }
 
-    /// It doubles unless a quarter is stale, so that sweeps stay far apart. Reprieved entries count
-    /// as stale: each doubling would otherwise leave too few old enough to go, and bring on the next.
+    /// Prunes stale entries, and doubles the cache unless a quarter is stale, so that sweeps stay
+    /// far apart. Reprieved entries count as stale: each doubling would otherwise leave too few old
+    /// enough to go, and bring on the next.
     fn prune_or_grow(&mut self, now: u64) {
         let mut all: Vec<_> =
             (0..self.buckets.len()).flat_map(|bucket| self.chain(bucket)).collect();

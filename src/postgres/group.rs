@@ -31,18 +31,18 @@ impl<M: Memory, R: Sync> Member<M, R> {
         }
     }
 
-    /// It, and those who joined before it.
+    /// This member, and those who joined before it.
     pub fn and_older(&'static self) -> impl Iterator<Item = &'static Self> {
         std::iter::successors(Some(self), |member| member.next.get())
     }
 
-    /// Sleeps until the leader has served it.
+    /// Sleeps until the leader has served this member.
     pub fn follow(&self, backend: &mut Backend<M>) {
         // Acquire: pairs with the leader clearing it.
         backend.await_turn(|| self.waiting.load(Acquire) == 0);
     }
 
-    /// Releases it and those who joined before it. The `leader` needs no waking.
+    /// Releases this member and those who joined before it. The `leader` needs no waking.
     pub fn dismiss_all(&'static self, leader: &Self) {
         let mut member = Some(self);
         while let Some(served) = member {

@@ -140,8 +140,8 @@ impl<M: Memory> LwLock<M> {
         std::ptr::from_ref(self).addr()
     }
 
-    /// Even when the lock is taken, this writes the state back unchanged, which is
-    /// what orders the attempt against the holder's release.
+    /// Tries once to take the lock. Even when the lock is taken, this writes the state back
+    /// unchanged, which is what orders the attempt against the holder's release.
     #[inline(always)]
     fn attempt(&self, mode: Mode) -> bool {
         let (hold, conflicts) = mode.bits();
@@ -160,7 +160,8 @@ impl<M: Memory> LwLock<M> {
         }
     }
 
-    /// Steps 2 and 3. On failure the caller is queued, and must sleep.
+    /// Queues the caller and tries again, which are steps 2 and 3 of the module's description. On
+    /// failure the caller is queued, and must sleep.
     fn queue_and_attempt(&self, backend: &mut Backend<M>, wish: Wish, mode: Mode) -> bool {
         M::contended();
         let process = backend.process;

@@ -133,7 +133,7 @@ impl<M: Memory, L: EntryLock<M>> Counters<M, L> {
         self.sums.0.iter().for_each(|sum| sum.set(sum.get() + 1));
     }
 
-    /// Copies it, as the view does. The caller holds the lock, or nobody is running.
+    /// Copies the counters, as the view does. The caller holds the lock, or nobody is running.
     fn copy(&self) -> Snapshot {
         let calls = self.times.each_ref().map(|times| times.calls.get());
         Snapshot { calls, whole: self.sums.0.iter().all(|sum| sum.get() == calls[0] + calls[1]) }
@@ -151,7 +151,7 @@ pub trait CounterLayout: 'static {
         1
     }
 
-    /// The one that `thread` adds to.
+    /// The number of the copy of the counters that `thread` adds to.
     #[inline(always)]
     fn copy_for(_thread: usize, _stage: Timed) -> usize {
         0
@@ -173,11 +173,12 @@ macro_rules! designs {
 }
 
 designs! {
-    /// As released.
+    /// A spinlock for each entry, as released.
     UnderSpinlock, SpinLock, "spinlock", "a spinlock for each entry, as released" {}
-    /// The patch of 2020.
+    /// An LWLock for each entry, as in the patch of 2020.
     UnderLwLock, LwLock, "lwlock", "an LWLock for each entry, as proposed in 2020" {}
-    /// An idea from the same thread. Each half needs its own copy of the sums.
+    /// A spinlock for each stage, an idea from the mail thread of 2020. Each half needs its own
+    /// copy of the sums.
     Split, SpinLock, "split", "a spinlock for planning and another for execution" {
         fn copies(_: usize) -> usize {
             2
@@ -188,7 +189,7 @@ designs! {
             stage as usize
         }
     }
-    /// Each copy keeps its spinlock, for readers.
+    /// A copy of the counters for each thread. Each copy keeps its spinlock, for readers.
     Sharded, SpinLock, "sharded", "counters for each thread, merged on reading" {
         fn copies(threads: usize) -> usize {
             threads
@@ -211,7 +212,7 @@ struct Entry<D: CounterLayout> {
 
 fields!([D: CounterLayout] Entry<D>: query, next);
 
-/// The table.
+/// The table of statements and their counters.
 pub struct Statements<D: CounterLayout> {
     lock: &'static LwLock<D::Memory>,
     buckets: &'static [LinkCell<D::Memory, Entry<D>>],
@@ -286,7 +287,7 @@ impl<D: CounterLayout> Statements<D> {
         seen
     }
 
-    /// Likewise, while nobody is running.
+    /// Reads the whole view without locks, while nobody is running.
     pub fn total(&self) -> Snapshot {
         self.sum(|counters| counters.copy())
     }

@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Release;
 /// Values of [`Process::status`].
 pub(super) mod status {
     pub const NOT_WAITING: u8 = 0;
-    /// On a lock's list.
+    /// The process is on a lock's list.
     pub const WAITING: u8 = 1;
-    /// Taken off it by a waker that has yet to post.
+    /// The process was taken off a lock's list by a waker that has yet to post.
     pub const PENDING_WAKEUP: u8 = 2;
 }
 
@@ -17,7 +17,7 @@ pub(super) mod status {
 pub(super) enum Wish {
     Exclusive,
     Shared,
-    /// Only to hear that the lock was released.
+    /// The process wants only to hear that the lock was released.
     UntilFree,
 }
 
@@ -71,7 +71,7 @@ impl<M: Memory> WaitList<M> {
         self.head.get().is_none()
     }
 
-    /// From head to tail. The process just returned may be removed or handed on.
+    /// The processes from head to tail. The one just returned may be removed or handed on.
     pub fn iter(&self) -> impl Iterator<Item = &'static Process<M>> {
         let mut upcoming = self.head.get();
         std::iter::from_fn(move || upcoming.inspect(|process| upcoming = process.next.get()))

@@ -6,9 +6,9 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Close to a millisecond, but in step with no timer.
+/// The time between samples: close to a millisecond, but in step with no timer.
 const PERIOD_NS: u64 = 997_009;
-/// Within what the kernel lets any user lock for each CPU.
+/// The size of each CPU's ring, which is within what the kernel lets any user lock.
 const RING_BYTES: usize = 256 << 10;
 /// `PERF_EVENT_IOC_SET_OUTPUT`.
 const SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
@@ -110,8 +110,8 @@ impl Events {
         records
     }
 
-    /// Stops. If the kernel could not be sampled, gives the periods that have passed in all,
-    /// since the clock runs there too.
+    /// Stops sampling. If the kernel could not be sampled, gives the periods that have passed in
+    /// all, since the clock runs there too.
     pub fn stop(&mut self) -> Option<u64> {
         let ran =
             |counter: &mut Counter| counter.disable().and_then(|()| counter.read()).unwrap_or(0);

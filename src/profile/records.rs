@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-/// IP, TID, TIME, REGS_USER and STACK_USER.
+/// The fields of each sample: IP, TID, TIME, REGS_USER and STACK_USER.
 pub const SAMPLE_TYPE: u64 = 1 | 1 << 1 | 1 << 2 | 1 << 12 | 1 << 13;
-/// Enough for the few small frames between a spin and its caller.
+/// The stack that each sample copies: enough for the few small frames between a spin and its
+/// caller.
 pub const STACK_BYTES: u32 = 1024;
 /// The frame pointer, the link register if there is one, and the stack pointer.
 pub const REGISTERS: u64 = if cfg!(target_arch = "aarch64") { 0b111 << 29 } else { 0b11 << 6 };
@@ -21,9 +22,9 @@ pub struct Sample {
     pub pid: u32,
     pub in_kernel: bool,
     pub address: u64,
-    /// In the order of [`REGISTERS`].
+    /// The values of the registers, in the order of [`REGISTERS`].
     pub registers: Vec<u64>,
-    /// From the stack pointer up.
+    /// A copy of the stack, from the stack pointer up.
     pub stack: Vec<u64>,
 }
 

@@ -33,7 +33,7 @@ fn kind(function: Option<&str>) -> &'static str {
 pub struct Tally {
     kernel: u64,
     places: HashMap<Place, u64>,
-    /// By the kind of lock, and who called it.
+    /// The samples for each kind of lock and function that called it.
     callers: HashMap<(&'static str, String), u64>,
 }
 
@@ -71,11 +71,11 @@ impl Tally {
 #[derive(Serialize)]
 pub struct Profile {
     pub samples: u64,
-    /// `null` with no samples.
+    /// The share of each kind of code, or `null` with no samples.
     pub cpu_share: Option<BTreeMap<&'static str, f64>>,
-    /// The busiest first.
+    /// The functions that were sampled, the busiest first.
     pub symbols: Vec<Share>,
-    /// Who called each kind of lock, likewise.
+    /// The callers of each kind of lock, the busiest first.
     pub callers: Vec<Share>,
     pub warnings: Vec<String>,
 }
@@ -89,7 +89,7 @@ pub struct Share {
 }
 
 impl Profile {
-    /// `unseen` is the kernel's samples, where they had to be inferred.
+    /// Sums up the samples. `unseen` is the kernel's samples, where they had to be inferred.
     pub(super) fn new(
         tallies: impl Iterator<Item = Tally>,
         unseen: Option<u64>,

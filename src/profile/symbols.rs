@@ -15,9 +15,9 @@ use std::sync::Arc;
 #[derive(Default)]
 struct Image {
     name: Rc<str>,
-    /// In order.
+    /// Each function's addresses and name, in order of address.
     functions: Vec<(Range<u64>, Rc<str>)>,
-    /// Whether its static functions have no names.
+    /// Whether the file's static functions have no names.
     stripped: bool,
     /// Each segment's place in the file, and its address.
     segments: Vec<(Range<u64>, u64)>,
@@ -104,7 +104,7 @@ pub struct Images {
 /// The code of one process.
 #[derive(Clone, Default)]
 pub struct AddressSpace {
-    /// Newest last, each with what to take from its addresses to get the file's.
+    /// The mapped files, newest last, each with what to take from its addresses to get the file's.
     mappings: Vec<(Range<u64>, u64, Rc<Image>)>,
     unwinder: UnwinderNative<Arc<[u8]>, MayAllocateDuringUnwind>,
 }

@@ -36,7 +36,7 @@ impl Store for Epoch {
         summary: "copy on write, with crossbeam-epoch; readers never wait",
         guarantees: &[Consistent],
     };
-    /// A thread gathers 64 before it hands them over to be freed.
+    /// A thread gathers 64 old copies before it hands them over to be freed.
     const COPIES: usize = 192;
 
     fn new(context: &Context, lines: usize) -> Self {

@@ -21,12 +21,12 @@ use crate::wait_stats::WaitStats;
 
 /// Runs readers' closures together, and writers' alone. Not reentrant.
 pub trait RwLock: Fields + Send + Sync + 'static {
-    /// The machine it runs on.
+    /// The machine that the lock runs on.
     type Memory: Memory;
-    /// What a thread keeps.
+    /// The state that each thread keeps for the lock.
     type Handle: Send;
 
-    /// Its entry in `contend list`.
+    /// The lock's entry in `contend list`.
     const ABOUT: About;
 
     /// Makes an unlocked lock.
@@ -41,13 +41,15 @@ pub trait RwLock: Fields + Send + Sync + 'static {
     /// Runs `section` while nobody else does.
     fn write<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R;
 
-    /// [`Self::read`], as [`Mutex::with_marked`](crate::mutex::Mutex::with_marked) is to `with`.
+    /// Runs [`Self::read`] while samples are taken. A library's lock overrides this to try first,
+    /// since that is the only way to see it wait.
     #[inline(always)]
     fn read_marked<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
         self.read(handle, section)
     }
 
-    /// [`Self::write`], likewise.
+    /// Runs [`Self::write`] while samples are taken. A library's lock overrides this to try first,
+    /// since that is the only way to see it wait.
     #[inline(always)]
     fn write_marked<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
         self.write(handle, section)
@@ -111,7 +113,7 @@ macro_rules! guarded {
 }
 use guarded;
 
-/// For locks that can be poisoned.
+/// The guard from a successful `attempt` on a lock that can be poisoned.
 #[inline(always)]
 fn unpoisoned<G>(attempt: std::sync::TryLockResult<G>) -> Option<std::sync::LockResult<G>> {
     attempt.ok().map(Ok)

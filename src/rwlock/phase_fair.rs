@@ -17,8 +17,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const READER: u32 = 0x100;
 /// In `readers_in`: a writer holds the lock, or waits for the readers to leave.
 const PRESENT: u32 = 0b10;
-/// In `readers_in`: the parity of that writer's ticket, which lets a reader tell one
-/// writer from the next even if it never sees the gap between them.
+/// In `readers_in`: the parity of the present writer's ticket, which lets a reader tell one writer
+/// from the next even if it never sees the gap between them.
 const PHASE: u32 = 0b01;
 const WRITER_BITS: u32 = PRESENT | PHASE;
 

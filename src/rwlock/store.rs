@@ -14,10 +14,10 @@ pub type Data<'a, S> = &'a [Line<<S as Store>::Datum>];
 pub trait Store: Copy + Send + Sync + 'static {
     /// What a line keeps its count in.
     type Datum: Cell;
-    /// What a thread keeps.
+    /// The state that each thread keeps for the store.
     type Handle: Send;
 
-    /// Its entry in `contend list`.
+    /// The store's entry in `contend list`.
     const ABOUT: About;
     /// How many copies of the data each thread may leave lying about.
     const COPIES: usize = 0;

@@ -7,18 +7,18 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 
-/// What to run.
+/// The settings of one simulation.
 #[derive(Clone, Copy)]
 pub struct Scenario<'a> {
     pub params: &'a Params,
-    /// One for each thread, and no two alike.
+    /// The CPU of each thread. No two are alike.
     pub cpus: &'a [Cpu],
     pub rules: Rules,
     pub seed: u64,
     /// Operations of all threads together, before traffic is counted and while it is.
     pub warm_ops: u64,
     pub counted_ops: u64,
-    /// Either phase also ends after this many of the model's events.
+    /// Warming and counting each also end after this many of the model's events.
     pub most_events: u64,
     /// Another thread sets this to end the simulation at once, with [`Fault::Stopped`].
     pub stop: &'a AtomicBool,
@@ -30,7 +30,7 @@ pub struct Operation {
     pub thread: usize,
     pub role: Role,
     pub requested: u64,
-    /// Its first spin or sleep.
+    /// When the operation first spun or slept.
     pub waiting: Option<u64>,
     pub granted: u64,
 }
@@ -40,7 +40,8 @@ pub struct Simulation {
     pub counted: Counted,
     /// How many operations finished.
     pub counted_ops: u64,
-    /// Those, and the ones then under way, since a starved thread finishes only at the end.
+    /// The operations that finished while traffic was counted, and those under way when counting
+    /// ended, since a starved thread finishes only at the end.
     #[cfg_attr(not(test), expect(dead_code))]
     pub operations: Vec<Operation>,
 }
@@ -71,7 +72,7 @@ enum Phase {
 /// What the threads of a simulation keep together.
 struct Progress<Worker> {
     phase: Phase,
-    /// The operations done and the tick when it began.
+    /// The operations done and the tick when the current phase began.
     since: (u64, u64),
     done: Done,
     counted_ops: u64,
@@ -82,7 +83,7 @@ struct Progress<Worker> {
 /// [`simulate`], for some workload.
 pub type Simulator = fn(Scenario) -> Result<Simulation, Fault>;
 
-/// `W` must be built on [`Model`].
+/// Runs `W`, which must be built on [`Model`], as `scenario` says.
 pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
     let setup = |seed| Setup::detached(scenario.params, scenario.cpus, seed);
     let ((workload, workers), names) = Names::record(|| {

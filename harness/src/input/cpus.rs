@@ -103,9 +103,9 @@ pub fn format_cpus(cpus: &[usize]) -> String {
 /// A number of threads, which may depend on the host.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ThreadCount {
-    /// Just so many.
+    /// A fixed number of threads.
     Exactly(u64),
-    /// So many for each CPU: `4x`, or `max` for one.
+    /// A number of threads for each CPU: `4x`, or `max` for one.
     PerCpu(u64),
 }
 

@@ -11,18 +11,18 @@ use crate::results::{CONTROL_SUFFIX, Params, Value};
 /// A contender as it takes part in a point.
 #[derive(Clone)]
 pub struct Entrant<'a> {
-    /// Its id in results.
+    /// The entrant's id in results.
     pub id: String,
-    /// What it runs.
+    /// The contender that the entrant runs.
     pub contender: &'a Contender,
-    /// Whether it never wins.
+    /// Whether the entrant is a yardstick, which never wins.
     pub(crate) control: bool,
 }
 
 /// What was chosen from one suite.
 pub(super) struct Selection<'a> {
     pub suite: &'a Suite,
-    /// The baseline comes first.
+    /// The chosen contenders, with the baseline first.
     pub entrants: Vec<Entrant<'a>>,
     pub param_sets: Vec<Params>,
 }
@@ -34,7 +34,7 @@ struct Pick {
     named_in_full: bool,
 }
 
-/// With `all`, a suite's name means all of it.
+/// Finds what `selector` means. With `all`, a suite's name means all of its contenders.
 fn pick(catalog: &[Suite], selector: &str, all: bool) -> Result<Pick> {
     let (suite_name, name) = selector.split_once('/').unwrap_or((selector, ""));
     let name = name.trim();

@@ -17,9 +17,9 @@ pub struct Rules {
 /// Who gets a line that several cores want.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Arbitration {
-    /// The first to ask.
+    /// The core that asked first gets the line.
     Fifo,
-    /// The nearest to where it is, among the first few.
+    /// Among the first few cores to ask, the one nearest to the line gets it.
     Nearest,
 }
 
@@ -37,7 +37,7 @@ impl Rules {
 pub(super) struct Access {
     pub thread: usize,
     pub cpu: Cpu,
-    /// Within the line.
+    /// The word's offset within its line.
     pub offset: usize,
     pub write: bool,
 }
@@ -45,11 +45,11 @@ pub(super) struct Access {
 /// A line's moves while traffic was being counted.
 #[derive(Clone, Debug, Default)]
 pub struct Traffic {
-    /// By [`Distance`].
+    /// The number of transfers at each [`Distance`].
     pub transfers: [u64; 4],
-    /// Those for a word that no other core had used since: false sharing.
+    /// The transfers for a word that no other core had used meanwhile, which are false sharing.
     pub needless: u64,
-    /// From one socket to another, or to itself.
+    /// The number of transfers from each socket to each other one, or to itself.
     pub between_sockets: BTreeMap<(usize, usize), u64>,
 }
 
@@ -77,12 +77,12 @@ pub(super) struct Line {
     modified: bool,
     pub busy: bool,
     pub queue: Vec<Access>,
-    /// Threads that spin on it, and whether by writing.
+    /// The threads that spin on the line, and whether each does so by writing.
     pub watchers: Vec<(usize, bool)>,
     pub traffic: Traffic,
-    /// Whether it was first used while traffic was being counted.
+    /// Whether the line was first used while traffic was being counted.
     pub cold: bool,
-    /// By offset.
+    /// The history of each word in the line, by its offset.
     words: BTreeMap<usize, History>,
     /// When each core last used the line, and last wrote it.
     cores: FxHashMap<usize, (u64, u64)>,

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 // Rough nanoseconds. They decide only who gets where first.
 const HIT_NS: u64 = 1;
 pub(super) const PAUSE_NS: u64 = 20;
-/// By distance; the first is also a fetch from memory.
+/// The time of a transfer at each distance. The first is also that of a fetch from memory.
 const TRANSFER_NS: [u64; 4] = [20, 40, 80, 160];
 /// How long a core keeps a line that others are waiting for.
 const TENURE_NS: u64 = 3;
@@ -29,7 +29,7 @@ const STACK_BYTES: usize = 256 << 10;
 /// What a run counted.
 pub struct Counted {
     pub lines: Vec<LineTraffic>,
-    /// Lines that were first used then. Each was a miss, and no transfer.
+    /// The lines that were first used while traffic was counted. Each was a miss, and no transfer.
     pub cold_lines: usize,
 }
 
@@ -38,9 +38,9 @@ pub struct Counted {
 pub enum Fault {
     /// The workload broke its invariant.
     Broken(String),
-    /// Its threads never finished.
+    /// The workload's threads never finished.
     Stuck(String),
-    /// It is beyond the model, through no fault of its own.
+    /// The workload is beyond the model, through no fault of its own.
     Unsupported(String),
     /// The run was told to stop before its end.
     Stopped,
@@ -57,7 +57,7 @@ struct Thread {
     cpu: Cpu,
     yielder: *const Yielder<(), ()>,
     last_wrote: bool,
-    /// Whether it is spinning, and waits to be woken for that.
+    /// Whether the thread is spinning, and so is set aside until its line changes hands.
     parked: bool,
     first_wait: Option<u64>,
 }
@@ -81,7 +81,8 @@ thread_local! {
     static MACHINE: RefCell<Option<Machine>> = const { RefCell::new(None) };
 }
 
-/// Does nothing outside [`run`], where workloads are built and checked.
+/// Lets `act` use the machine. It does nothing outside [`run`], where workloads are built and
+/// checked.
 fn with<R>(act: impl FnOnce(&mut Machine) -> R) -> Option<R> {
     MACHINE.with_borrow_mut(|machine| machine.as_mut().map(act))
 }
@@ -102,7 +103,7 @@ impl Machine {
         self.events.push(Reverse((self.now + after_ns, self.ticks, event)));
     }
 
-    /// Without jitter, threads fall into lockstep.
+    /// Varies `ns` at random by up to an eighth. Without jitter, threads fall into lockstep.
     fn jitter(&mut self, ns: u64) -> u64 {
         ns - ns / 8 + self.rng.u64(0..=ns / 4)
     }

@@ -40,9 +40,9 @@ pub fn name_lines<T: Fields>(name: &'static str, placed: &[T]) {
 /// The traffic of all lines that have the same name and fields.
 #[derive(Clone, Debug)]
 pub struct LineTraffic {
-    /// What they were placed as.
+    /// The name under which the lines were placed.
     pub name: &'static str,
-    /// The fields in use on such a line.
+    /// The fields in use on one of the lines.
     pub fields: Vec<&'static str>,
     pub traffic: Traffic,
 }
@@ -80,7 +80,7 @@ impl Names {
         (region.name, fields)
     }
 
-    /// In order of name, and without lines that never moved.
+    /// Sums up the traffic of `lines` in order of name, leaving out lines that never moved.
     pub(super) fn traffic(&self, lines: &FxHashMap<usize, Line>) -> Vec<LineTraffic> {
         let mut sums = BTreeMap::<_, Traffic>::new();
         for (number, line) in lines.iter().filter(|(_, line)| line.traffic.transfers != [0; 4]) {

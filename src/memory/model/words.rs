@@ -87,7 +87,7 @@ impl<T: Copy> Word<T> {
         self.0.get()
     }
 
-    /// Returns the old value.
+    /// Applies `change` to the word, and returns the old value.
     fn update(&self, change: impl FnOnce(T) -> T) -> T {
         machine::access(self.address(), true);
         self.0.replace(change(self.0.get()))
@@ -113,7 +113,7 @@ macro_rules! model_atomic {
                 self.update(|_| value)
             }
 
-            /// It takes the line even if it fails, as x86 does.
+            /// A compare-and-swap takes the line even if it fails, as on x86.
             fn compare_exchange(&self, current: $int, new: $int, _: Ordering, _: Ordering) -> Result<$int, $int> {
                 let old = self.update(|old| if old == current { new } else { old });
                 if old == current { Ok(old) } else { Err(old) }

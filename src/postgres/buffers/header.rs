@@ -11,22 +11,24 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 pub const NO_TAG: Tag = u64::MAX;
 
 pub const PINS: u32 = (1 << 18) - 1;
-/// One use, and the bits that count them.
+/// One use in the state's usage count.
 pub const USE: u32 = 1 << 18;
+/// The bits of the state that hold the usage count.
 pub const USES: u32 = 0xF << 18;
 const MOST_USES: u32 = 5 * USE;
 const LOCKED: u32 = 1 << 22;
 pub const VALID: u32 = 1 << 24;
 
-/// One cache line.
+/// A buffer's header, which fills one cache line.
 #[repr(align(64))]
 pub struct Header {
-    /// Changed only with the header locked. A scan reads it without.
+    /// The page that the buffer is for. It changes only with the header locked, but a scan reads it
+    /// without.
     pub tag: <Native as Memory>::U64,
     state: <Native as Memory>::U32,
-    /// Its link in the freelist, under the strategy's lock.
+    /// The buffer's link in the freelist, under the strategy's lock.
     pub next_free: <Native as Memory>::Cell,
-    /// Held while the page is read in.
+    /// The lock that is held while the page is read in.
     pub io: LwLock<Native>,
     /// The page: its own tag, once it is valid.
     pub contents: <Native as Memory>::Cell,
@@ -103,7 +105,7 @@ impl Header {
         self.update(spinner, |state| state - 1);
     }
 
-    /// Gives it to `tag`, used once and not yet valid, if ours is the only pin.
+    /// Gives the buffer to `tag`, used once and not yet valid, if ours is the only pin.
     pub fn retag(&self, spinner: &mut Spinner, tag: Tag) -> bool {
         let state = self.lock(spinner);
         let ours = state & PINS == 1;

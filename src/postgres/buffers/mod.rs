@@ -31,7 +31,7 @@ fn relation_of(tag: Tag) -> usize {
     (tag >> 32) as usize
 }
 
-/// What a thread keeps.
+/// The state that each thread keeps for the pool.
 pub struct Session {
     pub backend: Backend<Native>,
     /// What reading a page takes, once the pool is warm.
@@ -39,12 +39,13 @@ pub struct Session {
     pub stats: Stats,
 }
 
-/// What it has done so far.
+/// What one [`Session`] has done so far.
 #[derive(Clone, Copy, Default)]
 pub struct Stats {
     pub misses: u64,
-    /// Victims, and those among them that came from the freelist.
+    /// The buffers that were taken as victims, from the freelist or the clock.
     pub victims: u64,
+    /// The victims that came from the freelist.
     pub listed: u64,
     /// Buffers that the clock hand visited.
     pub swept: u64,
@@ -66,14 +67,14 @@ pub struct Pool {
     headers: &'static [Header],
     mapping: Mapping,
     strategy: &'static Strategy,
-    /// Kept only for [`Dropping::Index`].
+    /// The list of each relation's buffers, kept only for [`Dropping::Index`].
     index: Option<RelationIndex>,
 }
 
 fields!([] Pool:);
 
 impl Pool {
-    /// A header, a mapping entry and buckets, and links in the index.
+    /// The memory for each buffer: a header, a mapping entry and buckets, and links in the index.
     pub const BYTES_PER_BUFFER: u64 = 112;
 
     /// An empty pool, with an index of so many `relations` if any.
@@ -153,13 +154,13 @@ impl Pool {
         }
     }
 
-    /// The caller holds the partition of `tag` exclusively.
+    /// Removes `tag` from the mapping. The caller holds the partition of `tag` exclusively.
     fn unmap(&self, backend: &mut Backend<Native>, buffer: usize, tag: Tag) {
         self.mapping.remove(tag, buffer);
         self.index.iter().for_each(|index| index.unlink(backend, buffer, relation_of(tag)));
     }
 
-    /// `InvalidateBuffer`, unless it no longer holds `tag`.
+    /// `InvalidateBuffer`, unless the buffer no longer holds `tag`.
     fn invalidate(&self, backend: &mut Backend<Native>, buffer: usize, tag: Tag) {
         let (header, partition) = (&self.headers[buffer], self.mapping.partition(tag));
         loop {

@@ -13,11 +13,12 @@ const PARTITIONS: usize = 128;
 /// How a relation's buffers are found.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dropping {
-    /// By comparing every header's tag.
+    /// The buffers are found by comparing every header's tag.
     Scan,
-    /// From an index that every miss keeps up.
+    /// The buffers are found in an index that every miss keeps up.
     Index,
-    /// By looking up each block, if there are under a 32nd as many as buffers.
+    /// The buffers are found by looking up each block, if there are under a 32nd as many blocks as
+    /// buffers.
     Lookup,
 }
 

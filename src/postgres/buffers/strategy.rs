@@ -18,11 +18,11 @@ const FIRST: u64 = 2;
 /// How victims are found.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Victims {
-    /// 9.3: all under `BufFreelistLock`.
+    /// As in 9.3, the freelist and the clock hand are both under `BufFreelistLock`.
     Locked,
-    /// 9.5: a spinlock for each pop, and an atomic hand.
+    /// As in 9.5, each pop from the freelist takes a spinlock, and the clock hand is atomic.
     Atomic,
-    /// Only the atomic hand.
+    /// There is no freelist, only an atomic clock hand.
     ClockOnly,
 }
 
@@ -62,7 +62,7 @@ impl Feeder {
 // Relaxed, on the hand and the count, where a lock is held or a guess will do. SeqCst
 // otherwise, as PostgreSQL's atomics are.
 impl Strategy {
-    /// With every buffer on the freelist, if there is one.
+    /// Makes a strategy with every buffer on the freelist, if there is one.
     pub fn new(headers: &'static [Header], victims: Victims) -> Self {
         let [first_free, last_free] = [END; 2].map(Cell::new);
         let [hand, allocations] = [0; 2].map(Atomic::new);
@@ -102,7 +102,7 @@ impl Strategy {
         Some(buffer)
     }
 
-    /// `StrategyFreeBuffer`, for [`Victims::Atomic`]: puts it at the head.
+    /// `StrategyFreeBuffer`, for [`Victims::Atomic`]: puts `buffer` at the head of the freelist.
     pub fn free(&self, backend: &mut Backend<Native>, buffer: usize) {
         self.spinlock.hold(&mut backend.spinner, || {
             if self.headers[buffer].next_free.get() == NOT_LISTED {

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 const THREADS: usize = 12;
 const PER_NODE: usize = 4;
 
-/// So many operations on three nodes, in the order of their grants.
+/// Simulates `counted_ops` operations on three nodes, and gives them in the order of their grants.
 fn history<W: Workload>(
     suite: &str,
     think: f64,
@@ -132,7 +132,7 @@ pub(in crate::suites) fn keeps_its_guarantees<W: Entry>(suite: &str) {
     }
 }
 
-/// Keeps its invariant and finishes, with 128 threads on eight sockets.
+/// Checks that `W` keeps its invariant and finishes, with 128 threads on eight sockets.
 pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
     let cpus = Topology::described("pack:8 numa:1 l3:2 core:4 pu:2".as_ref()).unwrap().cpus;
     for (seed, rules) in (1..).zip(Rules::ALL) {
@@ -161,7 +161,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
     }
 }
 
-/// Its batch is too long for the histories that the other locks get.
+/// CNA's batch is too long for the histories that the other locks get.
 #[test]
 fn cna_lets_another_node_in_after_its_batch() {
     type Cna = crate::suites::mutex::Load<crate::mutex::cna::Cna<Model>>;

@@ -114,7 +114,7 @@ fn the_invariant_catches_an_early_acknowledgement_and_a_double_record() {
 #[test]
 #[should_panic(expected = "two threads flushed at once")]
 fn the_invariant_catches_two_leaders() {
-    /// Everybody leads.
+    /// A protocol in which everybody leads.
     struct Anarchy;
     impl Fields for Anarchy {}
     impl Protocol for Anarchy {

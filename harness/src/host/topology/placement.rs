@@ -25,7 +25,7 @@ impl Placement {
     /// The placements that `--placement` takes.
     pub(crate) const NAMED: [Placement; 4] = [Self::Compact, Self::Spread, Self::Smt, Self::Caches];
 
-    /// Its name on the command line and in results.
+    /// The placement's name on the command line and in results.
     pub fn name(self) -> &'static str {
         match self {
             Self::Compact => "compact",
