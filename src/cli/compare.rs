@@ -2,8 +2,8 @@
 
 use super::{note, say, say_json};
 use crate::report::{changes, document, terminal};
-use contend_harness::results::compare::Changes;
-use contend_harness::{Error, LEAST_ROUNDS, Result, load};
+use contend_harness::results::compare::{Changes, Gate};
+use contend_harness::{Error, Result, load};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -15,7 +15,7 @@ pub struct Arguments {
     /// The later run: its folder, or its results file
     new: PathBuf,
 
-    /// Exit with 1 if a contender is shown to be slower, by more than this
+    /// Exit with 1 if a contender is shown to be slower by more than this, and with 2 if one may be
     #[arg(long, value_name = "PERCENT", value_parser = percent, allow_hyphen_values = true)]
     fail_on_regression: Option<f64>,
 
@@ -40,27 +40,17 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     if found.results.is_empty() {
         return Err(Error::Input("the runs have no measured result in common".into()));
-    } else if arguments.fail_on_regression.is_some() && !new.complete {
-        return Err(Error::Input(
-            "the new run was cut short, so it cannot pass; finish it with --resume".into(),
-        ));
     }
-    let regressed = found
-        .results
-        .iter()
-        .filter(|change| arguments.fail_on_regression.is_some_and(|limit| change.regressed(limit)));
-    match regressed.count() {
-        0 if arguments.fail_on_regression.is_some()
-            && old.rounds.min(new.rounds) < LEAST_ROUNDS =>
-        {
-            Err(Error::Input(format!(
-                "no regression can be shown with fewer than {LEAST_ROUNDS} rounds, so the runs cannot pass; raise --rounds"
-            )))
-        }
-        0 => Ok(ExitCode::SUCCESS),
-        count => {
-            note(&format!("contend: regressions beyond the limit: {count}"));
+    let Some(limit) = arguments.fail_on_regression else { return Ok(ExitCode::SUCCESS) };
+    match found.gate(limit) {
+        Gate::Passed => Ok(ExitCode::SUCCESS),
+        Gate::Regressed(results) => {
+            note(&format!("contend: {}", changes::regressed(&results, &new)));
             Ok(ExitCode::FAILURE)
         }
+        Gate::Unsettled(results) => Err(Error::Input(changes::unsettled(&results, limit, &new))),
+        Gate::CutShort => Err(Error::Input(
+            "the new run was cut short, so it cannot pass; finish it with --resume".into(),
+        )),
     }
 }

@@ -3,25 +3,85 @@
 use super::document::Block;
 use super::format::{self, known, quantity};
 use super::table::{Column, Table};
+use contend_harness::LEAST_ROUNDS;
 use contend_harness::input::distinct;
-use contend_harness::results::compare::{Changes, Identity};
+use contend_harness::results::compare::{Change, Changes, Doubt, Identity};
 use contend_harness::results::{Record, Run};
+
+/// A message from the gate names at most this many results in one list.
+const MOST_NAMED: usize = 10;
 
 fn change(ratio: f64) -> String {
     format!("{:+.1}%", 100.0 * (ratio - 1.0))
 }
 
+fn workload(run: &Run, identity: &Identity) -> String {
+    let (id, params) = (identity.id.clone(), identity.params.clone());
+    format::workload(run, &Record { id, params, ..Record::default() })
+}
+
+/// Names one result of `run` by its contender and its point.
+fn name(run: &Run, one: &Identity) -> String {
+    let threads = format::counted(one.threads, "thread");
+    format!("{}, {threads}, {}; {}", one.id, one.placement, workload(run, one))
+}
+
+/// Lists `results` with their changes, each on a new line.
+fn listed(new: &Run, results: &[&Change]) -> String {
+    let mut text = String::new();
+    for one in results.iter().take(MOST_NAMED) {
+        let facts: Vec<_> = one.ratio.map(change).into_iter().chain(one.note.clone()).collect();
+        text += &format!("\n  {}: {}", name(new, &one.identity), facts.join(", "));
+    }
+    if results.len() > MOST_NAMED {
+        text += &format!("\n  and {} more", results.len() - MOST_NAMED);
+    }
+    text
+}
+
+/// Says which `results` are shown to have lost more than the limit.
+pub fn regressed(results: &[&Change], new: &Run) -> String {
+    format!("regressions beyond the limit: {}{}", results.len(), listed(new, results))
+}
+
+/// Says which `results` may have lost more than `percent`, and what would settle each.
+pub fn unsettled(results: &[(&Change, Doubt)], percent: f64, new: &Run) -> String {
+    let mut text = format!(
+        "a loss of more than {percent}% is neither confirmed nor excluded for {}, so the new run cannot pass.",
+        format::counted(results.len(), "result")
+    );
+    for doubt in distinct(results.iter().map(|&(_, doubt)| doubt)) {
+        let affected: Vec<_> =
+            results.iter().filter(|(_, own)| *own == doubt).map(|&(one, _)| one).collect();
+        text += &format!("\n{}{}", remedy(doubt), listed(new, &affected));
+    }
+    text
+}
+
+fn remedy(doubt: Doubt) -> String {
+    match doubt {
+        Doubt::FewRounds => format!(
+            "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Raise --rounds in both runs."
+        ),
+        Doubt::CoresMoved => {
+            "The distance between the cores changed, which can cause a loss or hide one. \
+            Run again, pin the virtual machine's CPUs, or measure both versions in one run."
+                .into()
+        }
+        Doubt::Noise => "The rate varies too much from round to round. \
+            Raise --rounds in both runs, or use a quieter host."
+            .into(),
+        Doubt::Drift => "The loss may be drift between the runs. \
+            Measure more unchanged contenders in both runs, or both versions in one run."
+            .into(),
+        Doubt::NoRatio => "The contender now makes too little progress to give a ratio. \
+            Raise --time, or measure both versions in one run."
+            .into(),
+    }
+}
+
+/// Lays out the whole comparison of `old` with `new`.
 pub fn blocks(found: &Changes, old: &Run, new: &Run) -> Vec<Block> {
-    let workload = |run, identity: &Identity| {
-        format::workload(
-            run,
-            &Record {
-                id: identity.id.clone(),
-                params: identity.params.clone(),
-                ..Record::default()
-            },
-        )
-    };
     let workloads = distinct(found.results.iter().map(|one| workload(new, &one.identity)));
     let mut columns = vec![
         Column::words("contender"),
@@ -68,20 +128,7 @@ pub fn blocks(found: &Changes, old: &Run, new: &Run) -> Vec<Block> {
          Each change is relative to the others at its point.",
         known(found.common_shift, change)
     )));
-    let only = |run, identities: &[Identity]| {
-        identities
-            .iter()
-            .map(|one| {
-                format!(
-                    "{}, {}, {}; {}",
-                    one.id,
-                    format::counted(one.threads, "thread"),
-                    one.placement,
-                    workload(run, one)
-                )
-            })
-            .collect()
-    };
+    let only = |run, identities: &[Identity]| identities.iter().map(|one| name(run, one)).collect();
     let lists: [(_, Vec<_>); 4] = [
         ("Only in the old run", only(old, &found.only_old)),
         ("Only in the new run", only(new, &found.only_new)),

@@ -62,26 +62,52 @@ fn a_damaged_file_is_explained_and_a_resaved_one_opens() {
     }
 }
 
-#[test]
-fn a_regression_fails_the_comparison_and_comes_first() {
+/// Compares the fixture with a copy in which `edit` has changed the third result, at a limit of
+/// 5%. It gives the exit status, the JSON and the message, which must name that result.
+fn gate_after(edit: impl FnOnce(&mut Value)) -> (Option<i32>, Value, String) {
     let dir = scratch();
     let mut run: Value = serde_json::from_str(&std::fs::read_to_string(FORMAT_1).unwrap()).unwrap();
-    let slowed = &mut run["results"][2];
-    let id = slowed["id"].clone();
-    let rate = &mut slowed["ops_per_sec"]["median"];
-    *rate = (rate.as_f64().unwrap() / 2.0).into();
-    for round in slowed["rounds"].as_array_mut().unwrap() {
-        round["ops_per_sec"] = (round["ops_per_sec"].as_f64().unwrap() / 2.0).into();
-    }
+    edit(&mut run["results"][2]);
     std::fs::write(dir.path().join("new.json"), run.to_string()).unwrap();
     let output = contend(dir.path(), "compare --json --fail-on-regression 5")
         .args([FORMAT_1, "new.json"])
         .output()
         .unwrap();
-    let found: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(
-        (output.status.code(), &found["results"][0]["id"], &found["results"][0]["verdict"]),
-        (Some(1), &id, &"slower".into())
+    let (found, message): (Value, _) =
+        (serde_json::from_slice(&output.stdout).unwrap(), text(&output.stderr));
+    let id = &run["results"][2]["id"];
+    assert!(message.contains(id.as_str().unwrap()), "{message}");
+    assert_eq!(&found["results"][0]["id"], id);
+    (output.status.code(), found, message)
+}
+
+fn scale_rates(result: &mut Value, factor: f64) {
+    let scale = |rate: &mut Value| *rate = (rate.as_f64().unwrap() * factor).into();
+    scale(&mut result["ops_per_sec"]["median"]);
+    for round in result["rounds"].as_array_mut().unwrap() {
+        scale(&mut round["ops_per_sec"]);
+    }
+}
+
+#[test]
+fn a_regression_fails_the_comparison_and_comes_first() {
+    let (status, found, _) = gate_after(|result| scale_rates(result, 0.5));
+    assert_eq!((status, &found["results"][0]["verdict"]), (Some(1), &"slower".into()));
+}
+
+#[test]
+fn a_loss_that_is_not_confirmed_does_not_pass() {
+    let (status, found, message) = gate_after(|result| {
+        scale_rates(result, 0.9);
+        // The slowest round stalls altogether, which leaves the median as it is.
+        let rounds = result["rounds"].as_array_mut().unwrap().iter_mut();
+        let rates = rounds.map(|round| &mut round["ops_per_sec"]);
+        *rates.min_by_key(|rate| rate.as_f64().unwrap() as u64).unwrap() = 0.0.into();
+    });
+    assert_eq!((status, &found["results"][0]["verdict"]), (Some(2), &"unclear".into()));
+    assert!(
+        message.contains("neither confirmed nor excluded") && message.contains("--rounds"),
+        "{message}"
     );
 }
 

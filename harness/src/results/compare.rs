@@ -32,6 +32,9 @@ pub struct Changes {
     pub host_differences: Vec<String>,
     /// The limits of this comparison, as sentences for the user.
     pub warnings: Vec<String>,
+    /// Whether the new run measured every point of its plan.
+    #[serde(skip)]
+    new_is_complete: bool,
 }
 
 /// The fields of a [`Record`] that say which result is meant.
@@ -67,17 +70,61 @@ pub struct Change {
     pub shift: Option<f64>,
     /// The reason why the verdict does not follow from the figures alone.
     pub note: Option<String>,
-    /// Whether the result worked in both runs, but one has too few rounds of it for a verdict.
+    /// The chief obstacle to a verdict. A result that was not ok in the old run has none.
     #[serde(skip)]
-    too_few_rounds: bool,
+    doubt: Option<Doubt>,
+}
+
+/// The chief reason why a loss could be neither confirmed nor excluded.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    /// One of the runs has too few rounds of the result for any verdict.
+    FewRounds,
+    /// The distance between the cores differs between the runs.
+    CoresMoved,
+    /// The result varies too much from round to round.
+    Noise,
+    /// The other contenders are too few, or their changes too scattered, to rule out drift.
+    Drift,
+    /// The result was ok, and now makes too little progress to have a ratio.
+    NoRatio,
+}
+
+/// The answer to whether any result has lost more than a limit.
+pub enum Gate<'a> {
+    /// No result appears to have lost that much.
+    Passed,
+    /// These results are shown to have lost that much, or have stopped working.
+    Regressed(Vec<&'a Change>),
+    /// No such loss is confirmed, but these results may have one.
+    Unsettled(Vec<(&'a Change, Doubt)>),
+    /// The new run lacks some of its points, so it is not judged.
+    CutShort,
 }
 
 impl Change {
     /// Tells whether the result is shown to have lost more than `percent`, or has stopped working.
-    pub fn regressed(&self, percent: f64) -> bool {
-        self.verdict == Verdict::Slower
-            && self.ratio.is_none_or(|ratio| 100.0 * (1.0 - ratio) > percent)
+    fn regressed(&self, percent: f64) -> bool {
+        self.verdict == Verdict::Slower && self.ratio.is_none_or(|ratio| loses(ratio, percent))
     }
+
+    /// Gives the reason why a result that has not regressed by `percent` cannot pass either.
+    fn unsettled(&self, percent: f64) -> Option<Doubt> {
+        let doubt = self.doubt?;
+        let suspect = match doubt {
+            Doubt::FewRounds => true,
+            // Closer cores can hide a loss, so the estimate itself is not to be trusted.
+            Doubt::CoresMoved => self.low.is_none_or(|low| loses(low, percent)),
+            Doubt::Noise | Doubt::Drift => loses(self.ratio?, percent),
+            Doubt::NoRatio => loses(self.new? / self.old?, percent),
+        };
+        suspect.then_some(doubt)
+    }
+}
+
+/// Tells whether a `ratio` of new to old is a loss of more than `percent`.
+fn loses(ratio: f64, percent: f64) -> bool {
+    100.0 * (1.0 - ratio) > percent
 }
 
 fn identity(record: &Record) -> Identity {
@@ -221,7 +268,7 @@ impl Changes {
         if !old.complete || !new.complete {
             warnings.push("A run was cut short; finish it with --resume.".into());
         }
-        if results.iter().any(|change| change.too_few_rounds) {
+        if results.iter().any(|change| change.doubt == Some(Doubt::FewRounds)) {
             warnings.push("With fewer than five rounds, no change can be shown.".into());
         }
         if old.results.iter().chain(&new.results).any(|record| record.source == Source::Model) {
@@ -245,7 +292,26 @@ impl Changes {
             warnings,
             results,
             only_new,
+            new_is_complete: new.complete,
         }
+    }
+
+    /// Decides whether any result has lost more than `percent`. A confirmed loss outranks a doubt.
+    pub fn gate(&self, percent: f64) -> Gate<'_> {
+        if !self.new_is_complete {
+            return Gate::CutShort;
+        }
+        let regressed: Vec<_> =
+            self.results.iter().filter(|change| change.regressed(percent)).collect();
+        if !regressed.is_empty() {
+            return Gate::Regressed(regressed);
+        }
+        let unsettled: Vec<_> = self
+            .results
+            .iter()
+            .filter_map(|change| Some((change, change.unsettled(percent)?)))
+            .collect();
+        if unsettled.is_empty() { Gate::Passed } else { Gate::Unsettled(unsettled) }
     }
 }
 
@@ -264,7 +330,7 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
         verdict: Verdict::Unclear,
         shift: None,
         note: None,
-        too_few_rounds: was.min(is) == Health::Ok && rounds < LEAST_ROUNDS,
+        doubt: None,
     };
     let (Some(old_sample), Some(new_sample)) = (Sample::of(old), Sample::of(new)) else {
         // Collapse is a threshold on a rate that differs tenfold between runs.
@@ -276,7 +342,12 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
             std::cmp::Ordering::Greater => Verdict::Faster,
         };
         let note = Some(format!("was {}, is {}", was.name(), is.name()));
-        return Change { verdict, note, ..blank };
+        let doubt = match (was, is) {
+            (Health::Ok, Health::Ok) if rounds < LEAST_ROUNDS => Some(Doubt::FewRounds),
+            (Health::Ok, _) => Some(Doubt::NoRatio),
+            _ => None,
+        };
+        return Change { verdict, note, doubt, ..blank };
     };
     // A copy changes with its original, and so is no second witness.
     let mut others: Vec<_> = point
@@ -307,6 +378,15 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
     let half = own.zip(between).map(|(own, between)| own.hypot(between) + allowed);
     let ratio =
         conclude(new_sample.log_mean - old_sample.log_mean - shift.unwrap_or(0.0), half, rounds);
+    let doubt = if rounds < LEAST_ROUNDS {
+        Doubt::FewRounds
+    } else if moved.is_some() {
+        Doubt::CoresMoved
+    } else if own.zip(between).is_some_and(|(own, between)| own > between + allowed) {
+        Doubt::Noise
+    } else {
+        Doubt::Drift
+    };
     Change {
         ratio: Some(ratio.estimate),
         low: ratio.interval.map(|interval| interval.0),
@@ -314,6 +394,7 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
         verdict: ratio.verdict,
         shift: shift.map(f64::exp),
         note: moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns")),
+        doubt: Some(doubt),
         ..blank
     }
 }

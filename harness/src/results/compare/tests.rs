@@ -127,3 +127,75 @@ fn at_most_one_unchanged_point_in_a_hundred_gets_a_verdict() {
         }
     }
 }
+
+/// Gives the doubts that keep `new` from passing a limit of 5%, or `None` for a confirmed loss.
+fn doubts(old: &Run, new: &Run) -> Option<Vec<Doubt>> {
+    match Changes::between(old, new).gate(5.0) {
+        Gate::Passed => Some(Vec::new()),
+        Gate::Unsettled(found) => Some(found.into_iter().map(|(_, doubt)| doubt).collect()),
+        Gate::Regressed(_) => None,
+        Gate::CutShort => panic!("the run is complete"),
+    }
+}
+
+#[test]
+fn a_loss_beyond_the_limit_never_passes_for_want_of_proof() {
+    let old = run(&[100.0, 200.0]);
+    assert_eq!(doubts(&old, &run(&[97.0, 200.0])), Some(vec![]));
+    assert_eq!(doubts(&old, &run(&[90.0, 200.0])), Some(vec![Doubt::Drift]));
+    assert_eq!(doubts(&old, &run(&[90.0, 100.0])), None);
+
+    let only = |rates: &[f64]| run_of(vec![record(0, rates)]);
+    assert_eq!(doubts(&old, &only(&[100.0, 0.0].repeat(3))), Some(vec![Doubt::Noise]));
+    assert_eq!(doubts(&old, &only(&[0.0; 6])), Some(vec![Doubt::NoRatio]));
+    assert_eq!(doubts(&old, &only(&[100.0; 4])), Some(vec![Doubt::FewRounds]));
+    assert_eq!(doubts(&old, &only(&[100.0])), Some(vec![Doubt::FewRounds]));
+
+    let mut collapsed = only(&[50.0; 6]);
+    collapsed.results[0].throughput.collapsed = true;
+    assert_eq!(doubts(&old, &collapsed), Some(vec![Doubt::NoRatio]));
+    assert_eq!(doubts(&collapsed, &collapsed), Some(vec![]));
+
+    let cut_short = Run { complete: false, ..old.clone() };
+    assert!(matches!(Changes::between(&old, &cut_short).gate(5.0), Gate::CutShort));
+}
+
+#[test]
+fn cores_that_moved_pass_only_where_a_loss_is_still_excluded() {
+    let at = |distance, rate| {
+        let mut run = run(&[rate]);
+        for round in &mut run.results[0].throughput.rounds {
+            round.core_distance_ns = Some(distance);
+        }
+        run
+    };
+    let old = at(120.0, 100.0);
+    assert_eq!(doubts(&old, &at(110.0, 100.0)), Some(vec![]));
+    // A lock that is half as fast may well double its rate on cores that are four times closer.
+    assert_eq!(doubts(&old, &at(30.0, 200.0)), Some(vec![Doubt::CoresMoved]));
+    assert_eq!(doubts(&old, &at(30.0, 600.0)), Some(vec![]));
+    assert_eq!(doubts(&old, &at(30.0, 10.0)), None);
+}
+
+#[test]
+fn a_halved_lock_never_passes() {
+    const PAIRS: usize = 500;
+    for drift in [0.0, 0.02, 0.05] {
+        for contenders in 4..=7 {
+            let mut confirmed = 0;
+            for changes in simulated(PAIRS, contenders, drift, 0.5) {
+                let is_halved = |change: &Change| change.identity.id == "toy/0";
+                match changes.gate(5.0) {
+                    Gate::Regressed(_) => confirmed += 1,
+                    Gate::Unsettled(found) => assert!(found.iter().any(|(one, _)| is_halved(one))),
+                    Gate::Passed | Gate::CutShort => {
+                        panic!("drift {drift}, {contenders} contenders")
+                    }
+                }
+            }
+            println!("drift {drift}, {contenders} contenders: {confirmed} of {PAIRS} confirmed");
+            // Intervals that were wide enough to confirm nothing would satisfy the rest.
+            assert!(contenders == 4 || drift > 0.02 || confirmed >= PAIRS * 9 / 10);
+        }
+    }
+}
