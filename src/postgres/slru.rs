@@ -32,9 +32,10 @@ impl Disk {
     pub fn read(&self, page: u64, mut into: impl FnMut(usize, u64)) {
         let (number, contents) = &self.pages[page as usize % self.pages.len()];
         // Copied out first: in a model, `into` lets other threads run.
-        let words = Some(contents.lock().expect("a panic ends the round"))
-            .filter(|_| number.load(Relaxed) == page + 1)
-            .map(|words| words.clone());
+        let words = {
+            let contents = contents.lock().expect("a panic ends the round");
+            if number.load(Relaxed) == page + 1 { Some(contents.clone()) } else { None }
+        };
         (0..PAGE_WORDS)
             .for_each(|index| into(index, words.as_ref().map_or(0, |words| words[index])));
     }
@@ -103,7 +104,8 @@ impl<M: Memory> Bank<M> {
             statuses: context.place_all("page statuses", (0..slots).map(|_| Cell::new(VALID))),
             stamps: context
                 .place_all("LRU stamps", ages.iter().map(|&age| Atomic::new(age as u32))),
-            dirty: context.place_all("dirty flags", (0..slots).map(|_| Atomic::new(0))),
+            // Each page was written when it was the newest, and nothing has evicted it since.
+            dirty: context.place_all("dirty flags", (0..slots).map(|_| Atomic::new(1))),
             io_locks: context.place_all("I/O lock", (0..slots).map(|_| LwLock::unlocked().into())),
             words: context.place_all("page", (0..slots * PAGE_WORDS).map(|_| Atomic::new(0))),
             disk,
@@ -237,5 +239,26 @@ impl<M: Memory> Bank<M> {
         self.control.lock.release(backend);
         self.io_locks[slot].hold(backend, Mode::Shared, || ());
         self.control.lock.acquire(backend, Mode::Exclusive);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Native;
+    use contend_harness::{Params, Setup, Value};
+
+    /// A bank that began clean would evict for free until it had turned over once.
+    #[test]
+    fn the_first_eviction_already_writes_its_page() {
+        let params = Params([("io".into(), Value::Number(0.0))].into());
+        let setup = Setup::detached(&params, &[], 1);
+        let (context, disk) = (Context::new(&setup), &*Box::leak(Box::new(Disk::new(8))));
+        let bank = Bank::<Native>::new(&context, disk, &[0, 1]);
+        bank.page(bank.search(0).unwrap())[0].store(7, Relaxed);
+        let mut client =
+            Client { backend: Backend::new(&context), io: setup.work("io"), misses: 0 };
+        bank.lock_and_find(&mut client, 2);
+        disk.read(0, |index, word| assert_eq!(word, if index == 0 { 7 } else { 0 }));
     }
 }
