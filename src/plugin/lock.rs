@@ -77,8 +77,8 @@ unsafe impl Sync for Plugin {}
 impl Fields for Plugin {}
 
 impl Plugin {
-    pub const SUMMARY: &str = "your own, from a shared library";
-    const ENTRY: About = About { name: "", summary: Self::SUMMARY, guarantees: &[] };
+    const ENTRY: About =
+        About { name: "", summary: "your own, from a shared library", guarantees: &[] };
 
     fn build(context: &Context) -> Self {
         // SAFETY: the user vouches for the library, and this is a round's process.

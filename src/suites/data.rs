@@ -1,7 +1,6 @@
 //! What the suites of locks have in common: the size of their data, and its invariant.
 
-use crate::about::About;
-use crate::plugin::{Plugin, call_cost_ns};
+use crate::plugin::call_cost_ns;
 use contend_harness::{Kind, Metric, Parameter, Params, Per};
 
 pub const LINES: Parameter = Parameter {
@@ -16,9 +15,8 @@ pub const CALL_COST: Metric =
     Metric { name: "call_overhead_ns", tally: "call_ns", per: Per::Level };
 
 /// The level behind [`CALL_COST`], which only a plugin has.
-pub fn call_cost(lock: &About) -> Vec<(&'static str, f64)> {
-    let plugin = lock.summary == Plugin::SUMMARY;
-    plugin.then(|| (CALL_COST.tally, call_cost_ns())).into_iter().collect()
+pub fn call_cost(is_plugin: bool) -> Vec<(&'static str, f64)> {
+    if is_plugin { vec![(CALL_COST.tally, call_cost_ns())] } else { Vec::new() }
 }
 
 /// A cautious guess at the time it takes to fetch all the lines from another core.

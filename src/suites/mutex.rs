@@ -48,6 +48,7 @@ pub struct Load<L: Mutex> {
     /// Lines from one lock's data to the next's: an even number, so that two never
     /// share a pair that the prefetcher moves together.
     stride: usize,
+    is_plugin: bool,
 }
 
 impl<L: Mutex> Load<L> {
@@ -91,6 +92,7 @@ impl<L: Mutex> Workload for Load<L> {
             data: &[],
             lines,
             stride: lines.next_multiple_of(2),
+            is_plugin: setup.plugin.is_some(),
         };
         Load { data: load.place_data(context), ..load }
     }
@@ -155,7 +157,7 @@ impl<L: Mutex> Workload for Load<L> {
     }
 
     fn levels(&self, _: &[&Worker<L>]) -> Vec<(&'static str, f64)> {
-        call_cost(&L::ABOUT)
+        call_cost(self.is_plugin)
     }
 
     fn check(&self, workers: &[&Worker<L>], done: Done) -> Result<(), String> {

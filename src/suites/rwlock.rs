@@ -30,7 +30,10 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 }
 
 /// Shared data.
-pub struct Load<S>(S);
+pub struct Load<S> {
+    store: S,
+    is_plugin: bool,
+}
 
 pub struct Worker<S: Store> {
     store: S,
@@ -57,7 +60,10 @@ impl<S: Store> Workload for Load<S> {
     const ROLES: Option<[&'static str; 2]> = Some(["read", "write"]);
 
     fn new(setup: &Setup) -> Self {
-        Load(S::new(&Context::new(setup), setup.params.count("lines")))
+        Load {
+            store: S::new(&Context::new(setup), setup.params.count("lines")),
+            is_plugin: setup.plugin.is_some(),
+        }
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -67,7 +73,7 @@ impl<S: Store> Workload for Load<S> {
 
     fn worker(&self, index: usize, setup: &Setup) -> Worker<S> {
         Worker {
-            store: self.0,
+            store: self.store,
             lines: setup.params.count("lines"),
             mix: ReadMix::new(setup),
             torn: 0,
@@ -127,11 +133,11 @@ impl<S: Store> Workload for Load<S> {
     }
 
     fn levels(&self, _: &[&Worker<S>]) -> Vec<(&'static str, f64)> {
-        call_cost(&S::ABOUT)
+        call_cost(self.is_plugin)
     }
 
     fn check(&self, workers: &[&Worker<S>], done: Done) -> Result<(), String> {
-        no_lost_updates(self.0.writes() / 2, done.writes)?;
+        no_lost_updates(self.store.writes() / 2, done.writes)?;
         match workers.iter().any(|worker| worker.torn != 0) {
             true => Err("torn read: a reader saw the data in the middle of a write".into()),
             false => Ok(()),
