@@ -1,9 +1,11 @@
 //! Events that count one thread, and are on the PMU together or not at all.
 
 use super::event::Event;
+use crate::host::timer::checked;
 use perf_event::{Counter, Group};
 use std::cell::RefCell;
 use std::io;
+use std::os::fd::AsRawFd;
 
 /// A running total, and for how long in all it has not been counting.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +39,13 @@ impl EventGroup {
         Ok(EventGroup { members: members.collect::<io::Result<_>>()?, group: RefCell::new(group) })
     }
 
+    /// Switches only the group's leader, which its members follow at once. The crate would switch
+    /// each in turn, and a member of another PMU then stays off until the next context switch.
     pub fn switch(&self, on: bool) -> io::Result<()> {
-        let mut group = self.group.borrow_mut();
-        if on { group.enable() } else { group.disable() }
+        // `PERF_EVENT_IOC_ENABLE` and `PERF_EVENT_IOC_DISABLE`, from `linux/perf_event.h`.
+        let request = libc::_IO(b'$'.into(), if on { 0 } else { 1 });
+        // SAFETY: the descriptor is open, and these requests take no pointer.
+        checked(unsafe { libc::ioctl(self.group.borrow().as_raw_fd(), request, 0) })
     }
 
     /// A count for each member.
@@ -64,5 +70,17 @@ impl EventGroup {
             .zip(after?)
             .map(|(before, after)| Count::growth(Some(before), Some(after)))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_that_left_the_pmu_has_no_growth() {
+        let count = |value, missed_ns| Some(Count { value, missed_ns });
+        assert_eq!(Count::growth(count(5, 3), count(1005, 3)), Some(1000));
+        assert_eq!(Count::growth(count(5, 3), count(1005, 4)), None);
     }
 }
