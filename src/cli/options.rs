@@ -5,7 +5,7 @@ use contend_harness::{Error, Request, Result, Suite};
 use std::path::PathBuf;
 
 /// Lists are separated by commas, and an option that takes one may be repeated.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct Options {
     /// `mutex` is that suite's default handful, `mutex/*` all of it, `mutex/mcs` one
     /// [default: every suite's handful]

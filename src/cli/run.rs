@@ -36,13 +36,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let Arguments { options, output, resume, dry_run, topology } = arguments;
     let resumed = output.out.as_deref().filter(|_| *resume);
     let earlier = resumed.map(load).transpose()?;
-    // The program, `run`, `--resume`, `--out` and its folder.
-    let bare = command_line()
-        .iter()
-        .filter(|word| *word != "--json")
-        .map(|word| 1 + usize::from(word.starts_with("--out=")))
-        .sum::<usize>()
-        == 5;
+    let bare = *options == Options::default();
     let stored = earlier
         .as_ref()
         .filter(|_| bare)
@@ -81,7 +75,11 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
         store.save(&run)?;
     }
     // Whatever stopped the run, the points that were finished get their report.
-    outcome.and(output.finish(&run, &store, terminal::conclusion))?;
+    let reported = output.finish(&run, &store, terminal::conclusion);
+    if let (Err(Error::Interrupted), Err(error)) = (&outcome, &reported) {
+        super::note(&format!("contend: {error}"));
+    }
+    outcome.and(reported)?;
     let all_ok = run.results.iter().all(|record| record.status == Status::Ok);
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
