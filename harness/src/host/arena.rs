@@ -58,6 +58,16 @@ impl Arena {
         self.elsewhere.borrow_mut().entry(node).or_insert_with(new).allocate(layout)
     }
 
+    /// Moves `value` to lines of its own, for good.
+    pub fn place<T>(&self, value: T) -> &'static T {
+        let place = self.allocate(Layout::new::<T>()).cast();
+        // SAFETY: the memory is fresh, fits, and is never freed.
+        unsafe {
+            place.write(value);
+            place.as_ref()
+        }
+    }
+
     pub fn allocate(&self, layout: Layout) -> NonNull<u8> {
         let layout = whole_lines(layout);
         let mut chunks = self.chunks.borrow_mut();

@@ -1,5 +1,6 @@
 //! The core-to-core matrix: how long a cache line takes between pairs of CPUs.
 
+use super::ping_pong::PingPong;
 use super::threads::PinnedThreads;
 use super::topology::count_distinct;
 use crate::error::{Error, Result};
@@ -55,16 +56,42 @@ fn sample(cpus: &[Cpu], groups: &[Vec<usize>]) -> Vec<((usize, usize), [usize; 2
     chosen
 }
 
-/// `pinned` has a worker on each of `cpus`.
-pub(crate) fn measure(
-    pinned: &PinnedThreads,
-    cpus: &[Cpu],
-    all_pairs: bool,
-    interrupted: &dyn Fn() -> bool,
-) -> Result<CoreLatency> {
-    tabulate(cpus, all_pairs, |pair| {
-        if interrupted() { Err(Error::Interrupted) } else { Ok(pinned.latency(pair)) }
-    })
+/// Times cache lines between pinned threads. The lines are on the first thread's NUMA node.
+pub(crate) struct LineTimer<'a> {
+    pinned: &'a PinnedThreads,
+    lines: &'static PingPong,
+}
+
+impl<'a> LineTimer<'a> {
+    pub fn new(pinned: &'a PinnedThreads) -> Self {
+        let lines = pinned.start_on([0], |thread| PingPong::place(&thread.arena)).wait()[0];
+        LineTimer { pinned, lines }
+    }
+
+    /// One-way latency in nanoseconds between the CPUs of two threads.
+    pub fn between(&self, pair: [usize; 2]) -> Option<f64> {
+        let lines = self.lines;
+        lines.reset();
+        self.pinned.start_on(pair, move |thread| lines.play(thread.index == pair[0])).wait()[0]
+    }
+
+    /// The matrix of `cpus`, which are those of the threads.
+    pub fn matrix(
+        &self,
+        cpus: &[Cpu],
+        all_pairs: bool,
+        interrupted: &dyn Fn() -> bool,
+    ) -> Result<CoreLatency> {
+        let matrix = tabulate(cpus, all_pairs, |pair| {
+            if interrupted() { Err(Error::Interrupted) } else { Ok(self.between(pair)) }
+        })?;
+        let nodes = self.pinned.start_on([0], |thread| thread.arena.locate()).wait().remove(0);
+        let memory_node = match nodes.as_deref() {
+            Some(&[node]) => Some(node),
+            _ => None,
+        };
+        Ok(CoreLatency { memory_node, ..matrix })
+    }
 }
 
 fn tabulate(
@@ -105,6 +132,7 @@ fn tabulate(
             .iter()
             .map(|group| group.iter().map(|&position| cpus[position].id).collect())
             .collect(),
+        memory_node: None,
         classes: by_distance.into_iter().filter_map(class).collect(),
     })
 }

@@ -1,5 +1,6 @@
 //! Measures how long a cache line takes to pass between two CPUs.
 
+use super::arena::Arena;
 use crate::results::stats::median;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,12 +9,12 @@ use std::time::{Duration, Instant};
 
 /// Lines to try. Each has its own home in the shared cache, nearer or farther.
 const LINES: usize = 9;
-/// Round trips on each before timing starts, and timed.
+/// The round trips on each line before timing starts, and those that are timed.
 const TRIPS: (u32, u32) = (8, 64);
 /// How long a side waits for a partner that is not getting its CPU.
 const PATIENCE: Duration = Duration::from_millis(20);
 
-/// One game of ping-pong between two threads.
+/// Cache lines that two threads pass back and forth.
 #[derive(Default)]
 pub(crate) struct PingPong {
     lines: [CachePadded<AtomicU32>; LINES],
@@ -21,6 +22,18 @@ pub(crate) struct PingPong {
 }
 
 impl PingPong {
+    /// Puts the lines in `arena`, and so on its NUMA node.
+    pub fn place(arena: &Arena) -> &'static Self {
+        arena.place(PingPong::default())
+    }
+
+    /// Makes the lines ready for another pair of threads. Nobody may be playing.
+    pub fn reset(&self) {
+        // Relaxed: the message that starts a thread on them comes after this.
+        self.lines.iter().for_each(|line| line.store(0, Relaxed));
+        self.abandoned.store(false, Relaxed);
+    }
+
     /// Plays one side: `serves` is true for one thread and false for the other. The
     /// answer is the median one-way time in nanoseconds, or `None` if the two
     /// threads never ran at once.

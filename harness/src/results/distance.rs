@@ -10,9 +10,9 @@ pub struct Cpu {
     pub id: usize,
     /// Its core, counted from 0 across the machine.
     pub core: usize,
-    /// Its last-level cache, counted likewise.
+    /// Its last-level cache, counted from 0 across the machine.
     pub cache: usize,
-    /// Its socket, counted likewise.
+    /// Its socket, counted from 0.
     pub socket: usize,
     /// The kernel's number for its NUMA node, if it has a usable one.
     pub node: Option<usize>,
@@ -24,13 +24,13 @@ pub struct Cpu {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Distance {
-    /// A core: they are siblings, or one CPU.
+    /// The two CPUs are siblings in one core, or are one CPU.
     SameCore,
-    /// A last-level cache.
+    /// The two CPUs share a last-level cache, but no core.
     SameCache,
-    /// A socket.
+    /// The two CPUs share a socket, but no cache.
     SameSocket,
-    /// Nothing.
+    /// The two CPUs are in different sockets.
     CrossSocket,
 }
 

@@ -22,7 +22,7 @@ pub struct Host {
     pub allowed_cpus: Vec<usize>,
     /// Every usable CPU, and what it shares.
     pub topology: Vec<Cpu>,
-    /// All memory.
+    /// The size of the machine's memory.
     pub memory_bytes: Option<u64>,
     /// The instruction set.
     pub arch: Option<String>,
@@ -38,9 +38,9 @@ pub struct Host {
 /// How the measuring program was built.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Build {
-    /// Its version.
+    /// The program's version.
     pub version: String,
-    /// Its commit, if it was built from a git checkout.
+    /// The program's commit, if it was built from a git checkout.
     pub commit: Option<String>,
     /// The compiler's version.
     pub compiler: Option<String>,
@@ -95,6 +95,8 @@ pub struct CoreLatency {
     pub groups: Vec<Vec<usize>>,
     /// The median over the pairs between two groups. Siblings count only between single CPUs.
     pub matrix: Vec<Vec<Option<f64>>>,
+    /// The NUMA node that held the cache lines, if the kernel said.
+    pub memory_node: Option<usize>,
     /// A summary of each distance that there is.
     pub classes: BTreeMap<Distance, LatencyClass>,
 }
@@ -102,12 +104,12 @@ pub struct CoreLatency {
 /// The pairs at one distance.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LatencyClass {
-    /// Their median.
+    /// The median latency of the pairs.
     pub median: f64,
-    /// The least.
+    /// The least latency of any pair.
     pub min: f64,
-    /// The greatest.
+    /// The greatest latency of any pair.
     pub max: f64,
-    /// How many were measured.
+    /// The number of pairs that were measured.
     pub pairs: usize,
 }

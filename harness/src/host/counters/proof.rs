@@ -5,7 +5,6 @@ use super::event::Event;
 use super::group::EventGroup;
 use crate::host::threads::{PinnedThread, PinnedThreads};
 use crossbeam::utils::CachePadded;
-use std::alloc::Layout;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
@@ -68,14 +67,7 @@ impl Evidence {
         event: &Event,
     ) -> [Option<Evidence>; 2] {
         // On the first side's NUMA node, which is what AMD's near and far refer to.
-        let build = |thread: &PinnedThread| -> &'static SharedLines {
-            let place = thread.arena.allocate(Layout::new::<SharedLines>()).cast();
-            // SAFETY: the memory is fresh, fits, and is never freed.
-            unsafe {
-                place.write(SharedLines::default());
-                place.as_ref()
-            }
-        };
+        let build = |thread: &PinnedThread| thread.arena.place(SharedLines::default());
         let (lines, event) = (pinned.start_on([pair[0]], build).wait()[0], event.clone());
         let play = move |index: usize, cpu: usize| {
             let group = EventGroup::open(std::slice::from_ref(&event), cpu, false).ok();

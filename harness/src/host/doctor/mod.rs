@@ -2,7 +2,7 @@
 
 mod settings;
 
-use super::core_latency;
+use super::core_latency::LineTimer;
 use super::counters::{Event, Probed};
 use super::finding::Finding;
 use super::threads::PinnedThreads;
@@ -42,7 +42,7 @@ impl<'a> Examination<'a> {
         all_pairs: bool,
         interrupted: &dyn Fn() -> bool,
     ) -> Result<crate::results::CoreLatency> {
-        core_latency::measure(&self.pinned, &self.cpus, all_pairs, interrupted)
+        LineTimer::new(&self.pinned).matrix(&self.cpus, all_pairs, interrupted)
     }
 
     /// Watches the latency between the first CPU and the last for two seconds.
@@ -51,10 +51,11 @@ impl<'a> Examination<'a> {
         if self.cpus.len() < 2 {
             return Finding::ok(CHECK, "There is only one CPU.");
         }
+        let timer = LineTimer::new(&self.pinned);
         let look = |_| {
             std::thread::sleep(Duration::from_millis(50));
             crate::results::stats::median(
-                (0..3).filter_map(|_| self.pinned.latency([0, self.cpus.len() - 1])),
+                (0..3).filter_map(|_| timer.between([0, self.cpus.len() - 1])),
             )
         };
         let modes = modes((0..40).filter_map(look));
