@@ -266,8 +266,7 @@ pub fn within_the_model(record: &Record) -> bool {
 /// If `run` counted trusted transfer events, sets the model's totals beside them, and says so.
 /// It stops, even within a result, once `going` returns false. That is asked many times a second.
 pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bool {
-    let trusted =
-        run.events.iter().any(|event| event.trust == Trust::Trusted && event.meaning.is_some());
+    let trusted = run.events.iter().any(|event| event.trust == Trust::Trusted && event.transfers);
     let wanted = |record: &&mut Record| {
         trusted
             && record.status == Status::Ok
@@ -306,7 +305,8 @@ mod tests {
         run.results.iter_mut().for_each(|record| record.status = Status::Ok);
         run.events.push(EventNotes {
             name: "hitm".into(),
-            meaning: Some(String::new()),
+            meaning: None,
+            transfers: true,
             trust: Trust::Untrusted,
             evidence: None,
         });

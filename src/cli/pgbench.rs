@@ -87,7 +87,12 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         warnings: host_warnings(&topology),
         suites: [(
             SUITE.into(),
-            SuiteNotes { summary, units: [("time".into(), "ns".into())].into(), published: None },
+            SuiteNotes {
+                summary,
+                units: [("time".into(), "ns".into())].into(),
+                published: None,
+                real_server: true,
+            },
         )]
         .into(),
         ..Run::begin(command_line(), &topology, this_build())

@@ -10,8 +10,8 @@ pub use variants::{Variant, variants};
 pub use workload::Workload;
 
 use cluster::Cluster;
-use contend_harness::results::{Estimate, Record, RoundFigures, Run, Status};
 use contend_harness::results::{Observations, Throughput};
+use contend_harness::results::{Rate, Record, RoundFigures, Run, Status};
 use contend_harness::{Params, Result, Value, Watcher, judge};
 use observe::{BackendSamples, CpuTimes};
 
@@ -128,7 +128,7 @@ impl Servers<'_> {
             let round = |&rate: &f64| RoundFigures {
                 ops_per_sec: rate,
                 slices: vec![rate],
-                core_distance_ns: None,
+                ..RoundFigures::default()
             };
             records.push(Record {
                 id: format!("{SUITE}/{}", variant.name),
@@ -140,7 +140,7 @@ impl Servers<'_> {
                 status: Status::Ok,
                 control: variant.control,
                 throughput: Throughput {
-                    ops_per_sec: Estimate::of(&rates),
+                    ops_per_sec: Rate::of(rates.iter().map(|&rate| (rate, 1.0))),
                     rounds: rates.iter().map(round).collect(),
                     ..Default::default()
                 },

@@ -61,7 +61,7 @@ pub fn unsettled(results: &[(&Change, Doubt)], percent: f64, new: &Run) -> Strin
 fn remedy(doubt: Doubt) -> String {
     match doubt {
         Doubt::FewRounds => format!(
-            "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Raise --rounds in both runs."
+            "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Raise --rounds or --budget in both runs."
         ),
         Doubt::CoresMoved => {
             "The distance between the cores changed, which can cause a loss or hide one. \
@@ -69,11 +69,20 @@ fn remedy(doubt: Doubt) -> String {
                 .into()
         }
         Doubt::Noise => "The rate varies too much from round to round. \
-            Raise --rounds in both runs, or use a quieter host."
+            Give both runs more --rounds, or use a quieter host."
             .into(),
         Doubt::Drift => "The loss may be drift between the runs. \
             Measure more unchanged contenders in both runs, or both versions in one run."
             .into(),
+        Doubt::Disturbed => {
+            "Something else kept using the workers' CPUs. Run again on a quiet host.".into()
+        }
+        Doubt::Unsteady => {
+            "The rate was still moving after its warm-up. Raise --budget in both runs.".into()
+        }
+        Doubt::OtherMethod => {
+            "One run is by a release that timed cold starts. Measure it again with this one.".into()
+        }
         Doubt::NoRatio => "The contender now makes too little progress to give a ratio. \
             Raise --time, or measure both versions in one run."
             .into(),

@@ -92,14 +92,18 @@ fn throughput_axis(least: f64, most: f64) -> (Scale, Vec<f64>) {
     (Scale { logarithmic, domain: (ticks[0], ticks[ticks.len() - 1]), range: (BOTTOM, TOP) }, ticks)
 }
 
-/// What is drawn of `record`: its throughput, or the model's transfers.
-fn height(record: &Record) -> Option<Estimate> {
-    let modelled = record
-        .model
-        .modelled
-        .filter(|_| record.source == Source::Model)
-        .map(|model| model.transfers_per_op);
-    modelled.or(record.throughput.ops_per_sec).filter(|_| !record.id.ends_with(CONTROL_SUFFIX))
+/// What is drawn of `record`: its throughput, or the model's transfers, with the interval.
+fn height(record: &Record) -> Option<(f64, [Option<f64>; 2])> {
+    match record.source {
+        Source::Model => {
+            let Estimate { median, low, high } = record.model.modelled?.transfers_per_op;
+            Some((median, [low, high]))
+        }
+        Source::Measured if record.id.ends_with(CONTROL_SUFFIX) => None,
+        Source::Measured => {
+            record.throughput.ops_per_sec.map(|rate| (rate.value(), rate.interval()))
+        }
+    }
 }
 
 /// What all charts of a sweep share, so that they can be compared by eye.
@@ -120,7 +124,7 @@ pub fn charts(sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
         .filter(|record| !record.throughput.collapsed)
         .filter_map(height);
     let figures: Vec<_> = heights
-        .flat_map(|each| [each.low, Some(each.median), each.high])
+        .flat_map(|(value, [low, high])| [low, Some(value), high])
         .flatten()
         .filter(|&value| value > 0.0)
         .collect();
@@ -192,7 +196,7 @@ impl Frame<'_> {
             note: if self.modelled {
                 "median and range of the model"
             } else {
-                "median and 95% interval; \u{d7} is collapsed"
+                "throughput and its 95% interval; \u{d7} is collapsed"
             },
             labels: [
                 across.into(),
@@ -286,24 +290,19 @@ fn tick_label(value: f64) -> String {
 
 impl Mark {
     fn new(record: &Record, x: f64, scale: &Scale) -> Option<Self> {
-        let rate = height(record)?;
+        let (rate, [low, high]) = height(record)?;
         let y = |value: Option<f64>| {
-            if record.throughput.collapsed {
-                BOTTOM
-            } else {
-                scale.at(value.unwrap_or(rate.median))
-            }
+            if record.throughput.collapsed { BOTTOM } else { scale.at(value.unwrap_or(rate)) }
         };
-        let figure =
-            if record.throughput.collapsed { "collapsed".into() } else { quantity(rate.median) };
+        let figure = if record.throughput.collapsed { "collapsed".into() } else { quantity(rate) };
         let (threads, interval) =
-            (counted(record.threads, "thread"), format::interval(rate.low, rate.high, quantity));
+            (counted(record.threads, "thread"), format::interval(low, high, quantity));
         let tip = format!("{}, {threads}: {figure} ({interval})", record.name());
         Some(Mark {
             x,
             y: y(None),
-            low: y(rate.low),
-            high: y(rate.high),
+            low: y(low),
+            high: y(high),
             collapsed: record.throughput.collapsed,
             tip,
         })

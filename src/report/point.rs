@@ -116,7 +116,7 @@ fn parameters(run: &Run, record: &Record, measured: &[&Record]) -> String {
 }
 
 fn distance(record: &Record) -> Option<String> {
-    match record.distance_modes()[..] {
+    match record.throughput.distance_modes()[..] {
         [] => None,
         [(ns, _)] => Some(format!("core distance {}", nanoseconds(ns))),
         ref modes => {

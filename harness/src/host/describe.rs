@@ -41,6 +41,7 @@ impl Run {
             estimated_seconds: 0.0,
             plan: None,
             rounds: 0,
+            until_settled: false,
             host: Host::new(topology, build),
             warnings: Vec::new(),
             suites: BTreeMap::new(),

@@ -42,7 +42,7 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
         }
     };
     warn(
-        &|record| record.distance_modes().len() > 1,
+        &|record| record.throughput.distance_modes().len() > 1,
         "the distance between the CPUs changed from round to round",
         "A virtual machine's CPUs move, and ratios change with their distance, so those points blend \
          several machines. Pin the guest's CPUs, or use bare metal.",
@@ -141,6 +141,7 @@ mod tests {
             let round = |ns| RoundFigures {
                 ops_per_sec: 1.0,
                 slices: Vec::new(),
+                timed_ns: None,
                 core_distance_ns: Some(ns),
             };
             warnings_after(|record| record.throughput.rounds = distances.map(round).to_vec())

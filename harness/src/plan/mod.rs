@@ -275,6 +275,7 @@ impl<'a> Plan<'a> {
                     summary: suite.summary.into(),
                     units: units.collect(),
                     published: suite.replay.map(published),
+                    real_server: false,
                 },
             )
         };

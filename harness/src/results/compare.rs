@@ -4,10 +4,13 @@
 #[cfg(test)]
 mod tests;
 
+use super::figures::RoundFigures;
 use super::params::Params;
 use super::record::{CONTROL_SUFFIX, Record, Source, Status};
 use super::run::Run;
-use super::stats::{LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median};
+use super::stats::{
+    LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median, weighted_mean,
+};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::f64::consts::FRAC_PI_2;
@@ -88,6 +91,12 @@ pub enum Doubt {
     Drift,
     /// The result was ok, and now makes too little progress to have a ratio.
     NoRatio,
+    /// Something else kept using the workers' CPUs in one of the runs.
+    Disturbed,
+    /// The contender's rate did not settle in one of the runs.
+    Unsteady,
+    /// One of the runs is by a release that did not wait for a steady state.
+    OtherMethod,
 }
 
 /// The answer to whether any result has lost more than a limit.
@@ -112,10 +121,12 @@ impl Change {
     fn unsettled(&self, percent: f64) -> Option<Doubt> {
         let doubt = self.doubt?;
         let suspect = match doubt {
-            Doubt::FewRounds => true,
+            Doubt::FewRounds | Doubt::Disturbed => true,
             // Closer cores can hide a loss, so the estimate itself is not to be trusted.
             Doubt::CoresMoved => self.low.is_none_or(|low| loses(low, percent)),
-            Doubt::Noise | Doubt::Drift => loses(self.ratio?, percent),
+            Doubt::Noise | Doubt::Drift | Doubt::Unsteady | Doubt::OtherMethod => {
+                loses(self.ratio?, percent)
+            }
             Doubt::NoRatio => loses(self.new? / self.old?, percent),
         };
         suspect.then_some(doubt)
@@ -164,11 +175,33 @@ impl Health {
     }
 }
 
-/// Gives the arithmetic mean of a record's rounds, in which a stall counts for all that it cost.
+/// Gives the mean rate of a record's rounds, in which a stall counts for all that it cost, and each
+/// round's part in its error.
+fn mean_of_rounds(record: &Record) -> (f64, Vec<f64>) {
+    weighted_mean(record.throughput.rounds.iter().map(RoundFigures::rate_and_weight))
+}
+
 fn mean_rate(record: &Record) -> Option<f64> {
     let stated = record.throughput.ops_per_sec?;
-    let rates: Vec<_> = record.throughput.rounds.iter().map(|round| round.ops_per_sec).collect();
-    Some(if rates.is_empty() { stated.median } else { mean_and_variance(&rates).0 })
+    Some(if record.throughput.rounds.is_empty() {
+        stated.value()
+    } else {
+        mean_of_rounds(record).0
+    })
+}
+
+/// Gives the reason why a `pair` of records supports no verdict, whatever its figures say.
+fn unfit(pair: [&Record; 2]) -> Option<(Doubt, &'static str)> {
+    let [old, new] = pair.map(|record| &record.throughput);
+    if old.disturbed || new.disturbed {
+        Some((Doubt::Disturbed, "a run was disturbed"))
+    } else if !old.is_sound() || !new.is_sound() {
+        Some((Doubt::Unsteady, "its rate was unsteady"))
+    } else if old.window_ns.is_some() != new.window_ns.is_some() {
+        Some((Doubt::OtherMethod, "one run timed cold starts"))
+    } else {
+        None
+    }
 }
 
 /// One contender's rounds in one run.
@@ -187,8 +220,7 @@ impl Sample {
         if Health::of(record) != Health::Ok || rounds.is_empty() || mean <= 0.0 {
             return None;
         }
-        let deviations = rounds.iter().map(|round| round.ops_per_sec / mean - 1.0).collect();
-        Some(Sample { log_mean: mean.ln(), deviations })
+        Some(Sample { log_mean: mean.ln(), deviations: mean_of_rounds(record).1 })
     }
 
     /// Gives the squared standard error of `log_mean`, less what each round did to the `others`
@@ -378,8 +410,13 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
     let half = own.zip(between).map(|(own, between)| own.hypot(between) + allowed);
     let ratio =
         conclude(new_sample.log_mean - old_sample.log_mean - shift.unwrap_or(0.0), half, rounds);
+    let unfit = unfit(pair);
     let doubt = if rounds < LEAST_ROUNDS {
         Doubt::FewRounds
+    } else if let Some((doubt, _)) =
+        unfit.filter(|&(doubt, _)| moved.is_none() || doubt == Doubt::Disturbed)
+    {
+        doubt
     } else if moved.is_some() {
         Doubt::CoresMoved
     } else if own.zip(between).is_some_and(|(own, between)| own > between + allowed) {
@@ -391,9 +428,11 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
         ratio: Some(ratio.estimate),
         low: ratio.interval.map(|interval| interval.0),
         high: ratio.interval.map(|interval| interval.1),
-        verdict: ratio.verdict,
+        verdict: if unfit.is_some() { Verdict::Unclear } else { ratio.verdict },
         shift: shift.map(f64::exp),
-        note: moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns")),
+        note: unfit
+            .map(|(_, note)| note.into())
+            .or(moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns"))),
         doubt: Some(doubt),
         ..blank
     }

@@ -1,46 +1,76 @@
 //! The kinds of figure that a result is made of.
 
 use super::distance::Distance;
-use super::stats::Verdict;
+use super::stats::{self, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Figures by name. `None` is one that could not be measured.
 pub type Figures = BTreeMap<String, Option<f64>>;
 
-/// A median over rounds, with its 95% interval.
+/// The median of some runs of the model, with their range.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Estimate {
     /// The median.
     pub median: f64,
-    /// The interval's lower end; a single round has none.
+    /// The least of any run.
     pub low: Option<f64>,
-    /// Its upper end.
+    /// The most of any run.
     pub high: Option<f64>,
 }
 
-impl Estimate {
-    /// From a value for each round.
-    pub fn of(by_round: &[f64]) -> Option<Self> {
-        let (low, high) = crate::results::stats::median_interval(by_round).unzip();
-        Some(Estimate {
-            median: crate::results::stats::median(by_round.iter().copied())?,
-            low,
-            high,
-        })
+/// Operations a second, over the rounds of a point.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rate {
+    /// All operations over all time, stalls included. Results from before it was added have none.
+    pub mean: Option<f64>,
+    /// The lower end of the mean's 95% interval; a single round has none.
+    pub mean_low: Option<f64>,
+    /// The upper end of the mean's 95% interval.
+    pub mean_high: Option<f64>,
+    /// The rate of the median round, which leaves out stalls that most rounds lack.
+    pub median: f64,
+    /// The lower end of the median's 95% interval; a single round has none.
+    pub low: Option<f64>,
+    /// The upper end of the median's 95% interval.
+    pub high: Option<f64>,
+}
+
+impl Rate {
+    /// The rate over `rounds`, each of which is a rate and the time for which it was measured.
+    pub fn of(rounds: impl Iterator<Item = (f64, f64)> + Clone) -> Option<Self> {
+        let rates: Vec<_> = rounds.clone().map(|(rate, _)| rate).collect();
+        let median = stats::median(rates.iter().copied())?;
+        let (low, high) = stats::median_interval(&rates).unzip();
+        let (mean, errors) = stats::weighted_mean(rounds);
+        let half = stats::student(rates.len() as f64 - 1.0, 0.05)
+            .map(|t| t * stats::mean_and_variance(&errors).1.sqrt());
+        let (mean_low, mean_high) =
+            half.map(|half| (mean * (-half).exp(), mean * half.exp())).unzip();
+        Some(Rate { mean: Some(mean), mean_low, mean_high, median, low, high })
+    }
+
+    /// The figure to show: the mean, or the median where only that was stored.
+    pub fn value(self) -> f64 {
+        self.mean.unwrap_or(self.median)
+    }
+
+    /// The ends of the interval of [`Self::value`].
+    pub fn interval(self) -> [Option<f64>; 2] {
+        if self.mean.is_some() { [self.mean_low, self.mean_high] } else { [self.low, self.high] }
     }
 }
 
 /// A contender's throughput over the baseline's. There are no numbers if either collapsed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
-    /// The baseline.
+    /// The id of the contender that it is compared with.
     pub id: String,
-    /// Above 1 is faster.
+    /// The ratio of the throughputs; above 1 is faster.
     pub ratio: Option<f64>,
     /// The interval's lower end.
     pub low: Option<f64>,
-    /// Its upper end.
+    /// The interval's upper end.
     pub high: Option<f64>,
     /// What may be concluded.
     pub verdict: Verdict,
@@ -53,41 +83,51 @@ pub struct Percentiles {
     pub p50: Option<u64>,
     /// The 99th percentile.
     pub p99: Option<u64>,
-    /// The 99.9th.
+    /// The 99.9th percentile.
     pub p999: Option<u64>,
-    /// The longest.
+    /// The longest duration.
     pub max: u64,
-    /// Whether that ended only because the slice did, so that the true worst case is longer.
+    /// Whether the longest ended only because the slice did, so that the true worst case is longer.
     pub max_cut_short: bool,
-    /// How many were timed.
+    /// How many waits the percentiles are of.
     pub samples: u64,
+    /// One operation in so many was timed for the percentiles.
+    #[serde(default = "every_operation")]
+    pub one_in: u32,
+    /// Whether a wait began at the end of the thread's last critical section, and so includes its release.
+    #[serde(default)]
+    pub includes_release: bool,
+}
+
+fn every_operation() -> u32 {
+    1
 }
 
 /// Transfers in the model. Each is the median and the range over its seeds and rules.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Modelled {
-    /// All of them.
+    /// All transfers for each operation.
     pub transfers_per_op: Estimate,
-    /// Those between sockets.
+    /// Transfers between sockets for each operation.
     pub cross_socket_per_op: Estimate,
 }
 
 /// The cache lines that have one name and the same fields, in the model. Counts divide the median of its runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CacheLine {
-    /// What they are.
+    /// What the lines hold.
     pub name: String,
     /// The fields in use on such a line.
     pub fields: Vec<String>,
-    /// How often they moved.
+    /// How often the lines moved.
     pub transfers_per_op: f64,
     /// The least of any run.
     pub low: f64,
-    /// The most.
+    /// The most of any run.
     pub high: f64,
-    /// How often they moved between sockets.
+    /// How often the lines moved between sockets.
     pub cross_socket_per_op: f64,
-    /// How often, for each distance.
+    /// How often the lines moved over each distance.
     pub by_distance: BTreeMap<Distance, f64>,
     /// `true`, `false` or `mixed`.
     pub sharing: String,
@@ -102,11 +142,11 @@ pub struct CacheLine {
 pub struct Attribution {
     /// What raised the samples.
     pub method: Method,
-    /// How many there were.
+    /// The number of samples.
     pub samples: u64,
     /// Half the widest 95% interval in `time_share`.
     pub time_margin: f64,
-    /// Likewise in `cpu_share`.
+    /// Half the widest 95% interval in `cpu_share`.
     pub cpu_margin: f64,
 }
 
@@ -123,7 +163,7 @@ pub enum Method {
 }
 
 impl Method {
-    /// Its name in results.
+    /// The method's name in results.
     pub fn name(self) -> &'static str {
         ["cycles", "cpu-clock", "timer"][self as usize]
     }
@@ -136,26 +176,57 @@ pub struct HandoffTime {
     pub achieved: u64,
     /// The latency at that distance: one line must cross it.
     pub floor: Option<f64>,
-    /// How many were timed.
+    /// The number of hand-offs that were timed.
     pub samples: u64,
 }
 
 /// The readers, or the writers.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct RoleFigures {
-    /// Their throughput.
-    pub ops_per_sec: Option<Estimate>,
-    /// Their waits.
+    /// The throughput of operations in this role.
+    pub ops_per_sec: Option<Rate>,
+    /// The waits of operations in this role.
     pub wait_ns: Option<Percentiles>,
 }
 
 /// One contender in one round.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RoundFigures {
-    /// The median of `slices`.
+    /// The operations of its slices, over their time.
     pub ops_per_sec: f64,
     /// Operations a second in each slice. Slices with the same index are paired.
     pub slices: Vec<f64>,
+    /// The time of its slices together.
+    pub timed_ns: Option<f64>,
     /// How long a cache line took between the first CPU and the last.
     pub core_distance_ns: Option<f64>,
+}
+
+impl RoundFigures {
+    /// The round's rate, and its weight in a mean over rounds.
+    pub fn rate_and_weight(&self) -> (f64, f64) {
+        (self.ops_per_sec, self.timed_ns.unwrap_or(1.0))
+    }
+}
+
+/// How many of a contender's throughput slices do not count, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SetAside {
+    /// Something else took a worker's CPU, in that slice or in one that it is paired with.
+    pub disturbed: usize,
+    /// The cores were at another distance than the point's usual one.
+    pub other_distance: usize,
+}
+
+/// A contender's throughput while the cores were at a distance that is not the point's usual one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OtherDistance {
+    /// How long a cache line then took between the first CPU and the last.
+    pub core_distance_ns: f64,
+    /// The number of rounds at that distance.
+    pub rounds: usize,
+    /// All operations of those rounds, over their time.
+    pub ops_per_sec: f64,
+    /// The comparison with the baseline in those rounds. Its verdict is always unclear.
+    pub vs_baseline: Option<Comparison>,
 }

@@ -3,6 +3,7 @@
 use super::record::{Record, Source, Status};
 use super::run::{FORMAT, Run};
 use super::stats::median;
+use super::{Rate, RoundFigures, Throughput};
 use crate::error::{Error, Result};
 use std::path::Path;
 
@@ -53,7 +54,7 @@ fn parse(text: &str) -> Result<Run, String> {
             "has format {format}, and this contend reads format {FORMAT}; a newer format needs a newer contend"
         ));
     }
-    let run: Run =
+    let mut run: Run =
         serde_json::from_str(text).map_err(|error| format!("has been edited: {error}"))?;
     let square = run.latency.iter().all(|one| {
         one.matrix
@@ -74,7 +75,28 @@ fn parse(text: &str) -> Result<Run, String> {
         None if !square => {
             Err("has been edited: the latency matrix does not match its groups".into())
         }
-        None => Ok(run),
+        None => {
+            derive_fields(&mut run);
+            Ok(run)
+        }
+    }
+}
+
+/// Fills in what follows from other fields, so that it is there in results that were written
+/// without it and cannot disagree with them in any.
+fn derive_fields(run: &mut Run) {
+    for event in &mut run.events {
+        event.transfers = event.meaning.is_some();
+    }
+    if let Some(notes) = run.suites.get_mut("pgbench") {
+        notes.real_server = true;
+    }
+    for Throughput { ops_per_sec, rounds, .. } in
+        run.results.iter_mut().map(|one| &mut one.throughput)
+    {
+        if ops_per_sec.is_some_and(|rate| rate.mean.is_some()) && !rounds.is_empty() {
+            *ops_per_sec = Rate::of(rounds.iter().map(RoundFigures::rate_and_weight));
+        }
     }
 }
 
@@ -94,6 +116,14 @@ fn flaw(record: &Record) -> Option<&'static str> {
             (record.status, record.source) == (Status::Ok, Source::Measured)
                 && record.throughput.ops_per_sec.is_none(),
             "is ok, but has no ops_per_sec",
+        ),
+        (
+            record
+                .throughput
+                .rounds
+                .iter()
+                .any(|round| round.timed_ns.is_some_and(|ns| !(1.0..1e18).contains(&ns))),
+            "has a round of an impossible length",
         ),
         (rates.clone().any(|rate| !(0.0..1e15).contains(&rate)), "has an impossible rate"),
         (

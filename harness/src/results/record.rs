@@ -2,10 +2,11 @@
 
 use super::distance::Distance;
 use super::figures::{
-    Attribution, CacheLine, Comparison, Estimate, Figures, HandoffTime, Modelled, Percentiles,
-    RoleFigures, RoundFigures,
+    Attribution, CacheLine, Comparison, Figures, HandoffTime, Modelled, OtherDistance, Percentiles,
+    Rate, RoleFigures, RoundFigures, SetAside,
 };
 use super::params::Params;
+use super::stats::modes;
 use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ pub const CONTROL_SUFFIX: &str = "+control";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
-    /// Such as `mutex/ticket`.
+    /// The contender's id, such as `mutex/ticket`.
     pub id: String,
     /// The number of its point in the plan. Results that share it were interleaved.
     pub point: usize,
@@ -64,14 +65,28 @@ pub struct Throughput {
     /// Whether it all but stopped, with more threads than CPUs.
     pub collapsed: bool,
     /// Throughput of all threads together.
-    pub ops_per_sec: Option<Estimate>,
+    pub ops_per_sec: Option<Rate>,
     /// Each thread's part of the median throughput.
     pub ops_by_thread: Option<Vec<f64>>,
     /// Jain's index of the threads' shares, in the median slice.
     pub fairness: Option<f64>,
     /// The longest that the workers took to stop after a slice.
     pub drain_ns: Option<f64>,
-    /// The raw figures.
+    /// Whether the pilot saw the rate stop moving; `None` if no pilot could tell.
+    pub steady: Option<bool>,
+    /// The warm-up before each window.
+    pub warm_ns: Option<f64>,
+    /// The planned length of each window.
+    pub window_ns: Option<f64>,
+    /// The distance between the cores in the slices that count.
+    pub core_distance_ns: Option<f64>,
+    /// The slices that do not count.
+    pub set_aside: Option<SetAside>,
+    /// Whether too few slices were fit to count, so that the figures are of all and have no verdict.
+    pub disturbed: bool,
+    /// The figures at each further core distance that gathered enough rounds.
+    pub other_distances: Vec<OtherDistance>,
+    /// The figures of each round that counts.
     pub rounds: Vec<RoundFigures>,
 }
 
@@ -91,7 +106,9 @@ pub struct Standing {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Observations {
-    /// The durations among them, as measured.
+    /// The fields whose observation changed the workload, or was disturbed.
+    pub perturbed: Vec<String>,
+    /// The duration parameters, as measured.
     pub achieved: Figures,
     /// How long an operation waited.
     pub wait_ns: Option<Percentiles>,
@@ -99,7 +116,7 @@ pub struct Observations {
     pub roles: BTreeMap<String, RoleFigures>,
     /// Where the workers' wall time went.
     pub time_share: Option<Figures>,
-    /// Where their time on a CPU went.
+    /// Where the workers' time on a CPU went.
     pub cpu_share: Option<Figures>,
     /// How the CPUs' time divided into `user`, `system` and `idle`.
     pub cpu_use: Option<Figures>,
@@ -109,7 +126,7 @@ pub struct Observations {
     pub attribution: Option<Attribution>,
     /// Changes of holder, by distance.
     pub handoffs_per_op: Option<BTreeMap<Distance, f64>>,
-    /// How long they took when the next holder was already waiting.
+    /// How long hand-offs took when the next holder was already waiting.
     pub handoff_ns: BTreeMap<Distance, HandoffTime>,
     /// Counters, summed over the workers, for each operation.
     pub counters_per_op: Figures,
@@ -154,13 +171,13 @@ pub enum Source {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
-    /// It has.
+    /// The result has figures.
     Ok,
     /// The contender broke its invariant or crashed.
     Failed,
-    /// It stopped making progress.
+    /// The contender stopped making progress, or made too little to be timed.
     Stalled,
-    /// It is not written against `Memory`, so the model cannot run it.
+    /// The contender is not written against `Memory`, so the model cannot run it.
     Unmodelled,
     /// This is a dry run.
     #[default]
@@ -173,15 +190,24 @@ impl Record {
         self.id.split('/').next().unwrap_or_default()
     }
 
-    /// The part after it.
+    /// The part of the id after the slash.
     pub fn name(&self) -> &str {
         self.id.split_once('/').map_or(&self.id, |(_, name)| name)
     }
+}
 
-    /// The core distances that its rounds fell into, each with its number of rounds.
+impl Throughput {
+    /// Whether these figures may have a verdict: neither unsteady nor disturbed.
+    pub fn is_sound(&self) -> bool {
+        self.steady != Some(false) && !self.disturbed
+    }
+
+    /// The core distances that the rounds fell into, each with its number of rounds. Only results
+    /// that have no `core_distance_ns` of their own pooled several.
     pub fn distance_modes(&self) -> Vec<(f64, usize)> {
-        crate::results::stats::modes(
-            self.throughput.rounds.iter().filter_map(|round| round.core_distance_ns),
-        )
+        match self.core_distance_ns {
+            Some(ns) => vec![(ns, self.rounds.len())],
+            None => modes(self.rounds.iter().filter_map(|round| round.core_distance_ns)),
+        }
     }
 }

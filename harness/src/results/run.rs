@@ -25,8 +25,11 @@ pub struct Run {
     pub estimated_seconds: f64,
     /// A fingerprint of all that was to be measured, by which a resumed run knows its plan.
     pub plan: Option<String>,
-    /// Rounds at each point.
+    /// The rounds at each point if their number was fixed, and otherwise the most at any point.
     pub rounds: usize,
+    /// Whether each point went on until its verdicts were settled or its time was spent.
+    #[serde(default)]
+    pub until_settled: bool,
     /// The machine and the build.
     pub host: Host,
     /// What a reader must know before trusting the figures.
@@ -52,12 +55,15 @@ pub struct SuiteNotes {
     pub units: BTreeMap<String, String>,
     /// The experiment that it replays, if it does.
     pub published: Option<Published>,
+    /// Whether its threads are clients of a real server, which contend neither pins nor places.
+    #[serde(default)]
+    pub real_server: bool,
 }
 
 /// Figures that others measured, on a whole server and on other hardware.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Published {
-    /// Where and on what.
+    /// Where the figures were published, and on what they were measured.
     pub source: String,
     /// A table, headings first.
     pub figures: Vec<Vec<String>>,
@@ -70,6 +76,9 @@ pub struct EventNotes {
     pub name: String,
     /// What it counts; a user's event has none.
     pub meaning: Option<String>,
+    /// Whether it is known to count cache-line transfers.
+    #[serde(default)]
+    pub transfers: bool,
     /// How far it is believed.
     pub trust: Trust,
     /// What it read in the self-check.
@@ -82,7 +91,7 @@ pub struct EventNotes {
 pub enum Trust {
     /// It passed the self-check, or needs none.
     Trusted,
-    /// At points where it counted something.
+    /// The event is believed at points where it counted something.
     UnlessZero,
     /// It failed the self-check, and was not counted.
     Untrusted,

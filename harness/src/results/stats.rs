@@ -22,7 +22,7 @@ pub enum Verdict {
     Slower,
     /// The whole interval is within 3% of no change.
     Same,
-    /// None of those.
+    /// The figures support no other verdict.
     Unclear,
 }
 
@@ -30,7 +30,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ratio {
     pub estimate: f64,
-    /// There is none with a single round.
+    /// The interval of the ratio. A single round has none.
     pub interval: Option<(f64, f64)>,
     pub verdict: Verdict,
 }
@@ -59,11 +59,11 @@ pub(crate) fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
     Some((sorted[trimmed], sorted[n - 1 - trimmed]))
 }
 
-/// Judges one log ratio a round, as one of a point's `comparisons` (Bonferroni).
-pub(crate) fn compare(log_ratios: &[f64], comparisons: usize) -> Ratio {
+/// Judges one log ratio a round, spending `error_share` of the point's error rate.
+pub(crate) fn compare(log_ratios: &[f64], error_share: f64) -> Ratio {
     let (mean, variance) = mean_and_variance(log_ratios);
-    let half = critical(log_ratios.len() as f64 - 1.0, comparisons).map(|t| t * variance.sqrt());
-    conclude(mean, half, log_ratios.len())
+    let t = student(log_ratios.len() as f64 - 1.0, ERROR_RATE * error_share);
+    conclude(mean, t.map(|t| t * variance.sqrt()), log_ratios.len())
 }
 
 /// Judges the log ratio `mean`, give or take `half`, from so many `rounds`.
@@ -83,11 +83,25 @@ pub(crate) fn conclude(mean: f64, half: Option<f64>, rounds: usize) -> Ratio {
 
 /// How many standard errors make an interval, at so many degrees of `freedom` and `comparisons`.
 pub(crate) fn critical(freedom: f64, comparisons: usize) -> Option<f64> {
-    Some(
-        StudentsT::new(0.0, 1.0, freedom)
-            .ok()?
-            .inverse_cdf(1.0 - ERROR_RATE / 2.0 / comparisons.max(1) as f64),
-    )
+    student(freedom, ERROR_RATE / comparisons.max(1) as f64)
+}
+
+/// The value that Student's t exceeds, either way, with the probability `error`.
+pub(crate) fn student(freedom: f64, error: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(1.0 - error / 2.0))
+}
+
+/// The mean of values that each come with a weight, and each value's part in its relative error.
+/// The parts average to 0, and their standard error is that of the mean's logarithm (the delta
+/// method for a ratio estimator).
+pub(crate) fn weighted_mean(values: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, Vec<f64>) {
+    let count = values.clone().count() as f64;
+    let total: f64 = values.clone().map(|(value, weight)| value * weight).sum();
+    let mean = total / values.clone().map(|(_, weight)| weight).sum::<f64>();
+    let part = |(value, weight): (f64, f64)| {
+        if total > 0.0 { (value - mean) * weight * count / total } else { 0.0 }
+    };
+    (mean, values.map(part).collect())
 }
 
 /// The mean, and the square of its standard error.
@@ -124,8 +138,8 @@ mod tests {
     fn the_interval_matches_a_t_table() {
         // The standard error is 0.03 / 3. With 9 degrees of freedom, t is 3.250 at
         // 99% and 4.781 at 99.9%.
-        for (comparisons, t) in [(1, 3.250), (10, 4.781)] {
-            let (low, high) = compare(&rounds(1.0, 0.03), comparisons).interval.unwrap();
+        for (comparisons, t) in [(1.0, 3.250), (10.0, 4.781)] {
+            let (low, high) = compare(&rounds(1.0, 0.03), 1.0 / comparisons).interval.unwrap();
             assert!((high.ln() - t * 0.01).abs() < 1e-5);
             assert!((low.ln() + t * 0.01).abs() < 1e-5);
         }
@@ -133,13 +147,13 @@ mod tests {
 
     #[test]
     fn verdicts_need_both_certainty_and_size() {
-        let verdict = |ratio, spread| compare(&rounds(ratio, spread), 1).verdict;
+        let verdict = |ratio, spread| compare(&rounds(ratio, spread), 1.0).verdict;
         assert_eq!(verdict(1.05, 0.01), Verdict::Faster);
         assert_eq!(verdict(0.95, 0.01), Verdict::Slower);
         assert_eq!(verdict(1.005, 0.0001), Verdict::Same);
         assert_eq!(verdict(1.05, 0.1), Verdict::Unclear);
-        assert_eq!(compare(&rounds(2.0, 0.001)[..4], 1).verdict, Verdict::Unclear);
-        assert!(compare(&[0.1], 1).interval.is_none());
+        assert_eq!(compare(&rounds(2.0, 0.001)[..4], 1.0).verdict, Verdict::Unclear);
+        assert!(compare(&[0.1], 1.0).interval.is_none());
     }
 
     #[test]
@@ -149,7 +163,7 @@ mod tests {
         let fooled = (0..2000).filter(|_| {
             (0..5).any(|_| {
                 let ratios: Vec<_> = (0..10).map(|_| noise()).collect();
-                matches!(compare(&ratios, 5).verdict, Verdict::Faster | Verdict::Slower)
+                matches!(compare(&ratios, 0.2).verdict, Verdict::Faster | Verdict::Slower)
             })
         });
         // 1% of 2,000 points is 20.

@@ -1,76 +1,105 @@
-//! Compares the contenders of a point, from the rates of their paired slices.
+//! Compares the contenders of a point, from their rates in the same rounds.
 
 use super::figures::Comparison;
 use super::record::{Record, Status};
-use super::stats::Verdict;
-use crate::results::stats::{self, Ratio, median};
+use super::stats::{self, LEAST_ROUNDS, Ratio, Verdict};
 
-/// Fills in the comparisons and winners of a point whose `rounds` are there. The baseline comes first.
+/// Fills in the comparisons and winners of a point whose number of rounds was fixed
+/// beforehand. The baseline comes first in `records`.
 pub fn judge(records: &mut [Record]) {
+    judge_at_look(records, 1.0);
+}
+
+/// Does what [`judge`] does, at a look that may spend `error_share` of the point's error rate.
+pub(crate) fn judge_at_look(records: &mut [Record], error_share: f64) {
     let measured: Vec<_> =
         (0..records.len()).filter(|&index| records[index].status == Status::Ok).collect();
-    // One number for both comparisons, or they would disagree where the baseline is the best.
-    let comparisons = measured.len().saturating_sub(1);
+    // The best is chosen afterwards, so any two candidates may turn out to be compared.
+    let rivals = measured.iter().skip(1).filter(|&&index| !records[index].control).count();
+    let pairs = measured.len().saturating_sub(1) + rivals * rivals.saturating_sub(1) / 2;
+    let error_share = error_share / pairs.max(1) as f64;
     if let [0, others @ ..] = &measured[..] {
         for &index in others {
-            records[index].standing.vs_baseline =
-                Some(comparison(&records[index], &records[0], comparisons));
+            let versus = comparison(&records[index], &records[0], error_share);
+            records[index].standing.vs_baseline = Some(versus);
         }
     }
 
     let judged = |&index: &usize| {
-        !records[index].control && records[index].throughput.rounds.len() >= stats::LEAST_ROUNDS
+        !records[index].control && records[index].throughput.rounds.len() >= LEAST_ROUNDS
     };
     let field: Vec<_> = measured.into_iter().filter(judged).collect();
-    let speed = |index: usize| ratio(&records[index], &records[field[0]], 1).estimate;
-    let running = field.iter().filter(|&&index| !records[index].throughput.collapsed);
-    let Some(&best) = running.max_by(|&&a, &&b| speed(a).total_cmp(&speed(b))) else { return };
+    let may_win = |record: &Record| record.throughput.is_sound() && !record.throughput.collapsed;
+    let rate =
+        |index: usize| records[index].throughput.ops_per_sec.map_or(0.0, |rate| rate.value());
+    let candidates = field.iter().copied().filter(|&index| may_win(&records[index]));
+    let Some(best) = candidates.max_by(|&a, &b| rate(a).total_cmp(&rate(b))) else { return };
     records[best].standing.winner = true;
-    for &index in field.iter().filter(|&&index| index != best) {
-        let versus = comparison(&records[index], &records[best], comparisons);
+    for index in field.into_iter().filter(|&index| index != best) {
+        let versus = comparison(&records[index], &records[best], error_share);
         records[index].standing.winner =
-            versus.verdict != Verdict::Slower && !records[index].throughput.collapsed;
+            versus.verdict != Verdict::Slower && may_win(&records[index]);
         records[index].standing.vs_best = Some(versus);
     }
 }
 
-fn ratio(ours: &Record, theirs: &Record, comparisons: usize) -> Ratio {
-    // A slice that completed nothing has no logarithm. It counts as one operation in a tenth of a
-    // second, or as the slowest that did complete any.
-    let all = [ours, theirs]
-        .into_iter()
-        .flat_map(|record| &record.throughput.rounds)
-        .flat_map(|round| &round.slices);
-    let least = all.copied().filter(|&rate| rate > 0.0).fold(10.0, f64::min);
-    let by_round = ours.throughput.rounds.iter().zip(&theirs.throughput.rounds).filter_map(
-        |(ours, theirs)| {
-            median(
-                ours.slices
-                    .iter()
-                    .zip(&theirs.slices)
-                    .map(|(ours, theirs)| (ours.max(least) / theirs.max(least)).ln()),
-            )
-        },
-    );
-    stats::compare(&by_round.collect::<Vec<_>>(), comparisons)
+/// Whether a judged point has every verdict that further rounds could give it.
+pub(crate) fn is_settled(records: &[Record]) -> bool {
+    let open = |ours: &Record, versus: &Comparison| {
+        let Some(theirs) = records.iter().find(|record| record.id == versus.id) else {
+            return false;
+        };
+        let pair = [&ours.throughput, &theirs.throughput];
+        versus.verdict == Verdict::Unclear
+            && pair.iter().all(|one| one.steady != Some(false))
+            && pair.iter().any(|one| !one.collapsed)
+    };
+    records.iter().all(|record| {
+        let comparisons = [&record.standing.vs_baseline, &record.standing.vs_best];
+        !record.throughput.disturbed
+            && !comparisons.into_iter().flatten().any(|versus| open(record, versus))
+    })
 }
 
-/// `ours` against `theirs`, as one of so many `comparisons`.
-fn comparison(ours: &Record, theirs: &Record, comparisons: usize) -> Comparison {
-    let ratio = ratio(ours, theirs, comparisons);
+/// The ratio of two throughputs over all their rounds. What a round did to both cancels.
+fn ratio_of_means(ours: &Record, theirs: &Record, error_share: f64) -> Ratio {
+    let [(our_mean, our_errors), (their_mean, their_errors)] = [ours, theirs].map(|record| {
+        stats::weighted_mean(record.throughput.rounds.iter().map(|round| round.rate_and_weight()))
+    });
+    let estimate = (our_mean.max(LEAST_RATE) / their_mean.max(LEAST_RATE)).ln();
+    let by_round =
+        our_errors.iter().zip(their_errors).map(|(ours, theirs)| estimate + ours - theirs);
+    stats::compare(&by_round.collect::<Vec<_>>(), error_share)
+}
+
+/// The typical ratio in a round. One lucky round can be most of a collapsed contender's mean.
+fn ratio_in_rounds(ours: &Record, theirs: &Record, error_share: f64) -> Ratio {
+    let rounds = ours.throughput.rounds.iter().zip(&theirs.throughput.rounds);
+    let logs = rounds.map(|(ours, theirs)| {
+        (ours.ops_per_sec.max(LEAST_RATE) / theirs.ops_per_sec.max(LEAST_RATE)).ln()
+    });
+    stats::compare(&logs.collect::<Vec<_>>(), error_share)
+}
+
+/// Stands for a rate of zero, which has no logarithm.
+const LEAST_RATE: f64 = 0.01;
+
+fn comparison(ours: &Record, theirs: &Record, error_share: f64) -> Comparison {
+    let pair = [&ours.throughput, &theirs.throughput];
     // A collapsed rate is set by the scheduler's luck, and differs tenfold between runs.
-    let precise = !ours.throughput.collapsed && !theirs.throughput.collapsed;
-    let (low, high) = ratio.interval.filter(|_| precise).unzip();
-    let verdict = if ours.throughput.collapsed && theirs.throughput.collapsed {
-        Verdict::Unclear
+    let precise = pair.iter().all(|one| !one.collapsed);
+    let ratio = if precise {
+        ratio_of_means(ours, theirs, error_share)
     } else {
-        ratio.verdict
+        ratio_in_rounds(ours, theirs, error_share)
     };
+    let decidable = pair.iter().all(|one| one.is_sound()) && pair.iter().any(|one| !one.collapsed);
+    let (low, high) = ratio.interval.filter(|_| precise).unzip();
     Comparison {
         id: theirs.id.clone(),
         ratio: precise.then_some(ratio.estimate),
         low,
         high,
-        verdict,
+        verdict: if decidable { ratio.verdict } else { Verdict::Unclear },
     }
 }

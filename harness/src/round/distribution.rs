@@ -42,6 +42,8 @@ impl Distribution {
             max: all.max(),
             max_cut_short: longest.1,
             samples: all.len(),
+            one_in: 1,
+            includes_release: false,
         })
     }
 }

@@ -116,6 +116,7 @@ impl Probed {
             events.push(EventNotes {
                 name: event.name.clone(),
                 meaning: None,
+                transfers: false,
                 trust,
                 evidence: None,
             });
@@ -205,6 +206,7 @@ impl Prober<'_> {
         let notes = |trust, evidence| EventNotes {
             name: event.name.clone(),
             meaning: Some(transfer.meaning.into()),
+            transfers: true,
             trust,
             evidence,
         };

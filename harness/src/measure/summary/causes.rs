@@ -126,6 +126,7 @@ mod tests {
         let notes = |name: &str| EventNotes {
             name: name.into(),
             meaning: None,
+            transfers: false,
             trust: Trust::UnlessZero,
             evidence: None,
         };

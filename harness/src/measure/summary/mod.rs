@@ -93,7 +93,8 @@ fn add_throughput(record: &mut Record, point: &Point, series: &Series, rounds: &
         median(series.all().filter_map(|slice| stats::fairness(&shares(slice))));
 
     let figures = |(slices, round): (Vec<f64>, &Round)| RoundFigures {
-        ops_per_sec: median(slices.iter().copied()).unwrap_or_default(),
+        ops_per_sec: slices.iter().sum::<f64>() / slices.len() as f64,
+        timed_ns: None,
         slices,
         core_distance_ns: round.conditions.core_distance_ns,
     };

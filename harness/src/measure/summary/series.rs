@@ -3,7 +3,7 @@
 use crate::measure::protocol::Slice;
 use crate::measure::supervise::Round;
 use crate::plan::timing::Pass;
-use crate::results::Estimate;
+use crate::results::Rate;
 use crate::results::stats::median;
 use crate::round::observed::Observed;
 use crate::round::workload::Done;
@@ -43,7 +43,11 @@ impl<'a> Series<'a> {
         self.0.iter().map(|round| round.iter().map(rate).collect()).collect()
     }
 
-    pub fn estimate(&self, count: fn(Done) -> u64) -> Option<Estimate> {
-        Estimate::of(&self.rates(count).into_iter().filter_map(median).collect::<Vec<_>>())
+    pub fn estimate(&self, count: fn(Done) -> u64) -> Option<Rate> {
+        Rate::of(
+            self.rates(count)
+                .iter()
+                .map(|slices| (slices.iter().sum::<f64>() / slices.len() as f64, 1.0)),
+        )
     }
 }

@@ -57,7 +57,7 @@ fn pairing_cancels_drift() {
 #[test]
 fn a_pair_has_one_interval_though_the_baseline_is_the_best() {
     let mut records = summary(2, [1000, 900, 800, 9000], &[]);
-    records[1].throughput.rounds[0].slices.iter_mut().for_each(|rate| *rate *= 0.9);
+    records[1].throughput.rounds[0].ops_per_sec *= 0.9;
     judge(&mut records);
     let [baseline, best] = [&records[1].standing.vs_baseline, &records[1].standing.vs_best]
         .map(|versus| versus.as_ref().map(|versus| (versus.low.unwrap(), versus.high.unwrap())));

@@ -1,19 +1,25 @@
 use super::*;
-use crate::results::{Estimate, RoundFigures, Throughput};
+use crate::results::{Rate, RoundFigures, Throughput};
 use crate::{Build, Topology};
 use fastrand::Rng;
 use std::sync::LazyLock;
 
 /// Makes the record of contender number `index` from the rate in each of its rounds.
 fn record(index: usize, rates: &[f64]) -> Record {
-    let round =
-        |&ops_per_sec| RoundFigures { ops_per_sec, slices: Vec::new(), core_distance_ns: None };
+    let round = |&ops_per_sec| RoundFigures { ops_per_sec, ..RoundFigures::default() };
     Record {
         id: format!("toy/{index}"),
         threads: 2,
         status: Status::Ok,
         throughput: Throughput {
-            ops_per_sec: Some(Estimate { median: rates[0], low: None, high: None }),
+            ops_per_sec: Some(Rate {
+                mean: None,
+                mean_low: None,
+                mean_high: None,
+                median: rates[0],
+                low: None,
+                high: None,
+            }),
             rounds: rates.iter().map(round).collect(),
             ..Default::default()
         },
@@ -197,5 +203,22 @@ fn a_halved_lock_never_passes() {
             // Intervals that were wide enough to confirm nothing would satisfy the rest.
             assert!(contenders == 4 || drift > 0.02 || confirmed >= PAIRS * 9 / 10);
         }
+    }
+}
+
+#[test]
+fn a_disturbed_unsteady_or_cold_result_has_no_verdict_and_its_loss_does_not_pass() {
+    let rates = [100.0, 200.0, 300.0, 400.0, 500.0];
+    let flaws: [(fn(&mut Throughput), _); 3] = [
+        (|figures| figures.disturbed = true, Doubt::Disturbed),
+        (|figures| figures.steady = Some(false), Doubt::Unsteady),
+        (|figures| figures.window_ns = Some(5e6), Doubt::OtherMethod),
+    ];
+    for (flaw, doubt) in flaws {
+        let mut new = run(&[100.0, 200.0, 150.0, 400.0, 500.0]);
+        flaw(&mut new.results[2].throughput);
+        let changes = Changes::between(&run(&rates), &new);
+        let Gate::Unsettled(unsettled) = changes.gate(5.0) else { panic!("{doubt:?}") };
+        assert_eq!((unsettled[0].0.verdict, unsettled[0].1), (Verdict::Unclear, doubt));
     }
 }
