@@ -73,7 +73,7 @@ impl<'a> RunView<'a> {
             let names = distinct(own.map(Record::name));
             let view = |sweep: &overview::Sweep| SweepView {
                 workload: sweep.workload.clone(),
-                winners: (!sweep.modelled()).then(|| sweep.winners(run.rounds)),
+                winners: (!sweep.modelled()).then(|| sweep.winners()),
                 charts: charts(sweep, &names),
                 points: sweep.points.iter().map(|records| PointView::new(run, records)).collect(),
             };

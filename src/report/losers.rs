@@ -3,7 +3,7 @@
 use super::breakdown::share;
 use super::format::{percent, quantity};
 use contend_harness::Distance;
-use contend_harness::results::{Record, Verdict};
+use contend_harness::results::{EventNotes, Record, Verdict};
 
 /// A share must exceed the rival's by this, and by its own margin, to be named as a cause.
 const LEAST_EXCESS: f64 = 0.03;
@@ -16,26 +16,33 @@ const WAYS_TO_LOSE_TIME: [(&str, &str); 4] = [
 ];
 
 /// For each contender that is slower than the baseline, or else than the best.
-pub fn sentences(point: &[Record]) -> Vec<String> {
+pub fn sentences(point: &[Record], events: &[EventNotes]) -> Vec<String> {
     let explain = |loser: &Record| {
         let versus = [&loser.standing.vs_baseline, &loser.standing.vs_best]
             .into_iter()
             .flatten()
             .find(|versus| versus.verdict == Verdict::Slower)?;
-        Some(sentence(loser, point.iter().find(|rival| rival.id == versus.id)?, versus.ratio))
+        Some(sentence(
+            loser,
+            point.iter().find(|rival| rival.id == versus.id)?,
+            versus.ratio,
+            events,
+        ))
     };
     point.iter().filter(|record| !record.control).filter_map(explain).collect()
 }
 
-fn sentence(loser: &Record, rival: &Record, ratio: Option<f64>) -> String {
+fn sentence(loser: &Record, rival: &Record, ratio: Option<f64>, events: &[EventNotes]) -> String {
     let (name, other) = (loser.name(), rival.name());
     let loss = match ratio {
         Some(ratio @ 0.1..) => format!("{name} is {} slower than {other}", percent(1.0 - ratio)),
         Some(ratio) => format!("{name} is {} times slower than {other}", quantity(ratio.recip())),
         None => format!("{name} collapsed, and {other} did not"),
     };
-    let causes =
-        [batches, time, handoffs, transfers].into_iter().filter_map(|cause| cause(loser, rival));
+    let causes = [batches, time, handoffs]
+        .into_iter()
+        .filter_map(|cause| cause(loser, rival))
+        .chain(transfers(loser, rival, events));
     match causes.take(2).collect::<Vec<_>>() {
         causes if causes.is_empty() => format!("{loss}."),
         causes => format!("{loss}: {}.", causes.join(", and ")),
@@ -90,22 +97,17 @@ fn handoffs(loser: &Record, rival: &Record) -> Option<String> {
     })
 }
 
-fn transfers(loser: &Record, rival: &Record) -> Option<String> {
+fn transfers(loser: &Record, rival: &Record, events: &[EventNotes]) -> Option<String> {
     let counts = |key: &String| {
         Some((
             (*loser.observed.counters_per_op.get(key)?)?,
             (*rival.observed.counters_per_op.get(key)?)?,
         ))
     };
-    let moves_lines = |key: &&String| {
-        ["hitm", "fill_", "l2_", "remote_access"].iter().any(|part| key.contains(part))
-    };
-    let all = loser
-        .observed
-        .counters_per_op
-        .keys()
-        .filter(moves_lines)
-        .filter_map(|key| Some((key, counts(key)?)));
+    let all = events
+        .iter()
+        .filter(|event| event.transfers)
+        .filter_map(|event| Some((&event.name, counts(&event.name)?)));
     let (key, (ours, theirs)) = all.max_by(|(_, a), (_, b)| (a.0 - a.1).total_cmp(&(b.0 - b.1)))?;
     (ours > 1.5 * theirs + 0.1)
         .then(|| format!("{} {key} an operation against {}", quantity(ours), quantity(theirs)))
@@ -164,6 +166,6 @@ mod tests {
         });
         let ticket = "ticket is 38% slower than s_lock: 61% of its time spinning against 20%, \
                       and the lock changes socket on 90% of operations against 10%.";
-        assert_eq!(sentences(&point), ["s_lock is 20% slower than tas.", ticket]);
+        assert_eq!(sentences(&point, &[]), ["s_lock is 20% slower than tas.", ticket]);
     }
 }

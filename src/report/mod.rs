@@ -5,6 +5,7 @@ mod breakdown;
 pub mod c2c;
 pub mod changes;
 mod chart;
+mod conditions;
 pub mod csv;
 pub mod document;
 pub mod format;

@@ -52,7 +52,7 @@ pub fn legends(run: &Run) -> impl Iterator<Item = &'static str> {
 pub fn cautions(run: &Run) -> Vec<String> {
     let incomplete = (!run.complete).then(|| {
         format!(
-            "The run is incomplete: {} finished and saved.",
+            "The run is incomplete; it has results at {}.",
             counted(run.points().count(), "point")
         )
     });
@@ -94,7 +94,10 @@ pub fn everything(runs: &[Run]) -> Vec<Block> {
         for view in run.points().map(|records| PointView::new(run, records)) {
             blocks.extend([Block::Heading(view.title), Block::List(view.conditions)]);
             blocks.extend(
-                view.tables.into_iter().map(Block::Table).chain([Block::List(view.losers)]),
+                view.tables
+                    .into_iter()
+                    .map(Block::Table)
+                    .chain([Block::List([view.losers, view.caveats].concat())]),
             );
         }
         blocks.extend(
@@ -159,7 +162,7 @@ pub fn side_by_side(runs: &[Run]) -> Vec<Block> {
                 let rate = if record.throughput.collapsed {
                     "collapsed".into()
                 } else {
-                    known(record.throughput.ops_per_sec, |rate| quantity(rate.median))
+                    known(record.throughput.ops_per_sec, |rate| quantity(rate.value()))
                 };
                 let [ratio, _, verdict] = super::point::versus(record, record.id == point[0].id);
                 [

@@ -13,8 +13,9 @@ pub const LEGEND: &str = "* marks the winners: those that cannot be told from th
     Fairness is 1 when all threads get equal shares. A collapsed contender all but stopped, with more \
     threads than CPUs, and has no precise ratio. A percentile is n/a with too few waits to tell, and \
     > marks a wait that lasted until its slice ended. In wall time, spin is waiting in user mode \
-    (PostgreSQL's s_lock time), and other is the uncontended path and time spent preempted. A hand-off \
-    took so long when the next holder was waiting; its floor is the latency between such CPUs. ~ marks a \
+    (PostgreSQL's s_lock time), and other is the uncontended path and time spent preempted. Under hand-offs, \
+    took is the time from one holder to a next that was already waiting, and floor is the latency \
+    between such CPUs. ~ marks a \
     percentage whose verdict is unclear.";
 
 /// The machine and the build, a line each.
@@ -35,6 +36,7 @@ pub fn host(run: &Run) -> Vec<String> {
     let text = |field: &Option<String>| known(field.as_ref(), String::clone);
     let build = &host.build;
     let effort = match run.rounds {
+        _ if run.until_settled => format!("; rounds until settled, seed {}", run.seed),
         0 => String::new(),
         rounds => format!("; {}, seed {}", counted(rounds, "round"), run.seed),
     };
@@ -115,8 +117,7 @@ pub fn sweeps<'a>(run: &'a Run) -> Vec<Sweep<'a>> {
 
 /// Whether `suite` is about PostgreSQL, whose hackers have their own way to read results.
 pub fn of_postgres(run: &Run, suite: &str) -> bool {
-    suite == crate::pgbench::SUITE
-        || run.suites.get(suite).is_some_and(|notes| notes.published.is_some())
+    run.suites.get(suite).is_some_and(|notes| notes.real_server || notes.published.is_some())
 }
 
 impl<'a> Sweep<'a> {
@@ -182,7 +183,7 @@ impl<'a> Sweep<'a> {
                         quantity(model.transfers_per_op.median)
                     }),
                     _ if record.throughput.collapsed => "collapsed".into(),
-                    (_, Some(rate)) if row == 0 => format!("{}/s", quantity(rate.median)),
+                    (_, Some(rate)) if row == 0 => format!("{}/s", quantity(rate.value())),
                     (Some(Comparison { ratio: Some(ratio), verdict, .. }), _) => {
                         format!(
                             "{}{:.1}%",
@@ -202,7 +203,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// A row for each point: the best contender, and those that cannot be told from it.
-    pub fn winners(&self, rounds: usize) -> Table {
+    pub fn winners(&self) -> Table {
         let mut columns =
             vec![Column::figures("threads"), Column::words("placement"), Column::words("best")];
         columns.extend(["ops/s", "ratio", "99% interval"].map(Column::figures));
@@ -213,12 +214,14 @@ impl<'a> Sweep<'a> {
             let mut cells =
                 vec![point[0].threads.to_string(), self.place(&point[0].placement, &point[0])];
             match winners.split_first() {
-                _ if rounds < LEAST_ROUNDS => cells.push("too few rounds to tell".into()),
+                _ if point.iter().all(|record| record.throughput.rounds.len() < LEAST_ROUNDS) => {
+                    cells.push("too few rounds to tell".into())
+                }
                 None => cells.push("nobody".into()),
                 Some((best, others)) => {
                     cells.extend([
                         best.name().into(),
-                        known(best.throughput.ops_per_sec, |rate| quantity(rate.median)),
+                        known(best.throughput.ops_per_sec, |rate| quantity(rate.value())),
                     ]);
                     cells.extend(versus(best, best.id == point[0].id));
                     cells.push(
@@ -244,6 +247,6 @@ fn standing(record: &Record, point: &[Record]) -> f64 {
     let ratio = |record: &Record| record.standing.vs_baseline.as_ref()?.ratio;
     match point.iter().any(|record| ratio(record).is_some()) {
         true => ratio(record).unwrap_or(1.0),
-        false => record.throughput.ops_per_sec.map_or(0.0, |rate| rate.median),
+        false => record.throughput.ops_per_sec.map_or(0.0, |rate| rate.value()),
     }
 }

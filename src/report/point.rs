@@ -21,6 +21,8 @@ pub struct PointView {
     pub losers: Vec<String>,
     /// Why some contenders have no figures.
     pub failures: Vec<String>,
+    /// Which figures to doubt.
+    pub caveats: Vec<String>,
 }
 
 impl PointView {
@@ -29,12 +31,10 @@ impl PointView {
         let measured: Vec<_> =
             records.iter().filter(|record| record.status == Status::Ok).collect();
         let modelled = records[0].source == Source::Model;
-        let mut tables = if modelled {
-            super::traffic::tables(records)
-        } else {
-            vec![comparison(records, run.rounds)]
-        };
+        let mut tables =
+            if modelled { super::traffic::tables(records) } else { vec![comparison(records)] };
         if !modelled && !measured.is_empty() {
+            tables.extend(other_distances(&measured));
             tables.extend(roles(&measured));
             if super::overview::of_postgres(run, records[0].suite()) {
                 tables.extend(super::breakdown::server(&measured));
@@ -42,19 +42,20 @@ impl PointView {
             tables.extend(super::breakdown::tables(&measured));
         }
         let mut conditions = vec![parameters(run, &records[0], &measured)];
-        conditions.extend(measured.first().and_then(|record| distance(record)));
+        conditions.extend(super::conditions::of_rounds(&measured));
         conditions.extend(records.iter().filter_map(|record| {
             let cpu = record.helper_cpu?;
             let sharing = if record.cpus.contains(&cpu) { ", beside a worker" } else { "" };
             Some(format!("{} has a helper thread on CPU {cpu}{sharing}", record.name()))
         }));
         PointView {
-            title: title(&records[0]),
+            title: title(run, &records[0]),
             conditions,
             tables,
             socket_maps: super::traffic::socket_maps(records),
-            losers: super::losers::sentences(records),
+            losers: super::losers::sentences(records, &run.events),
             failures: records.iter().filter_map(failure).collect(),
+            caveats: super::conditions::caveats(&measured),
         }
     }
 }
@@ -74,8 +75,8 @@ pub fn status(record: &Record) -> &'static str {
     }
 }
 
-fn title(record: &Record) -> String {
-    if record.suite() == crate::pgbench::SUITE {
+fn title(run: &Run, record: &Record) -> String {
+    if run.suites.get(record.suite()).is_some_and(|notes| notes.real_server) {
         return format!("{}, {}", record.suite(), format::counted(record.threads, "client"));
     }
     if record.source == Source::Model {
@@ -115,22 +116,38 @@ fn parameters(run: &Run, record: &Record, measured: &[&Record]) -> String {
     format::params(run, record).into_iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
-fn distance(record: &Record) -> Option<String> {
-    match record.throughput.distance_modes()[..] {
-        [] => None,
-        [(ns, _)] => Some(format!("core distance {}", nanoseconds(ns))),
-        ref modes => {
-            let modes = modes.iter().map(|&(ns, rounds)| {
-                format!("{} in {}", nanoseconds(ns), format::counted(rounds, "round"))
+/// The rates and ratios at each further core distance that gathered enough rounds.
+fn other_distances(measured: &[&Record]) -> Option<Table> {
+    let mut columns = vec![Column::words("at another core distance")];
+    columns.extend(["distance", "rounds", "ops/s", "ratio", "99% interval"].map(Column::figures));
+    let mut table = Table::new(columns);
+    for record in measured {
+        for other in &record.throughput.other_distances {
+            let ratio = other.vs_baseline.iter().flat_map(|versus| {
+                [
+                    known(versus.ratio, format::ratio),
+                    format::interval(versus.low, versus.high, format::ratio),
+                ]
             });
-            Some(format!("core distance changed: {}", modes.collect::<Vec<_>>().join(", ")))
+            let cells = [
+                record.name().into(),
+                nanoseconds(other.core_distance_ns),
+                other.rounds.to_string(),
+                quantity(other.ops_per_sec),
+            ];
+            table.push(false, cells.into_iter().chain(ratio));
         }
     }
+    table.has_figures().then_some(table)
 }
 
-fn comparison(records: &[Record], rounds: usize) -> Table {
-    // Fewer values than six have no 95% interval for their median.
-    let spread = if rounds < 6 { "range" } else { "95% interval" };
+fn comparison(records: &[Record]) -> Table {
+    // Where only a median was stored, fewer than six rounds have no 95% interval for it.
+    let only_range = |Record { throughput, .. }: &Record| {
+        throughput.ops_per_sec.is_some_and(|rate| rate.mean.is_none())
+            && throughput.rounds.len() < 6
+    };
+    let spread = if records.iter().any(only_range) { "range" } else { "95% interval" };
     let mut columns = vec![Column::words("contender")];
     columns.extend(["ops/s", spread, "ratio", "99% interval"].map(Column::figures));
     columns.push(Column::words("verdict"));
@@ -150,9 +167,10 @@ fn comparison(records: &[Record], rounds: usize) -> Table {
             let throughput = if record.throughput.collapsed {
                 "collapsed".into()
             } else {
-                quantity(rate.median)
+                quantity(rate.value())
             };
-            cells.extend([throughput, format::interval(rate.low, rate.high, quantity)]);
+            let [low, high] = rate.interval();
+            cells.extend([throughput, format::interval(low, high, quantity)]);
             cells.extend(versus(record, index == 0));
             cells.push(known(record.throughput.fairness, |index| format!("{index:.2}")));
             cells.extend(waits(record.observed.wait_ns));
@@ -170,7 +188,12 @@ pub fn versus(record: &Record, is_baseline: bool) -> [String; 3] {
         Some(versus) => [
             known(versus.ratio, format::ratio),
             format::interval(versus.low, versus.high, format::ratio),
-            format::verdict(versus.verdict).into(),
+            if record.throughput.steady == Some(false) {
+                "unsteady"
+            } else {
+                format::verdict(versus.verdict)
+            }
+            .into(),
         ],
         None if is_baseline => ["", "", "baseline"].map(String::from),
         None => [UNKNOWN; 3].map(String::from),
@@ -196,7 +219,7 @@ fn roles(measured: &[&Record]) -> Option<Table> {
                 .roles
                 .get(*name)
                 .and_then(|role| role.ops_per_sec)
-                .is_some_and(|rate| rate.median > 0.0)
+                .is_some_and(|rate| rate.value() > 0.0)
         })
     };
     let names: Vec<_> = measured[0].observed.roles.keys().filter(ran).collect();
@@ -212,7 +235,7 @@ fn roles(measured: &[&Record]) -> Option<Table> {
     for record in measured {
         let cells = |name: &&String| {
             let role = record.observed.roles.get(*name);
-            let rate = known(role.and_then(|role| role.ops_per_sec), |rate| quantity(rate.median));
+            let rate = known(role.and_then(|role| role.ops_per_sec), |rate| quantity(rate.value()));
             [rate].into_iter().chain(waits(role.and_then(|role| role.wait_ns))).take(each)
         };
         table.push(

@@ -20,7 +20,7 @@ pub fn table(table: &Table) -> String {
     table_within(table, None)
 }
 
-/// Likewise, wrapping cells if it would pass `width`.
+/// Lays out `table` as [`table()`] does, wrapping cells if it would pass `width`.
 pub fn table_within(table: &Table, width: Option<usize>) -> String {
     let mut laid_out = comfy_table::Table::new();
     if let Some(width) = width {
@@ -83,6 +83,7 @@ pub fn point(run: &Run, records: &[Record]) -> String {
     parts.extend(view.tables.iter().map(table));
     let losers: Vec<_> = view.losers.iter().map(|sentence| paragraph("- ", sentence)).collect();
     parts.extend((!losers.is_empty()).then(|| losers.join("\n")));
+    parts.extend(view.caveats.iter().map(|caveat| paragraph("Note: ", caveat)));
     parts.extend(view.failures.iter().map(|failure| paragraph("! ", failure)));
     parts.join("\n\n") + "\n"
 }
@@ -101,7 +102,12 @@ fn warnings(run: &Run) -> impl Iterator<Item = String> {
 
 /// The core-to-core matrix.
 pub fn core_latency(measured: &CoreLatency) -> String {
-    format!("{}\n\n{}\n", table(&latency::classes(measured)), table(&latency::matrix(measured)))
+    let node = format::known(measured.memory_node, |node| node.to_string());
+    format!(
+        "The lines are in memory on node {node}.\n\n{}\n\n{}\n",
+        table(&latency::classes(measured)),
+        table(&latency::matrix(measured))
+    )
 }
 
 /// A dry run.
@@ -134,7 +140,11 @@ pub fn plan(run: &Run) -> String {
         parts.push(format!("{heading}\n{}", table(&points)));
     }
     parts.extend(warnings(run));
-    let (points, rounds) = (counted(run.points().count(), "point"), counted(run.rounds, "round"));
-    parts.push(format!("{points} of {rounds}: about {}.", format::seconds(run.estimated_seconds)));
+    let (points, time) =
+        (counted(run.points().count(), "point"), format::seconds(run.estimated_seconds));
+    parts.push(match run.until_settled {
+        true => format!("{points}, each until its verdicts are clear: up to about {time}."),
+        false => format!("{points} of {}: about {time}.", counted(run.rounds, "round")),
+    });
     parts.join("\n\n")
 }

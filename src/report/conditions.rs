@@ -1,0 +1,78 @@
+//! How a point was measured, and which of its figures to doubt.
+
+use super::format::{counted, nanoseconds};
+use contend_harness::results::{Record, Throughput};
+
+/// The rounds, their core distance, and what was set aside, for the `measured` contenders of a point.
+pub fn of_rounds(measured: &[&Record]) -> Option<String> {
+    let figures = &measured.first()?.throughput;
+    if figures.rounds.is_empty() {
+        return None;
+    }
+    let mut parts = vec![counted(figures.rounds.len(), "round")];
+    parts.extend(distance(figures));
+    let set_aside = || measured.iter().filter_map(|record| record.throughput.set_aside);
+    let disturbed: usize = set_aside().map(|slices| slices.disturbed).sum();
+    let moved: usize = set_aside().map(|slices| slices.other_distance).sum();
+    for (count, cause) in [(disturbed, "as disturbed"), (moved, "for another distance")] {
+        if count > 0 {
+            parts.push(format!("{} set aside {cause}", counted(count, "slice")));
+        }
+    }
+    Some(parts.join(", "))
+}
+
+fn distance(figures: &Throughput) -> Option<String> {
+    match figures.distance_modes()[..] {
+        [] => None,
+        [(ns, _)] => Some(format!("core distance {}", nanoseconds(ns))),
+        ref modes => {
+            let modes = modes.iter().map(|&(ns, rounds)| {
+                format!("{} in {}", nanoseconds(ns), counted(rounds, "round"))
+            });
+            Some(format!("core distance changed: {}", modes.collect::<Vec<_>>().join(", ")))
+        }
+    }
+}
+
+/// The fields that an observation can perturb, and what the tables call them.
+const OBSERVED: [(&str, &str); 5] = [
+    ("wait_ns", "waits"),
+    ("wait_ns.max", "longest waits"),
+    ("time_share", "time shares"),
+    ("handoffs_per_op", "hand-off counts"),
+    ("handoff_ns", "hand-off times"),
+];
+
+/// A sentence for each kind of figure that does not mean quite what it usually does.
+pub fn caveats(measured: &[&Record]) -> Vec<String> {
+    let names = |applies: &dyn Fn(&Record) -> bool| {
+        let names: Vec<_> =
+            measured.iter().filter(|record| applies(record)).map(|record| record.name()).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    };
+    let mut caveats = Vec::new();
+    if measured.iter().any(|record| record.throughput.disturbed) {
+        caveats.push("Too few slices were undisturbed, so these figures have no verdict.".into());
+    }
+    if let Some(names) = names(&|record| record.throughput.steady == Some(false)) {
+        caveats.push(format!(
+            "The rate of {names} never settled, so no comparison with it has a verdict."
+        ));
+    }
+    for (field, figures) in OBSERVED {
+        if let Some(names) =
+            names(&|record| record.observed.perturbed.iter().any(|one| one == field))
+        {
+            caveats.push(format!(
+                "The {figures} of {names} come from slices that ran unlike the throughput slices."
+            ));
+        }
+    }
+    let waits = || measured.iter().filter_map(|record| record.observed.wait_ns);
+    if waits().any(|waits| waits.includes_release) {
+        caveats
+            .push("With so little think, each wait includes the thread's previous release.".into());
+    }
+    caveats
+}
