@@ -2,6 +2,8 @@
 
 pub(crate) mod catalog;
 pub(crate) mod params;
+mod point;
+pub(crate) mod request;
 pub(crate) mod select;
 mod sweep;
 #[cfg(test)]
@@ -12,128 +14,17 @@ use crate::error::{Result, refuse};
 use crate::host::counters::{Event, parse_events};
 use crate::host::describe::available_memory;
 use crate::host::topology::{Placement, Topology};
-use crate::input::{ThreadCount, distinct, format_cpus, format_duration};
+use crate::input::{ThreadCount, distinct};
 use crate::limits;
-use crate::plan::catalog::{Pace, Replay, Suite};
+use crate::plan::catalog::{Replay, Suite};
 use crate::results::{Build, Cpu, Params, Published, Record, Run, SuiteNotes};
+pub use point::Point;
+use request::{Request, check_request};
 use select::Entrant;
 use select::Selection;
 use std::collections::HashSet;
 use sweep::CpuChoice;
 use timing::Timing;
-
-/// What the user asked for. An empty list leaves the choice to the planner.
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// Suites and contenders: `mutex`, `mutex/*`, `mutex/mcs`.
-    pub selectors: Vec<String>,
-    /// Whether a suite's name selects all of it.
-    pub all: bool,
-    /// Thread counts.
-    pub threads: Vec<ThreadCount>,
-    /// Rules for choosing CPUs.
-    pub placements: Vec<Placement>,
-    /// CPUs to use in this order, instead of a placement.
-    pub cpus: Vec<usize>,
-    /// NUMA nodes to hold the shared state.
-    pub memory_nodes: Vec<usize>,
-    /// Parameters, each with a list of values as typed.
-    pub settings: Vec<(String, String)>,
-    /// Rounds at each point.
-    pub rounds: u64,
-    /// The least throughput time for a contender in a round.
-    pub time_ns: f64,
-    /// Baselines, at most one a suite.
-    pub baselines: Vec<String>,
-    /// Whether to measure each baseline twice.
-    pub control: bool,
-    /// Whether to run only the throughput pass.
-    pub quick: bool,
-    /// The seed of all orders and random choices.
-    pub seed: u64,
-    /// Further perf events to count, as `perf` spells them.
-    pub events: Vec<String>,
-}
-
-impl Default for Request {
-    fn default() -> Self {
-        Request {
-            selectors: Vec::new(),
-            all: false,
-            threads: Vec::new(),
-            placements: Vec::new(),
-            cpus: Vec::new(),
-            memory_nodes: Vec::new(),
-            settings: Vec::new(),
-            rounds: 10,
-            time_ns: 40e6,
-            baselines: Vec::new(),
-            control: false,
-            quick: false,
-            seed: 1,
-            events: Vec::new(),
-        }
-    }
-}
-
-/// A suite at one thread count, placement and set of parameters.
-pub struct Point<'a> {
-    /// Its place in the plan.
-    pub number: usize,
-    /// Its suite.
-    pub suite: &'a Suite,
-    /// What is measured there. The baseline comes first.
-    pub entrants: Vec<Entrant<'a>>,
-    pub(crate) cpu_choice: CpuChoice,
-    /// Where helper threads run, if some contender has one.
-    pub(crate) helper_cpu: Option<Cpu>,
-    pub(crate) memory_node: Option<usize>,
-    pub(crate) params: Params,
-    pub(crate) timing: Timing,
-}
-
-impl Point<'_> {
-    /// The number of workers.
-    pub fn threads(&self) -> usize {
-        self.cpu_choice.cpus.len()
-    }
-
-    pub(crate) fn pace(&self) -> Pace {
-        (self.suite.pace)(&self.params, self.threads())
-    }
-
-    /// A few words that tell it from its neighbours in the plan.
-    pub fn label(&self) -> String {
-        let plural = if self.threads() == 1 { "" } else { "s" };
-        format!(
-            "{}, {} thread{plural}, {}",
-            self.suite.name,
-            self.threads(),
-            self.cpu_choice.placements[0].name()
-        )
-    }
-
-    /// Its results, with no figures yet.
-    pub(crate) fn planned(&self) -> Vec<Record> {
-        let record = |entrant: &Entrant| Record {
-            id: entrant.id.clone(),
-            point: self.number,
-            threads: self.threads(),
-            placement: self.cpu_choice.placements[0].name().into(),
-            same_placements: self.cpu_choice.placements[1..]
-                .iter()
-                .map(|other| other.name().into())
-                .collect(),
-            cpus: self.cpu_choice.cpus.iter().map(|cpu| cpu.id).collect(),
-            memory_node: self.memory_node,
-            params: self.params.clone(),
-            control: entrant.control,
-            helper_cpu: self.helper_cpu.filter(|_| entrant.contender.helper).map(|cpu| cpu.id),
-            ..Record::default()
-        };
-        self.entrants.iter().map(record).collect()
-    }
-}
 
 /// Everything that a run will measure.
 pub struct Plan<'a> {
@@ -344,22 +235,6 @@ fn narrowed(request: &Request, suite: &Suite, cpus: usize) -> Request {
         }
     }
     request
-}
-
-fn check_request(topology: &Topology, request: &Request) -> Result<()> {
-    if !(1..=limits::ROUNDS).contains(&request.rounds) {
-        refuse!("--rounds must be from 1 to {}", limits::ROUNDS);
-    }
-    if request.time_ns <= 0.0 || request.time_ns > limits::TIME_NS {
-        refuse!("--time must be above 0 and at most {}", format_duration(limits::TIME_NS));
-    }
-    if let Some(node) = request.memory_nodes.iter().find(|node| !topology.nodes.contains(node)) {
-        refuse!(
-            "NUMA node {node} does not exist or is not allowed; the usable nodes are {}",
-            format_cpus(&topology.nodes)
-        );
-    }
-    Ok(())
 }
 
 /// The nodes to try for the shared state: those asked for, or else the first CPU's. A

@@ -1,8 +1,8 @@
 //! Turns selectors and settings into the contenders and parameters of each suite.
 
-use super::Request;
 use super::catalog::{Contender, Suite};
 use super::params::Kind;
+use super::request::Request;
 use crate::error::{Result, refuse};
 use crate::input::{distinct, nearest, parse_duration, parse_list, same_name};
 use crate::limits;

@@ -1,6 +1,6 @@
 //! Chooses the thread counts and placements to run.
 
-use super::Request;
+use super::request::Request;
 use crate::error::Result;
 use crate::host::topology::{Placement, count_distinct};
 use crate::input::distinct;

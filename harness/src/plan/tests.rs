@@ -1,6 +1,6 @@
 //! Plans for a made-up suite on synthetic machines.
 
-use super::catalog::Contender;
+use super::catalog::{Contender, Pace};
 use super::params::{Kind, Parameter};
 use super::*;
 

@@ -2,7 +2,7 @@
 
 use super::event::Event;
 use super::group::{Count, EventGroup};
-use super::probe::CounterPlan;
+use super::plan::CounterPlan;
 use super::scheduler::{SchedulerClocks, SchedulerTotals};
 use std::cell::Cell;
 use std::time::Instant;
@@ -69,17 +69,4 @@ impl Meter {
         }
         Reading { at: Instant::now(), counts, totals }
     }
-}
-
-/// Hundreds of threads with several events each pass the usual soft limit of 1,024.
-/// Returns the limit now in force.
-pub fn raise_descriptor_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: every call gets a pointer to a live `rlimit`.
-    unsafe {
-        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-        libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
-        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-    }
-    limit.rlim_cur
 }

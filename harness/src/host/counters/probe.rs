@@ -3,6 +3,7 @@
 use super::event::{Event, SOFTWARE};
 use super::findings;
 use super::group::EventGroup;
+use super::plan::{CounterPlan, may_count_kernel, raise_descriptor_limit};
 use super::pmu::PMUS;
 use super::proof::Evidence;
 use super::rates::TASK_CLOCK_NS;
@@ -12,52 +13,8 @@ use crate::host::procfs::read_setting;
 use crate::host::sampler::Sampler;
 use crate::host::threads::PinnedThreads;
 use crate::input::{distinct, same_name};
-use crate::results::{Cpu, EventNotes, Method, Trust};
-use serde::{Deserialize, Serialize};
+use crate::results::{Cpu, EventNotes, Trust};
 use std::io;
-
-/// What the workers count, and how they are sampled.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct CounterPlan {
-    /// Each fits on the PMU. The first counts in throughput slices; each other has a pass.
-    pub groups: Vec<Vec<Event>>,
-    pub(super) software: Vec<Event>,
-    /// Whether they count in the kernel too.
-    pub kernel: bool,
-    pub sampling: Option<Method>,
-}
-
-impl CounterPlan {
-    pub fn only_cycles() -> Self {
-        CounterPlan {
-            groups: vec![vec![Event::cycles()]],
-            kernel: may_count_kernel(),
-            ..Self::default()
-        }
-    }
-
-    /// The file descriptors that so many workers need. A group has one of its own, as has a sampler.
-    fn descriptors(&self, threads: usize) -> u64 {
-        let each =
-            self.groups.iter().chain([&self.software]).map(|group| group.len() + 1).sum::<usize>()
-                + 1;
-        (each * threads + 64) as u64
-    }
-
-    /// What so many workers can have. Counters that took the last descriptors would cost the accounts too.
-    pub fn for_threads(&self, threads: usize) -> Self {
-        match self.descriptors(threads) <= super::raise_descriptor_limit() {
-            true => self.clone(),
-            false => {
-                CounterPlan { sampling: self.sampling.and(Some(Method::Timer)), ..Self::default() }
-            }
-        }
-    }
-}
-
-fn may_count_kernel() -> bool {
-    Event::cpu_clock().builder(0, true).and_then(|builder| builder.build()).is_ok()
-}
 
 /// What probing found.
 pub(crate) struct Probed {
@@ -129,7 +86,7 @@ impl Probed {
         findings.splice(0..0, findings::access(&refused, has_pmu, plan.kernel));
         findings.push(findings::sampling(sampling));
 
-        let (needed, limit) = (plan.descriptors(threads), super::raise_descriptor_limit());
+        let (needed, limit) = (plan.descriptors(threads), raise_descriptor_limit());
         findings.extend((needed > limit).then(|| findings::descriptors(needed, limit)));
         Probed { plan, events, findings }
     }

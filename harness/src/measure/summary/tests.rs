@@ -5,8 +5,8 @@ use crate::host::topology::Topology;
 use crate::input::ThreadCount;
 use crate::measure::protocol::Conditions;
 use crate::plan::tests::catalog;
-use crate::plan::{Plan, Request};
 use crate::results::stats::Verdict;
+use crate::{Plan, Request};
 
 /// Ten rounds of `a`, `b_b`, `c` and `none` on two CPUs, where contender `i` does
 /// `ops[i]` operations a thread in 10 ms, times a drift that changes threefold between rounds.

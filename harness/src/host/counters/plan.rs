@@ -1,0 +1,62 @@
+//! Which events workers count, and the file descriptors that takes.
+
+use super::event::Event;
+use crate::results::Method;
+use serde::{Deserialize, Serialize};
+
+/// What the workers count, and how they are sampled.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct CounterPlan {
+    /// Each fits on the PMU. The first counts in throughput slices; each other has a pass.
+    pub groups: Vec<Vec<Event>>,
+    pub(super) software: Vec<Event>,
+    /// Whether they count in the kernel too.
+    pub kernel: bool,
+    pub sampling: Option<Method>,
+}
+
+impl CounterPlan {
+    pub fn only_cycles() -> Self {
+        CounterPlan {
+            groups: vec![vec![Event::cycles()]],
+            kernel: may_count_kernel(),
+            ..Self::default()
+        }
+    }
+
+    /// The file descriptors that so many workers need. A group has one of its own, as have a
+    /// sampler and a reading of the scheduler's accounts.
+    pub(super) fn descriptors(&self, threads: usize) -> u64 {
+        let each =
+            self.groups.iter().chain([&self.software]).map(|group| group.len() + 1).sum::<usize>()
+                + 2;
+        (each * threads + 64) as u64
+    }
+
+    /// What so many workers can have. Counters that took the last descriptors would cost the accounts too.
+    pub fn for_threads(&self, threads: usize) -> Self {
+        match self.descriptors(threads) <= raise_descriptor_limit() {
+            true => self.clone(),
+            false => {
+                CounterPlan { sampling: self.sampling.and(Some(Method::Timer)), ..Self::default() }
+            }
+        }
+    }
+}
+
+pub(super) fn may_count_kernel() -> bool {
+    Event::cpu_clock().builder(0, true).and_then(|builder| builder.build()).is_ok()
+}
+
+/// Hundreds of threads with several events each pass the usual soft limit of 1,024.
+/// Returns the limit now in force.
+pub fn raise_descriptor_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: every call gets a pointer to a live `rlimit`.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: limit.rlim_max, ..limit });
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+    }
+    limit.rlim_cur
+}

@@ -1,0 +1,66 @@
+//! One point of a plan.
+
+use super::catalog::{Pace, Suite};
+use super::select::Entrant;
+use super::sweep::CpuChoice;
+use super::timing::Timing;
+use crate::results::{Cpu, Params, Record};
+
+/// A suite at one thread count, placement and set of parameters.
+pub struct Point<'a> {
+    /// The point's place in the plan.
+    pub number: usize,
+    /// The point's suite.
+    pub suite: &'a Suite,
+    /// What is measured there. The baseline comes first.
+    pub entrants: Vec<Entrant<'a>>,
+    pub(crate) cpu_choice: CpuChoice,
+    /// Where helper threads run, if some contender has one.
+    pub(crate) helper_cpu: Option<Cpu>,
+    pub(crate) memory_node: Option<usize>,
+    pub(crate) params: Params,
+    pub(crate) timing: Timing,
+}
+
+impl Point<'_> {
+    /// The number of workers.
+    pub fn threads(&self) -> usize {
+        self.cpu_choice.cpus.len()
+    }
+
+    pub(crate) fn pace(&self) -> Pace {
+        (self.suite.pace)(&self.params, self.threads())
+    }
+
+    /// A few words that tell it from its neighbours in the plan.
+    pub fn label(&self) -> String {
+        let plural = if self.threads() == 1 { "" } else { "s" };
+        format!(
+            "{}, {} thread{plural}, {}",
+            self.suite.name,
+            self.threads(),
+            self.cpu_choice.placements[0].name()
+        )
+    }
+
+    /// The point's results, with no figures yet.
+    pub(crate) fn planned(&self) -> Vec<Record> {
+        let record = |entrant: &Entrant| Record {
+            id: entrant.id.clone(),
+            point: self.number,
+            threads: self.threads(),
+            placement: self.cpu_choice.placements[0].name().into(),
+            same_placements: self.cpu_choice.placements[1..]
+                .iter()
+                .map(|other| other.name().into())
+                .collect(),
+            cpus: self.cpu_choice.cpus.iter().map(|cpu| cpu.id).collect(),
+            memory_node: self.memory_node,
+            params: self.params.clone(),
+            control: entrant.control,
+            helper_cpu: self.helper_cpu.filter(|_| entrant.contender.helper).map(|cpu| cpu.id),
+            ..Record::default()
+        };
+        self.entrants.iter().map(record).collect()
+    }
+}
