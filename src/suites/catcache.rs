@@ -109,6 +109,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         pace: |params, _| Pace {
             serial_ns: 0.0,
             parallel_ns: params.number("think") + params.number("miss"),
+            setup_ns: 1500.0 * params.number("keys"),
         },
         budget_seconds: 0.0,
         load: None,
@@ -253,7 +254,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
             Err("an entry was lost from its bucket".into())
         } else if workers.iter().any(|worker| worker.is_full()) {
             Err(format!(
-                "the cache grew by its limit of {MOST_GROWTH} entries; lower `drift` or --time"
+                "the cache grew by its limit of {MOST_GROWTH} entries; lower `drift`, --time or --budget"
             ))
         } else {
             Ok(())

@@ -88,6 +88,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         pace: |params, _| Pace {
             serial_ns: 200.0 + 10.0 * params.number("subxacts") + 500.0 * params.number("lookups"),
             parallel_ns: params.number("think") + params.number("lookups") * params.number("miss"),
+            setup_ns: 10e3 * params.number("age"),
         },
         budget_seconds: 0.0,
         load: None,

@@ -92,7 +92,11 @@ fn pace(params: &Params, threads: usize) -> Pace {
         None => params.number("flush"),
     };
     let linger = settings(params).linger(threads).unwrap_or_default();
-    Pace { serial_ns: flush + slept(linger.as_nanos() as f64), parallel_ns: params.number("think") }
+    Pace {
+        serial_ns: flush + slept(linger.as_nanos() as f64),
+        parallel_ns: params.number("think"),
+        setup_ns: 0.0,
+    }
 }
 
 fn vet(params: &Params, threads: usize) -> Result<Vec<String>> {

@@ -25,7 +25,11 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         metrics: &[STALENESS, SPINS, DELAYS, SLEEPS],
         contenders,
         vet: |_, _| Ok(Vec::new()),
-        pace: |params, _| Pace { serial_ns: 0.0, parallel_ns: params.number("think") },
+        pace: |params, _| Pace {
+            serial_ns: 0.0,
+            parallel_ns: params.number("think"),
+            setup_ns: 0.0,
+        },
         budget_seconds: 16.0,
         load: None,
         replay: None,

@@ -88,6 +88,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         pace: |params, _| Pace {
             serial_ns: 200.0,
             parallel_ns: params.number("think") + params.number("read"),
+            setup_ns: 2500.0 * params.number("pool"),
         },
         budget_seconds: 0.0,
         load: None,

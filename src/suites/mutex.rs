@@ -30,6 +30,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         pace: |params, _| Pace {
             serial_ns: params.number("hold") + transfer_ns(params),
             parallel_ns: params.number("think"),
+            setup_ns: params.number("locks") * (300.0 + 50.0 * params.number("lines")),
         },
         budget_seconds: 52.0,
         load: Some(instantiate::<Load<Plugin>>),

@@ -60,6 +60,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             serial_ns: 200.0,
             parallel_ns: params.number("think")
                 + params.number("reads") * params.number("queries") * threads as f64,
+            setup_ns: 1500.0 * params.number("queries"),
         },
         budget_seconds: 0.0,
         load: None,

@@ -89,7 +89,11 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
                 (params.number("drops") / 100.0, params.number("think") + params.number("read"));
             let scan =
                 if drops > 0.0 { 10.0 * params.number("pool") * drops.max(0.02) } else { 0.0 };
-            Pace { serial_ns: 100.0, parallel_ns: read + scan }
+            Pace {
+                serial_ns: 100.0,
+                parallel_ns: read + scan,
+                setup_ns: 1000.0 * params.number("pool"),
+            }
         },
         budget_seconds: 0.0,
         load: None,

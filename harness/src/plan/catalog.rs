@@ -14,7 +14,7 @@ pub struct Suite {
     pub name: &'static str,
     /// One line for `contend list` and reports.
     pub summary: &'static str,
-    /// Its knobs.
+    /// The suite's parameters.
     pub parameters: &'static [Parameter],
     /// The figures it derives from its workload's tallies.
     pub metrics: &'static [Metric],
@@ -46,13 +46,15 @@ pub struct Replay {
     pub figures: &'static [&'static [&'static str]],
 }
 
-/// The nominal duration of one operation.
-#[derive(Clone, Copy, Debug)]
+/// The nominal duration of one operation, and of building a contender.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Pace {
     /// Nanoseconds that threads cannot overlap: a hold, a flush.
     pub serial_ns: f64,
-    /// Nanoseconds that they can.
+    /// Nanoseconds that threads can overlap.
     pub parallel_ns: f64,
+    /// Nanoseconds to build one contender's state.
+    pub setup_ns: f64,
 }
 
 /// A figure derived from [`Workload::tallies`](crate::Workload::tallies).
@@ -70,15 +72,15 @@ pub struct Metric {
 /// The denominator of a [`Metric`].
 #[derive(Clone, Copy, Debug)]
 pub enum Per {
-    /// Seconds of the counting window.
+    /// Seconds of the counting window, for a tally that the threads share.
     Second,
     /// Nothing: it is one of the workload's [`levels`](crate::Workload::levels).
     Level,
-    /// Operations.
+    /// Completed operations, for a tally of each worker's own.
     Op,
     /// Another tally.
     Tally(&'static str),
-    /// Likewise, where both are kept only under a probe that [`AUDITS`](crate::Probe::AUDITS).
+    /// Another tally, where both are kept only under a probe that [`AUDITS`](crate::Probe::AUDITS).
     Audited(&'static str),
 }
 

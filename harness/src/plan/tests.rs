@@ -31,7 +31,7 @@ pub(crate) fn catalog() -> Vec<Suite> {
             contender("none", false),
         ],
         vet: |_, _| Ok(Vec::new()),
-        pace: |params, _| Pace { serial_ns: params.number("hold"), parallel_ns: 0.0 },
+        pace: |params, _| Pace { serial_ns: params.number("hold"), ..Pace::default() },
         budget_seconds: 10.0,
         load: None,
         replay: None,

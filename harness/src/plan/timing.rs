@@ -40,6 +40,8 @@ pub(crate) struct Timing {
     pub threads: usize,
     /// How many CPUs they share.
     pub cpus: usize,
+    /// The time to build one contender, in each round.
+    pub setup_ns: f64,
 }
 
 impl Timing {
@@ -58,7 +60,14 @@ impl Timing {
             window_ns = window_ns.max(100.0 * MS).max(5.0 * rotation);
             warm_ns = warm_ns.max(200.0 * MS).max(2.0 * rotation);
         }
-        Timing { warm_ns, window_ns, slices: (time_ns / window_ns).ceil() as usize, threads, cpus }
+        Timing {
+            warm_ns,
+            window_ns,
+            slices: (time_ns / window_ns).ceil() as usize,
+            threads,
+            cpus,
+            setup_ns: pace.setup_ns,
+        }
     }
 
     /// Whether some CPU runs more than one thread.
@@ -93,7 +102,8 @@ impl Timing {
     pub fn seconds(&self, rounds: usize, quick: bool, contenders: usize) -> f64 {
         // Starting a process and calibrating; then waking, reading and stopping
         // each worker in each slice.
-        let start_ns = 15.0 * MS + self.threads as f64 * 0.2 * MS;
+        let start_ns =
+            15.0 * MS + self.threads as f64 * 0.2 * MS + contenders as f64 * self.setup_ns;
         let overhead_ns = self.warm_ns + 1.5 * MS + self.threads as f64 * 0.05 * MS;
         let round_ns = |round| {
             let passes = self.passes(round, quick, 1).into_iter();
@@ -119,7 +129,7 @@ mod tests {
     use super::*;
 
     fn timing(hold_ns: f64, threads: usize, cpus: usize, time_ms: f64) -> Timing {
-        Timing::new(Pace { serial_ns: hold_ns, parallel_ns: 0.0 }, threads, cpus, time_ms * MS)
+        Timing::new(Pace { serial_ns: hold_ns, ..Pace::default() }, threads, cpus, time_ms * MS)
     }
 
     #[test]
@@ -133,13 +143,18 @@ mod tests {
 
     #[test]
     fn threads_that_share_a_cpu_think_in_turn() {
-        let timing = Timing::new(Pace { serial_ns: 0.0, parallel_ns: 25.0 * MS }, 64, 2, 40.0 * MS);
+        let timing = Timing::new(
+            Pace { serial_ns: 0.0, parallel_ns: 25.0 * MS, setup_ns: 0.0 },
+            64,
+            2,
+            40.0 * MS,
+        );
         assert!(timing.warm_ns >= 32.0 * 25.0 * MS && timing.window_ns >= 10.0 * timing.warm_ns);
     }
 
     #[test]
     fn a_rate_that_the_scheduler_sets_is_a_collapse() {
-        let at = |serial_ns, rate| collapsed(Pace { serial_ns, parallel_ns: 0.0 }, rate);
+        let at = |serial_ns, rate| collapsed(Pace { serial_ns, ..Pace::default() }, rate);
         assert!(at(50.0, 5000.0) && at(100e3, 170.0) && at(50.0, 0.0));
         assert!(!at(50.0, 50e3) && !at(100e3, 2000.0) && !at(10.0 * MS, 50.0));
     }
