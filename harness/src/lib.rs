@@ -4,7 +4,8 @@
 //! **This crate is not an interface.** Its items are visible only so that the
 //! `contend` crate, which pins its exact version, can use them. Depend on that.
 //!
-//! A [`Request`] becomes a [`Plan`]; `measure` runs each of its points as a series
+//! Its layers are `results`, `host`, `round`, `plan` and `measure`, and each uses only those
+//! before it. A [`Request`] becomes a [`Plan`]; `measure` runs each of its points as a series
 //! of child processes, each of which calls [`serve_round`]; and their slices are
 //! summarised into a [`results::Run`].
 
@@ -27,14 +28,16 @@ pub use host::activity::mark_waiting;
 pub use host::counters::{explain_refusal, raise_descriptor_limit};
 pub use host::doctor::{diagnose, host_warnings, latency_matrix};
 pub use host::finding::{Finding, Severity};
+pub use host::resources::available_memory;
 pub use host::timer;
 pub use host::topology::{Placement, Topology};
 pub use host::work::Work;
-pub use measure::child::{ROUND_ARGUMENT, serve_round};
+pub use measure::child::serve_round;
+pub use measure::protocol::ROUND_ARGUMENT;
 pub use measure::run::{Watcher, measure};
 pub use measure::stopwatch::{Cost, Stopwatch};
 pub use measure::summary::shares::HELD_ASLEEP_NS;
-pub use plan::catalog::{Contender, Metric, Pace, Per, Plugin, Replay, Suite};
+pub use plan::catalog::{Contender, Metric, Pace, Per, Replay, Suite};
 pub use plan::params::{Kind, Parameter};
 pub use plan::request::Request;
 pub use plan::{Plan, Point};
@@ -44,8 +47,9 @@ pub use results::store::Store;
 pub use results::verdicts::judge;
 pub use results::{Build, Cpu, Distance, Params, Value};
 pub use round::allocations::{ALLOCATIONS_VARIABLE, Allocation};
-pub use round::handoff::LastHolder;
 pub use round::instance::instantiate;
+pub use round::last_holder::LastHolder;
+pub use round::metering::give_way;
 pub use round::pacer::Pacer;
-pub use round::window::{draining, set_draining};
-pub use round::workload::{Done, Probe, Role, Setup, Unobserved, Workload};
+pub use round::phase::{draining, set_draining, window_is_open};
+pub use round::workload::{Done, Plugin, Probe, Role, Setup, Unobserved, Workload};

@@ -6,6 +6,8 @@ pub const THREADS: usize = 16_384;
 pub const ROUNDS: u64 = 10_000;
 /// Throughput time for one contender in one round, in nanoseconds.
 pub const TIME_NS: f64 = 60e9;
+/// The time for one point, in nanoseconds.
+pub const BUDGET_NS: f64 = 86_400e9;
 /// Points in one plan.
 pub const POINTS: usize = 20_000;
 /// The estimated duration of one plan, in seconds.

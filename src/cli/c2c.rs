@@ -91,10 +91,8 @@ fn one_round(catalog: &[Suite], given: &[String]) -> Result<Vec<String>> {
     add(!has("--rounds"), "--rounds 1");
     add(!has("--quick"), "--quick");
     let (topology, request) = (Topology::of_this_host()?, options(&words).request()?);
-    match Plan::new(&options(&words).catalog(catalog)?, &topology, &request)?.planned().len() as u64
-        * request.rounds
-    {
-        1 => Ok(words),
+    match Plan::new(&options(&words).catalog(catalog)?, &topology, &request)?.planned().len() {
+        1 if request.rounds == Some(1) => Ok(words),
         _ => Err(Error::Input(
             "c2c takes one contender at one point for one round, such as `mutex/mcs --threads 8`"
                 .into(),

@@ -152,6 +152,8 @@ pub fn main(
         request.placements = vec![Placement::Compact];
     }
     let plan = Plan::new(catalog, &topology, &request)?;
+    // The model builds its state on this host, whichever machine it describes.
+    plan.check_memory(contend_harness::available_memory())?;
     let planned: Vec<_> = plan
         .planned()
         .into_iter()
@@ -165,6 +167,7 @@ pub fn main(
 
     let mut run = Run {
         rounds: 0,
+        until_settled: false,
         estimated_seconds: 0.0,
         plan: None,
         warnings: Vec::new(),

@@ -26,7 +26,7 @@ pub struct Options {
     #[arg(long, value_name = "LIST")]
     placement: Vec<String>,
 
-    /// Use these CPUs, in this order: `0-3,8`
+    /// Use these CPUs, in this order: `0-3,8`, or `0-7:2` for every second one
     #[arg(long, value_name = "LIST", conflicts_with = "placement", allow_hyphen_values = true)]
     cpus: Vec<String>,
 
@@ -62,7 +62,7 @@ pub struct Options {
     #[arg(long)]
     control: bool,
 
-    /// Throughput and counters only; as many rounds
+    /// Measure throughput and counters only
     #[arg(long)]
     quick: bool,
 
@@ -103,7 +103,6 @@ impl Options {
         for (key, lists) in [("hold", &self.hold), ("think", &self.think)] {
             settings.extend(lists.iter().map(|list| (key.to_owned(), list.clone())));
         }
-        let standard = Request::default();
         Ok(Request {
             selectors: self.selectors.clone(),
             all: self.all,
@@ -114,8 +113,9 @@ impl Options {
                 parse_list(list, |node| Ok(parse_count(node)? as usize))
             })?,
             settings,
-            rounds: self.rounds.unwrap_or(standard.rounds),
-            time_ns: self.time.unwrap_or(standard.time_ns),
+            rounds: self.rounds.or(Some(10)),
+            budget_ns: None,
+            time_ns: self.time,
             baselines: self.baseline.clone(),
             control: self.control,
             quick: self.quick,

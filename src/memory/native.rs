@@ -141,15 +141,9 @@ impl Native {
 fn pause() {
     Native::contended();
     if contend_harness::draining() {
-        give_way();
+        contend_harness::give_way();
     }
     std::hint::spin_loop();
-}
-
-#[cold]
-#[inline(never)]
-fn give_way() {
-    std::thread::yield_now();
 }
 
 /// One of std's atomics.

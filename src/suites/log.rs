@@ -3,7 +3,7 @@
 use super::log_file::LogFile;
 use crate::commit::{Log, Lsn};
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
-use contend_harness::{LastHolder, Probe, Work};
+use contend_harness::{LastHolder, Probe, Work, window_is_open};
 use crossbeam::utils::CachePadded;
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
@@ -27,9 +27,11 @@ pub struct CheckedLog<M: Memory> {
     /// A cell that each flush reads before and raises after, so overlapping flushes lose one.
     flushes: M::Cell,
     device: Device,
-    /// How many flushes made each number of records durable. The controller reads
-    /// these while flushes go on; one word a flush keeps its two totals consistent.
+    /// The number of flushes, which no overlap can lose.
+    true_flushes: AtomicU64,
+    /// How many flushes in a window made each number of records durable.
     batches: &'static [AtomicU64],
+    /// The time that the flushes in a window took.
     flush_ns: AtomicU64,
     last_holder: LastHolder,
 }
@@ -45,6 +47,7 @@ impl<M: Memory> CheckedLog<M> {
             device,
             batches: context
                 .place_all("batch sizes", (0..context.threads + 1).map(|_| AtomicU64::new(0))),
+            true_flushes: AtomicU64::new(0),
             flush_ns: AtomicU64::new(0),
             last_holder: LastHolder::default(),
         }
@@ -54,7 +57,7 @@ impl<M: Memory> CheckedLog<M> {
         self.durable.load(Relaxed)
     }
 
-    /// Flushes so far, the records they covered, and the time they took.
+    /// The flushes in windows so far, the records they covered, and the time they took.
     pub fn totals(&self) -> (u64, u64, u64) {
         let batches = self.batches.iter().map(|count| count.load(Relaxed)).zip(0..);
         let (flushes, records) =
@@ -82,7 +85,7 @@ impl<M: Memory> CheckedLog<M> {
 
     /// Whether flushes have kept apart. Call it while none is running.
     pub fn flushes_were_serial(&self) -> bool {
-        self.flushes.get() == self.totals().0
+        self.flushes.get() == self.true_flushes.load(Relaxed)
     }
 }
 
@@ -100,22 +103,26 @@ impl<M: Memory> Log for CheckedLog<M> {
         let timed = |busy: &dyn Fn()| {
             let start = M::now();
             busy();
-            self.flush_ns.fetch_add(M::now() - start, Relaxed);
+            M::now() - start
         };
-        match self.device {
+        let took_ns = match self.device {
             Device::Sleep(time) if !time.is_zero() => timed(&|| M::await_device(time)),
             Device::Spin(work) if !work.is_zero() => timed(&|| M::work(work)),
             Device::File(ref file) => timed(&|| {
                 file.flush(before, upto)
                     .unwrap_or_else(|error| panic!("cannot write the log: {error}"))
             }),
-            _ => {}
-        }
+            _ => 0,
+        };
         self.durable.store(upto.max(before), Relaxed);
         // Each thread has one commit outstanding, so a larger batch is a protocol's
         // bug, which the count of records will show.
         let size = (upto.saturating_sub(before) as usize).min(self.batches.len() - 1);
-        self.batches[size].fetch_add(1, Relaxed);
+        if window_is_open() {
+            self.batches[size].fetch_add(1, Relaxed);
+            self.flush_ns.fetch_add(took_ns, Relaxed);
+        }
+        self.true_flushes.fetch_add(1, Relaxed);
         self.flushes.set(flushes + 1);
     }
 }

@@ -1,8 +1,5 @@
 //! Each worker's note of what it is doing, for a signal handler on the same thread to read.
 
-use crate::round::handoff::LastHolder;
-use crate::round::window::Observer;
-use crate::round::workload::Probe;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, compiler_fence};
 
@@ -31,8 +28,9 @@ pub fn mark_waiting() {
     ACTIVITY.with(|activity| activity.store(Activity::Waiting as u8, Relaxed));
 }
 
+/// Notes what the calling thread is doing from now on.
 #[inline(always)]
-pub(super) fn mark(now: Activity) {
+pub(crate) fn mark(now: Activity) {
     // The fences keep the compiler from moving code across the mark.
     compiler_fence(SeqCst);
     ACTIVITY.with(|activity| activity.store(now as u8, Relaxed));
@@ -43,30 +41,3 @@ pub(super) fn mark(now: Activity) {
 pub(super) fn current() -> usize {
     ACTIVITY.with(|activity| activity.load(Relaxed).into())
 }
-
-/// The probe of the sampling pass.
-pub(crate) struct Marked;
-
-impl Probe for Marked {
-    const SAMPLED: bool = true;
-
-    #[inline(always)]
-    fn request(&mut self) {
-        mark(Activity::Locking);
-    }
-
-    #[inline(always)]
-    fn hold<R>(&mut self, _: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
-        mark(Activity::Holding);
-        let result = section();
-        mark(Activity::Locking);
-        result
-    }
-
-    #[inline(always)]
-    fn released(&mut self) {
-        mark(Activity::Outside);
-    }
-}
-
-impl Observer for Marked {}

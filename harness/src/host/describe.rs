@@ -1,6 +1,6 @@
 //! Describes the machine and the build, for the record.
 
-use super::procfs::{labelled_number, read_setting};
+use super::procfs::read_setting;
 use super::topology::{Topology, count_distinct};
 use crate::results::{Build, FORMAT, Host, Run};
 use std::collections::BTreeMap;
@@ -51,14 +51,4 @@ impl Run {
             results: Vec::new(),
         }
     }
-}
-
-/// The bytes that a round could take on `topology` without swapping.
-pub(crate) fn available_memory(topology: &Topology) -> Option<u64> {
-    if topology.live_xml.is_none() {
-        return topology.memory_bytes;
-    }
-    let free = labelled_number(&read_setting("/proc/meminfo")?, "MemAvailable:")? * 1024;
-    let limit = read_setting("/sys/fs/cgroup/memory.max").and_then(|text| text.parse().ok());
-    Some(free.min(limit.unwrap_or(u64::MAX)))
 }

@@ -10,6 +10,7 @@ pub(crate) mod finding;
 pub(crate) mod pin;
 pub(crate) mod ping_pong;
 pub(crate) mod procfs;
+pub(crate) mod resources;
 pub(crate) mod sampler;
 pub(crate) mod threads;
 pub mod timer;

@@ -1,8 +1,7 @@
-//! The pinned worker threads of a round, and the means to give them jobs.
+//! Threads that are each pinned to a CPU, and the means to give them jobs.
 
 use super::arena::Arena;
 use super::pin;
-use super::ping_pong::PingPong;
 use super::work::Calibration;
 use crate::error::{Error, Result};
 use crate::results::Cpu;
@@ -43,7 +42,7 @@ impl PinnedThreads {
             let (inbox, jobs) = unbounded::<Job>();
             let (hwloc, report, hold) = (hwloc.clone(), report.clone(), hold.clone());
             let serve = move || {
-                // The receiver is gone only if assembly has already failed.
+                // The receiver is gone only if spawning has already failed.
                 let _ = report.send(pin::pin_to(&hwloc, cpu.id));
                 let _ = hold.recv();
                 let thread = PinnedThread {
@@ -56,11 +55,12 @@ impl PinnedThreads {
             };
             let builder =
                 std::thread::Builder::new().name(format!("worker-{index}")).stack_size(STACK_BYTES);
-            builder.spawn(serve).map_err(|error| {
+            builder.spawn(serve).map_err(|_| {
                 let count = cpus.len();
                 Error::Host(format!(
-                    "cannot start thread {} of {count}: {error}; see `ulimit -u`",
-                    index + 1
+                    "cannot start thread {} of {count}: {}",
+                    index + 1,
+                    "see `ulimit -u`"
                 ))
             })?;
             inboxes.push(inbox);
@@ -87,12 +87,6 @@ impl PinnedThreads {
         Pending { answers }
     }
 
-    /// One-way latency in nanoseconds between the CPUs of two workers.
-    pub fn latency(&self, pair: [usize; 2]) -> Option<f64> {
-        let ping_pong = PingPong::default();
-        self.start_on(pair, move |thread| ping_pong.play(thread.index == pair[0])).wait()[0]
-    }
-
     /// Has every worker run `job`.
     pub fn start<R: Send + 'static>(
         &self,
@@ -105,12 +99,7 @@ impl PinnedThreads {
 impl<R> Pending<R> {
     /// The answers in the workers' order, once all are in.
     pub fn wait(self) -> Vec<R> {
-        self.wait_with(|| ())
-    }
-
-    /// Likewise, calling `progress` as each arrives.
-    pub fn wait_with(self, mut progress: impl FnMut()) -> Vec<R> {
-        let mut answers: Vec<_> = self.answers.into_iter().inspect(|_| progress()).collect();
+        let mut answers: Vec<_> = self.answers.into_iter().collect();
         answers.sort_by_key(|&(index, _)| index);
         answers.into_iter().map(|(_, answer)| answer).collect()
     }

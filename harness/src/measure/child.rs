@@ -1,22 +1,17 @@
 //! The life of a child process: read the orders, run them, report.
 
-use super::protocol::{Conditions, Event, Orders};
+use super::protocol::{Event, Orders, Round, Turn};
 use crate::plan::catalog::Suite;
 use crate::plan::params::Kind;
-use crate::plan::timing::Pass;
-use crate::results::stats::median;
-use crate::round::controller::Controller;
-use crate::round::slice::Fault;
-use std::collections::HashMap;
+use crate::round::controller::{Controller, Fault};
+use crate::round::orders::{Lengths, Pass};
+use crate::round::slice::Slice;
 use std::fs::File;
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-
-/// The sole argument with which a program is started again to run a round. It must
-/// then call [`serve_round`], with the catalog that the plan was made from.
-pub const ROUND_ARGUMENT: &str = "__round";
 
 /// The pipe to the parent.
 #[derive(Clone)]
@@ -56,65 +51,87 @@ pub fn serve_round(catalog: &[Suite]) -> ! {
         on_panic.send(&Event::Broken(panic.to_string().replace('\n', " ")));
         exit_now();
     }));
-    let (Ok(last) | Err(last)) = run(catalog, &outbox).map(Event::Finished);
+    let (Ok(last) | Err(last)) = run(catalog, &outbox).map(|round| Event::Finished(round.into()));
     outbox.send(&last);
     exit_now()
 }
 
-/// The error is the event that explains it.
-fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Conditions, Event> {
+/// Runs the round. The error is the event that explains why it could not be finished.
+fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
     let fatal = |error: &dyn std::fmt::Display| Event::Fatal(error.to_string());
     let orders: Orders =
         serde_json::from_reader(io::stdin().lock()).map_err(|error| fatal(&error))?;
     let unknown = || fatal(&"the program lists other contenders when it is started again");
     let suite = catalog.iter().find(|suite| suite.name == orders.suite).ok_or_else(unknown)?;
-    let controller = Controller::new(orders.round_setup).map_err(|error| fatal(&error))?;
+    // The process ends with the round, and a contender's destructor could hang or crash.
+    let controller =
+        ManuallyDrop::new(Controller::new(orders.setup).map_err(|error| fatal(&error))?);
     controller.step_aside(&orders.spare_cpus);
-
-    let mut instances = HashMap::new();
     for (index, name, plugin) in &orders.contenders {
         let built_in =
             || Some(suite.contenders.iter().find(|contender| contender.name == *name)?.build);
         let build = if plugin.is_some() { suite.load } else { built_in() };
         outbox.send(&Event::Building(*index));
-        instances.insert(*index, controller.build(build.ok_or_else(unknown)?, plugin.as_ref()));
-    }
-
-    let (mut distances, mut latency_ns) = (Vec::new(), Default::default());
-    for (pass, order) in &orders.passes {
-        outbox.send(&Event::Idle);
-        distances.extend(controller.core_distance());
-        if *pass == Pass::Gaps {
-            latency_ns = controller.latencies();
-        }
-        for index in order {
-            outbox.send(&Event::Running(*index));
-            let mut last_word = Instant::now();
-            let alive = || {
-                if last_word.elapsed() > Duration::from_millis(500) {
-                    outbox.send(&Event::Alive);
-                    last_word = Instant::now();
-                }
-            };
-            match controller.slice(&instances[index], *pass, orders.timing, alive) {
-                Ok(slice) => outbox.send(&Event::Measured(slice.into())),
-                Err(Fault::Broken(reason)) => return Err(Event::Broken(reason)),
-                Err(Fault::Unpinned(reason)) => return Err(Event::Fatal(reason)),
-            }
-        }
+        controller.build(*index, build.ok_or_else(unknown)?, plugin.as_ref());
     }
 
     outbox.send(&Event::Idle);
+    let distance_ns = controller.core_distance(None);
+    let mut turns = Turns { controller, outbox, round: Round::default(), distance_ns };
+    orders.turns.iter().try_for_each(|turn| turns.take(turn))?;
+    let Turns { controller, round, .. } = turns;
+
+    outbox.send(&Event::Idle);
     let work = suite.parameters.iter().filter(|parameter| parameter.kind == Kind::Work);
-    let conditions = Conditions {
-        core_distance_ns: median(distances),
-        latency_ns,
+    Ok(Round {
         achieved: work
             .map(|parameter| (parameter.name.into(), controller.time_work(parameter.name)))
             .collect(),
         memory_nodes: controller.arena.locate(),
-    };
-    // The process is about to end, and a contender's destructor could hang or crash.
-    std::mem::forget(instances);
-    Ok(conditions)
+        ..round
+    })
+}
+
+/// The turns of a round, while they are being taken.
+struct Turns<'a> {
+    controller: ManuallyDrop<Controller>,
+    outbox: &'a Outbox,
+    round: Round,
+    /// The latest reading of the core distance.
+    distance_ns: Option<f64>,
+}
+
+impl Turns<'_> {
+    fn take(&mut self, Turn { pass, slices }: &Turn) -> Result<(), Event> {
+        if *pass == Pass::EveryWait {
+            self.round.latency_ns = self.controller.latencies();
+        }
+        let mut turn = Vec::new();
+        for &(contender, lengths) in slices {
+            turn.push(self.slice(contender, *pass, lengths)?);
+        }
+        self.round.turns.push(turn);
+        Ok(())
+    }
+
+    fn slice(&mut self, contender: usize, pass: Pass, lengths: Lengths) -> Result<Slice, Event> {
+        self.outbox.send(&Event::Running(contender, lengths.warm_ns + lengths.window_ns));
+        let mut last_word = Instant::now();
+        let alive = || {
+            if last_word.elapsed() > Duration::from_millis(500) {
+                self.outbox.send(&Event::Alive);
+                last_word = Instant::now();
+            }
+        };
+        let slice =
+            self.controller.slice(contender, pass, lengths, alive).map_err(
+                |fault| match fault {
+                    Fault::Broken(reason) => Event::Broken(reason),
+                    Fault::Unpinned(reason) => Event::Fatal(reason),
+                },
+            )?;
+        let before_ns = self.distance_ns;
+        self.distance_ns = self.controller.core_distance(before_ns);
+        Ok(Slice { distance_ns: [before_ns, self.distance_ns], ..slice })
+    }
 }

@@ -1,14 +1,7 @@
 //! The seeded, balanced order in which contenders take their slices.
 
-use crate::plan::timing::Pass;
-
-/// Derives an unrelated seed for each `index` (SplitMix64; Steele, Lea and Flood, 2014).
-pub(crate) fn subseed(seed: u64, index: usize) -> u64 {
-    let x = seed.wrapping_add((index as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-    let x = (x ^ (x >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let x = (x ^ (x >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    x ^ (x >> 31)
-}
+use crate::round::orders::Pass;
+use crate::round::seed::subseed;
 
 /// `contenders` in an order that depends only on `seed`.
 pub(crate) fn shuffled(contenders: &[usize], seed: u64) -> Vec<usize> {

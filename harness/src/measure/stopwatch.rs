@@ -1,21 +1,19 @@
 //! Measures one contender in this process, for criterion.
 
+use super::summary::per_op;
 use crate::error::{Error, Result};
-use crate::host::counters::{self, CounterPlan};
+use crate::host::counters::CounterPlan;
 use crate::plan::select::Entrant;
-use crate::plan::timing::{Pass, Timing};
+use crate::plan::timing::Timing;
 use crate::plan::{Plan, Point};
-use crate::round::controller::Controller;
-use crate::round::instance::Instance;
-use crate::round::slice::Fault;
-use std::sync::Arc;
+use crate::round::controller::{Controller, Fault};
+use crate::round::orders::{Lengths, Pass};
 
 /// The same workers, loop and window as a round, without its process or its rivals.
 pub struct Stopwatch {
     controller: Controller,
-    instance: Arc<Instance>,
     /// The shortest slice that the point allows.
-    shortest: Timing,
+    shortest: Lengths,
     /// The latest finding, which sizes the next window.
     ns_per_op: f64,
 }
@@ -33,25 +31,25 @@ impl Stopwatch {
     pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
         let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
         let controller = Controller::new(plan.round_setup(point, counters, plan.seed)?)?;
-        let instance = controller.build(entrant.contender.build, entrant.contender.plugin.as_ref());
+        controller.build(0, entrant.contender.build, entrant.contender.plugin.as_ref());
         let shortest =
-            Timing::new(point.pace(), point.threads(), point.cpu_choice.cpu_count(), 1.0);
-        Ok(Stopwatch { controller, instance, shortest, ns_per_op: 0.0 })
+            Timing::new(point.pace(), point.threads(), point.cpu_choice.cpu_count(), 1.0).least;
+        Ok(Stopwatch { controller, shortest, ns_per_op: 0.0 })
     }
 
     /// The cost of `ops` operations, at the rate of one steady window of about their
     /// length. Counting out exactly `ops` would measure the start and the drain as well.
     pub fn measure(&mut self, ops: u64) -> Result<Cost> {
         let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
-        let timing = Timing { window_ns, ..self.shortest };
-        let slice = self.controller.slice(&self.instance, Pass::Throughput, timing, || ());
+        let lengths = Lengths { window_ns, ..self.shortest };
+        let slice = self.controller.slice(0, Pass::Throughput, lengths, || ());
         let slice = slice
             .map_err(|(Fault::Broken(reason) | Fault::Unpinned(reason))| Error::Host(reason))?;
         let ns_per_op = slice.window_ns / slice.total().ops.max(1) as f64;
         // One disturbed window must not make the next a thousand times too long.
         self.ns_per_op =
             if self.ns_per_op > 0.0 { ns_per_op.min(2.0 * self.ns_per_op) } else { ns_per_op };
-        let cycles = counters::per_op(&[&slice], &[])["cycles"].map(|each| each * ops as f64);
+        let cycles = per_op(&[&slice], &[])["cycles"].map(|each| each * ops as f64);
         Ok(Cost { nanoseconds: ns_per_op * ops as f64, cycles })
     }
 }

@@ -1,15 +1,13 @@
 //! The parent's side of a round: starts the child, listens, and ends it.
 
-use super::child::ROUND_ARGUMENT;
-use super::protocol::{Conditions, Event, Orders, Slice};
+use super::protocol::{Event, Orders, ROUND_ARGUMENT, Round};
 use crate::error::{Error, Result};
-use crate::plan::timing::Pass;
 use crate::results::Status;
 use crossbeam::channel::{Receiver, RecvTimeoutError, unbounded};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How often the watchdog looks up. It counts these rather than reading a clock, so
 /// that a run suspended with Ctrl-Z is not taken for a stalled one.
@@ -19,13 +17,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Silence allowed while threads start or a contender builds its state.
 const SET_UP: Duration = Duration::from_secs(120);
 
-/// What a finished round measured.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Round {
-    /// Each slice, after its contender's index.
-    pub slices: Vec<(usize, Slice)>,
-    pub conditions: Conditions,
-}
+/// What Rust prints when the host has no memory to give, before it aborts.
+const OUT_OF_MEMORY: &str = "memory allocation of ";
 
 /// A contender that spoiled a round.
 #[derive(Clone, Debug)]
@@ -44,6 +37,28 @@ impl Drop for Supervised {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
+}
+
+impl Supervised {
+    /// How it ended. It has closed its pipe, so it is dead or dying; the kill is for one that is not.
+    fn ending(&mut self) -> String {
+        let _ = self.0.kill();
+        self.0.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
+    }
+}
+
+/// How one process of a round ended.
+enum Outcome {
+    Finished(Box<Round>),
+    Spoiled(Failure),
+}
+
+/// What the child is doing, which says whose fault a failure is.
+#[derive(Clone, Copy)]
+enum Activity {
+    Idle,
+    Building(usize),
+    Running(usize),
 }
 
 fn spawn() -> io::Result<Supervised> {
@@ -84,12 +99,20 @@ fn lines_of(pipe: impl io::Read + Send + 'static) -> io::Result<Receiver<Vec<u8>
     Ok(lines)
 }
 
-/// Runs one round in a fresh process. The inner error names a contender to leave
-/// out; the outer one ends the run.
-pub(crate) fn run_round(
+/// Runs one round in a fresh process, and gives it with the time that it took. The inner error
+/// names a contender to leave out; the outer one ends the run.
+pub(super) fn run_round(
     orders: &Orders,
     interrupted: &dyn Fn() -> bool,
-) -> Result<Result<Round, Failure>> {
+) -> Result<Result<(Round, Duration), Failure>> {
+    let start = Instant::now();
+    Ok(match attempt(orders, interrupted)? {
+        Outcome::Finished(round) => Ok((*round, start.elapsed())),
+        Outcome::Spoiled(failure) => Err(failure),
+    })
+}
+
+fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
     let cannot_start = |error: io::Error| Error::Host(format!("cannot start a round: {error}"));
     let mut child = spawn().map_err(cannot_start)?;
     let piped = "all three streams are piped";
@@ -99,19 +122,14 @@ pub(crate) fn run_round(
     // If the child has died already, the loop below finds out why.
     let _ = child.0.stdin.take().expect(piped).write_all(&text);
 
-    let slice_allowance = GRACE
-        + 3 * Duration::from_nanos(
-            (orders.timing.warm_ns + orders.timing.window_of(Pass::Sampling)) as u64,
-        );
-    let mut round = Round::default();
-    let (mut current, mut allowance, mut silence) = (None, SET_UP, Duration::ZERO);
-    let mut last_complaint = None;
+    let (mut activity, mut allowance, mut silence) = (Activity::Idle, SET_UP, Duration::ZERO);
+    let mut complaint = Complaint::default();
     let (status, reason) = loop {
         let heard = events.recv_timeout(TICK);
         if interrupted() {
             return Err(Error::Interrupted);
         }
-        last_complaint = complaints.try_iter().last().or(last_complaint);
+        complaints.try_iter().for_each(|line| complaint.add(&line));
         let event = match heard {
             Ok(line) => serde_json::from_slice(&line),
             Err(RecvTimeoutError::Timeout) if silence < allowance => {
@@ -119,54 +137,63 @@ pub(crate) fn run_round(
                 continue;
             }
             Err(RecvTimeoutError::Timeout) => {
+                let seconds = silence.as_secs_f64();
                 break (
                     Status::Stalled,
-                    format!(
-                        "no progress for {:.0} s: a deadlock or a lost wake-up",
-                        silence.as_secs_f64()
-                    ),
+                    format!("no progress for {seconds:.0} s: a deadlock or a lost wake-up"),
                 );
             }
             Err(RecvTimeoutError::Disconnected) => {
-                last_complaint = std::iter::from_fn(|| complaints.recv_timeout(TICK).ok())
-                    .last()
-                    .or(last_complaint);
-                break (Status::Failed, describe_death(&mut child, last_complaint));
+                std::iter::from_fn(|| complaints.recv_timeout(TICK).ok())
+                    .for_each(|line| complaint.add(&line));
+                let said =
+                    complaint.line.as_ref().map(|line| format!(": {line}")).unwrap_or_default();
+                break (Status::Failed, format!("crashed ({}){said}", child.ending()));
             }
         };
         silence = Duration::ZERO;
         match event {
-            Ok(Event::Building(contender)) => (current, allowance) = (Some(contender), SET_UP),
-            Ok(Event::Running(contender)) => {
-                (current, allowance) = (Some(contender), slice_allowance)
+            Ok(Event::Building(contender)) => {
+                (activity, allowance) = (Activity::Building(contender), SET_UP)
             }
-            Ok(Event::Idle) => (current, allowance) = (None, SET_UP + slice_allowance),
+            Ok(Event::Running(contender, ns)) => {
+                activity = Activity::Running(contender);
+                allowance = GRACE + 3 * Duration::from_nanos(ns as u64);
+            }
+            Ok(Event::Idle) => (activity, allowance) = (Activity::Idle, SET_UP),
             Ok(Event::Alive) => {}
-            Ok(Event::Measured(slice)) => {
-                round.slices.extend(current.map(|contender| (contender, *slice)))
-            }
             Ok(Event::Broken(reason)) => break (Status::Failed, reason),
             Ok(Event::Fatal(reason)) => return Err(Error::Host(reason)),
-            Ok(Event::Finished(conditions)) => return Ok(Ok(Round { conditions, ..round })),
+            Ok(Event::Finished(round)) => return Ok(Outcome::Finished(round)),
             // Cut short by a crash, or printed before the child took over its output.
             Err(_) => {}
         }
     };
-    match current {
-        Some(contender) => Ok(Err(Failure { contender, status, reason })),
-        None => Err(Error::Host(format!("a round failed outside any contender: {reason}"))),
+
+    match activity {
+        Activity::Building(contender) | Activity::Running(contender) => {
+            Ok(Outcome::Spoiled(Failure { contender, status, reason }))
+        }
+        Activity::Idle => {
+            Err(Error::Host(format!("a round failed outside any contender: {reason}")))
+        }
     }
 }
 
-fn describe_death(child: &mut Supervised, last_complaint: Option<Vec<u8>>) -> String {
-    // It has closed its pipe, so it is dead or dying; the kill is for one that is not.
-    let _ = child.0.kill();
-    let ending = child.0.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-    match last_complaint {
-        Some(line) => format!(
-            "crashed ({ending}): {}",
-            String::from_utf8_lossy(&line).chars().take(300).collect::<String>()
-        ),
-        None => format!("crashed ({ending})"),
+/// The line of a child's standard error that best explains its death.
+#[derive(Default)]
+struct Complaint {
+    line: Option<String>,
+    out_of_memory: bool,
+}
+
+impl Complaint {
+    /// Keeps the last line that says something, unless an earlier one has given the cause.
+    fn add(&mut self, line: &[u8]) {
+        let line: String = String::from_utf8_lossy(line).chars().take(300).collect();
+        if !self.out_of_memory && !line.trim().is_empty() && !line.starts_with("note: run with") {
+            self.out_of_memory = line.contains(OUT_OF_MEMORY);
+            self.line = Some(line);
+        }
     }
 }

@@ -1,51 +1,86 @@
 //! What a reader must know before trusting a run. Each says what was seen, why it
 //! matters, and what to do.
 
-use crate::host::topology::count_distinct;
 use crate::input::distinct;
-use crate::plan::Plan;
-use crate::results::stats::{LEAST_ROUNDS, Verdict};
-use crate::results::{Build, CONTROL_SUFFIX, Record, Run, Status, Trust, Value};
+use crate::results::stats::LEAST_ROUNDS;
+use crate::results::verdicts::is_settled;
+use crate::results::{CONTROL_SUFFIX, Record, Run, Status, Trust, Value, Verdict};
 
-/// Warnings that can be given before anything is measured.
-pub(crate) fn of_plan(plan: &Plan, build: &Build) -> Vec<String> {
-    let mixes_kinds =
-        plan.points.iter().any(|point| count_distinct(&point.cpu_choice.cpus, |cpu| cpu.kind) > 1);
-    let warnings = [
-        (!build.optimised).then(|| {
-            "This is a debug build, so its figures mean nothing. Build with `--release`.".into()
-        }),
-        (plan.rounds < LEAST_ROUNDS).then(|| {
-            format!(
-                "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear. Raise `--rounds`."
-            )
-        }),
-        mixes_kinds.then(|| {
-            "Some points mix kinds of core, which favours locks that let the faster cores barge. \
-             `--cpus` or `taskset` can keep to one kind."
-                .into()
-        }),
-    ];
-    warnings.into_iter().flatten().chain(plan.caveats.clone()).collect()
+/// The warnings that the points so far call for. Adding a point costs the same however many came before.
+#[derive(Default)]
+pub(super) struct ResultWarnings {
+    points: usize,
+    /// Each warning, and the number of points that have it.
+    counts: Vec<(String, usize)>,
 }
 
-/// Warnings that the figures so far call for.
-pub(crate) fn of_results(run: &Run) -> Vec<String> {
+impl ResultWarnings {
+    /// Takes in the `records` of one more point of `run`.
+    pub fn add(&mut self, records: &[Record], run: &Run) {
+        self.points += 1;
+        for warning in of_point(records, run) {
+            match self.counts.iter_mut().find(|(known, _)| *known == warning) {
+                Some((_, count)) => *count += 1,
+                None => self.counts.push((warning, 1)),
+            }
+        }
+    }
+
+    pub fn sentences(&self) -> Vec<String> {
+        let sentence = |(warning, count): &(String, usize)| {
+            format!("At {count} of {} points {warning}", self.points)
+        };
+        self.counts.iter().map(sentence).collect()
+    }
+}
+
+/// The warnings of one point, each as the end of a sentence that says how many points have it.
+fn of_point(records: &[Record], run: &Run) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut warn = |applies: &dyn Fn(&Record) -> bool, seen: &str, advice: &str| {
-        let hit = run.points().filter(|point| {
-            point.iter().any(|record| record.status == Status::Ok && applies(record))
-        });
-        let (count, all) = (hit.count(), run.points().count());
-        if count > 0 {
-            warnings.push(format!("At {count} of {all} points {seen}. {advice}"));
+        if records.iter().any(|record| record.status == Status::Ok && applies(record)) {
+            warnings.push(format!("{seen}. {advice}"));
         }
     };
     warn(
-        &|record| record.throughput.distance_modes().len() > 1,
-        "the distance between the CPUs changed from round to round",
-        "A virtual machine's CPUs move, and ratios change with their distance, so those points blend \
-         several machines. Pin the guest's CPUs, or use bare metal.",
+        &|record| record.throughput.disturbed,
+        "too few slices were undisturbed: something else kept using the workers' CPUs, or those kept moving",
+        "Those points have no verdict. Stop other programs, or choose idle CPUs with `--cpus`.",
+    );
+    let many = |record: &Record, count: Option<usize>| {
+        let counted: usize = record.throughput.rounds.iter().map(|round| round.slices.len()).sum();
+        !record.throughput.disturbed && count.is_some_and(|count| 4 * count > counted)
+    };
+    warn(
+        &|record| many(record, record.throughput.set_aside.map(|slices| slices.disturbed)),
+        "something else used a worker's CPU in over a fifth of the slices",
+        "Those were set aside and taken again, which cost time. Stop other programs.",
+    );
+    warn(
+        &|record| many(record, record.throughput.set_aside.map(|slices| slices.other_distance)),
+        "the distance between the CPUs changed in over a fifth of the slices",
+        "A virtual machine's CPUs move, and ratios change with their distance. Only the usual distance \
+         counts, so another run may describe another. Pin the guest's CPUs, or use bare metal.",
+    );
+    warn(
+        &|record| record.throughput.steady == Some(false),
+        "a contender's rate was still moving at the end of its pilot",
+        "It is marked unsteady, and has no verdict. A larger `--budget` lets it warm up for longer.",
+    );
+    let unsettled = run.until_settled && !is_settled(records);
+    warn(
+        &|record| unsettled && !record.throughput.disturbed,
+        "the time was spent before every verdict was clear",
+        "Raise `--budget`, or compare fewer contenders.",
+    );
+    warn(
+        &|record| {
+            run.rounds >= LEAST_ROUNDS
+                && !run.until_settled
+                && record.throughput.rounds.len() < run.rounds
+        },
+        "fewer rounds count than `--rounds` asked for",
+        "The others were set aside, and so were those that were taken in their place.",
     );
     warn(
         &|record| {
@@ -55,14 +90,14 @@ pub(crate) fn of_results(run: &Run) -> Vec<String> {
         },
         "the baseline was found to differ from its own copy",
         "Chance does that at under 1 point in 100. Distrust differences of that size there; \
-         quieten the host, or raise `--rounds`.",
+         quieten the host, and run again.",
     );
     warn(
         &|record| record.memory_node.is_none(),
         "the shared state was not seen to stay on one NUMA node",
         "The node may be full, or a container may forbid `mbind` and `move_pages` (`--cap-add SYS_NICE`).",
     );
-    for name in distinct(run.results.iter().flat_map(|record| record.observed.achieved.keys())) {
+    for name in distinct(records.iter().flat_map(|record| record.observed.achieved.keys())) {
         warn(
             &|record| missed(record, name),
             &format!("`{name}` was more than 10% off what was asked for"),
@@ -121,33 +156,34 @@ fn missed(record: &Record, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::RoundFigures;
-    use crate::{Request, Topology};
+    use crate::results::{RoundFigures, SetAside};
+    use crate::{Build, Plan, Request, Topology};
 
     fn warnings_after(change: impl Fn(&mut Record)) -> String {
         let (catalog, topology) =
             (crate::plan::tests::catalog(), Topology::described("pu:1".as_ref()).unwrap());
         let plan = Plan::new(&catalog, &topology, &Request { cpus: vec![0], ..Request::default() })
             .unwrap();
-        let mut run = Run { results: plan.planned(), ..plan.begin(Vec::new(), Build::default()) };
-        run.results[0].status = Status::Ok;
-        change(&mut run.results[0]);
-        of_results(&run).concat()
+        let (run, mut records) = (plan.begin(Vec::new(), Build::default()), plan.planned());
+        records[0].status = Status::Ok;
+        let mut warnings = ResultWarnings::default();
+        warnings.add(&records, &run);
+        change(&mut records[0]);
+        warnings.add(&records, &run);
+        warnings.sentences().concat()
     }
 
     #[test]
     fn moving_cpus_are_reported() {
-        let with = |distances: [f64; 2]| {
-            let round = |ns| RoundFigures {
-                ops_per_sec: 1.0,
-                slices: Vec::new(),
-                timed_ns: None,
-                core_distance_ns: Some(ns),
-            };
-            warnings_after(|record| record.throughput.rounds = distances.map(round).to_vec())
+        let with = |other_distance| {
+            warnings_after(|record| {
+                record.throughput.rounds =
+                    vec![RoundFigures { slices: vec![1.0; 4], ..RoundFigures::default() }; 5];
+                record.throughput.set_aside = Some(SetAside { disturbed: 0, other_distance });
+            })
         };
-        assert_eq!(with([28.0, 31.0]), "");
-        assert!(with([28.0, 115.0]).starts_with("At 1 of 1 points the distance"));
+        assert_eq!(with(1), "");
+        assert!(with(10).starts_with("At 1 of 2 points the distance"));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use crate::error::{Result, refuse};
 use crate::input::{ThreadCount, same_name};
 use crate::results::Params;
 use crate::round::instance::Instance;
+use crate::round::workload::Plugin;
 use crate::round::workload::Setup;
 
 /// A workload and its contenders.
@@ -105,15 +106,6 @@ pub struct Contender {
     pub bytes: fn(&Params, usize) -> u64,
     /// Builds its state for one round.
     pub build: fn(&Setup) -> Instance,
-}
-
-/// A user's shared library.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Plugin {
-    /// Its absolute path.
-    pub path: String,
-    /// A [`fingerprint`](crate::fingerprint) of its contents.
-    pub fingerprint: String,
 }
 
 impl Suite {

@@ -1,6 +1,7 @@
 //! From what the user asked for to the points that will be measured.
 
 pub(crate) mod catalog;
+mod effort;
 pub(crate) mod params;
 mod point;
 pub(crate) mod request;
@@ -12,13 +13,20 @@ pub(crate) mod timing;
 
 use crate::error::{Result, refuse};
 use crate::host::counters::{Event, parse_events};
-use crate::host::describe::available_memory;
+use crate::host::resources::available_memory;
+use crate::host::topology::count_distinct;
 use crate::host::topology::{Placement, Topology};
 use crate::input::{ThreadCount, distinct};
 use crate::limits;
 use crate::plan::catalog::{Replay, Suite};
+use crate::results::load::fingerprint;
+use crate::results::stats::LEAST_ROUNDS;
 use crate::results::{Build, Cpu, Params, Published, Record, Run, SuiteNotes};
 pub use point::Point;
+
+use crate::host::counters::CounterPlan;
+use crate::round::orders::RoundSetup;
+use effort::Effort;
 use request::{Request, check_request};
 use select::Entrant;
 use select::Selection;
@@ -28,10 +36,12 @@ use timing::Timing;
 
 /// Everything that a run will measure.
 pub struct Plan<'a> {
-    /// In the order they are run.
+    /// The points, in the order they are run.
     pub points: Vec<Point<'a>>,
     pub(crate) topology: &'a Topology,
-    pub(crate) rounds: usize,
+    pub(crate) rounds: Option<usize>,
+    /// The budget for each point, if the user gave one.
+    pub(crate) budget_ns: Option<f64>,
     time_ns: f64,
     pub(crate) quick: bool,
     pub(crate) seed: u64,
@@ -72,7 +82,7 @@ impl<'a> Plan<'a> {
                     (suite.pace)(params, cpu_choice.cpus.len()),
                     cpu_choice.cpus.len(),
                     cpu_choice.cpu_count(),
-                    request.time_ns,
+                    request.time_ns(),
                 );
                 for memory_node in memory_nodes(topology, request, cpu_choice) {
                     let (entrants, cpu_choice, params) =
@@ -84,6 +94,7 @@ impl<'a> Plan<'a> {
                             .iter()
                             .any(|entrant| entrant.contender.helper)
                             .then(|| cpu_choice.helper_cpu(&cpus)),
+                        effort: Effort::new(request, timing, entrants.len()),
                         entrants,
                         cpu_choice,
                         memory_node,
@@ -96,19 +107,23 @@ impl<'a> Plan<'a> {
         let plan = Plan {
             points,
             topology,
-            rounds: request.rounds as usize,
-            time_ns: request.time_ns,
+            rounds: request.rounds.map(|rounds| rounds as usize),
+            budget_ns: request.budget_ns,
+            time_ns: request.time_ns(),
             quick: request.quick,
             seed: request.seed,
             events: parse_events(&request.events)?,
             caveats: distinct(caveats),
         };
-        plan.check_size()?;
+        // What a described machine has free is unknown.
+        plan.check_memory(topology.live().ok().and_then(|_| available_memory()))?;
+        plan.check_duration()?;
         Ok(plan)
     }
 
-    fn check_size(&self) -> Result<()> {
-        let available = available_memory(self.topology).unwrap_or(u64::MAX);
+    /// Refuses a plan in which some point needs more memory than is `available`.
+    pub fn check_memory(&self, available: Option<u64>) -> Result<()> {
+        let available = available.unwrap_or(u64::MAX);
         for point in &self.points {
             let each = point
                 .entrants
@@ -125,6 +140,10 @@ impl<'a> Plan<'a> {
                 );
             }
         }
+        Ok(())
+    }
+
+    fn check_duration(&self) -> Result<()> {
         let days = |seconds: f64| seconds / 86_400.0;
         let seconds = self.seconds();
         if seconds > limits::PLAN_SECONDS {
@@ -137,14 +156,9 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// How long it should take.
+    /// How long the plan should take; or at most, when the number of rounds is open.
     pub fn seconds(&self) -> f64 {
-        self.points.iter().map(|point| self.seconds_of(point, self.rounds)).sum()
-    }
-
-    /// How long the first `rounds` rounds of `point` should take.
-    pub(crate) fn seconds_of(&self, point: &Point, rounds: usize) -> f64 {
-        point.timing.seconds(rounds, self.quick, point.entrants.len())
+        self.points.iter().map(|point| point.effort.expected_ns / 1e9).sum()
     }
 
     /// The record of a run of this plan, before any point is measured.
@@ -174,11 +188,72 @@ impl<'a> Plan<'a> {
             seed: self.seed,
             estimated_seconds: self.seconds(),
             plan: Some(self.fingerprint()),
-            rounds: self.rounds,
-            warnings: crate::measure::warnings::of_plan(self, &build),
+            rounds: self.rounds.unwrap_or(0),
+            until_settled: self.rounds.is_none(),
+            warnings: self.warnings(&build),
             suites: self.points.iter().map(|point| notes(point.suite)).collect(),
             ..Run::begin(command, self.topology, build)
         }
+    }
+
+    /// Warnings that can be given before anything is measured.
+    fn warnings(&self, build: &Build) -> Vec<String> {
+        let mixes_kinds = self
+            .points
+            .iter()
+            .any(|point| count_distinct(&point.cpu_choice.cpus, |cpu| cpu.kind) > 1);
+        let warnings = [
+        (!build.optimised).then(|| {
+            "This is a debug build, so its figures mean nothing. Build with `--release`.".into()
+        }),
+        self.rounds.is_some_and(|rounds| rounds < LEAST_ROUNDS).then(|| {
+            format!(
+                "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear, and no pilot looks for a steady state. Raise `--rounds`."
+            )
+        }),
+        mixes_kinds.then(|| {
+            "Some points mix kinds of core, which favours locks that let the faster cores barge. \
+             `--cpus` or `taskset` can keep to one kind."
+                .into()
+        }),
+    ];
+        warnings.into_iter().flatten().chain(self.caveats.clone()).collect()
+    }
+
+    /// Where and with what a round of `point` runs.
+    pub(crate) fn round_setup(
+        &self,
+        point: &Point,
+        counters: CounterPlan,
+        seed: u64,
+    ) -> Result<RoundSetup> {
+        let hwloc_xml = self.topology.live()?.to_owned();
+        let (cpus, params) = (point.cpu_choice.cpus.clone(), point.params.clone());
+        Ok(RoundSetup {
+            hwloc_xml,
+            cpus,
+            helper_cpu: point.helper_cpu,
+            memory_node: point.memory_node,
+            params,
+            counters,
+            seed,
+        })
+    }
+
+    /// The given CPUs on cores that run no worker; failing that, those that run none themselves.
+    pub(crate) fn spare_cpus(&self, point: &Point) -> Vec<usize> {
+        let apart_by = |key: fn(&Cpu) -> usize| -> Vec<usize> {
+            let taken: HashSet<_> = point.cpu_choice.cpus.iter().map(key).collect();
+            self.topology
+                .given_cpus()
+                .iter()
+                .filter(|cpu| !taken.contains(&key(cpu)))
+                .map(|cpu| cpu.id)
+                .collect()
+        };
+        Some(apart_by(|cpu| cpu.core))
+            .filter(|cpus| !cpus.is_empty())
+            .unwrap_or_else(|| apart_by(|cpu| cpu.id))
     }
 
     fn fingerprint(&self) -> String {
@@ -201,12 +276,13 @@ impl<'a> Plan<'a> {
         let whole = (
             self.points.iter().map(of_point).collect::<Vec<_>>(),
             self.rounds,
+            self.budget_ns,
             self.time_ns,
             self.quick,
             self.seed,
             &self.events,
         );
-        crate::fingerprint(&serde_json::to_vec(&whole).unwrap_or_default())
+        fingerprint(&serde_json::to_vec(&whole).unwrap_or_default())
     }
 
     /// Every CPU that some point uses, in the topology's order.
@@ -255,7 +331,7 @@ fn memory_nodes(
     let elsewhere =
         |cpu: &&Cpu| cpus.iter().all(|ours| ours.socket != cpu.socket && ours.node != cpu.node);
     let remote = topology.cpus.iter().filter(elsewhere).find_map(|cpu| cpu.node);
-    [home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)).collect()
+    distinct([home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)))
 }
 
 /// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default
@@ -274,8 +350,8 @@ fn standard_cost(selection: &Selection, cpu_choice: &CpuChoice) -> f64 {
     let cpus = cpu_choice.cpu_count();
     let cost = |params: &Params| -> f64 {
         let timing =
-            Timing::new((selection.suite.pace)(params, threads), threads, cpus, standard.time_ns);
-        timing.seconds(standard.rounds as usize, standard.quick, contenders)
+            Timing::new((selection.suite.pace)(params, threads), threads, cpus, standard.time_ns());
+        Effort::new(&standard, timing, contenders).expected_ns / 1e9
     };
     selection.param_sets.iter().map(cost).sum::<f64>() / selection.param_sets.len() as f64
 }

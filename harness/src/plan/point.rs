@@ -1,6 +1,7 @@
 //! One point of a plan.
 
 use super::catalog::{Pace, Suite};
+use super::effort::Effort;
 use super::select::Entrant;
 use super::sweep::CpuChoice;
 use super::timing::Timing;
@@ -20,6 +21,7 @@ pub struct Point<'a> {
     pub(crate) memory_node: Option<usize>,
     pub(crate) params: Params,
     pub(crate) timing: Timing,
+    pub(crate) effort: Effort,
 }
 
 impl Point<'_> {

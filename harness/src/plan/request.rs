@@ -22,10 +22,12 @@ pub struct Request {
     pub memory_nodes: Vec<usize>,
     /// Parameters, each with a list of values as typed.
     pub settings: Vec<(String, String)>,
-    /// Rounds at each point.
-    pub rounds: u64,
+    /// The rounds at each point. Without a number, they go on until the verdicts are settled.
+    pub rounds: Option<u64>,
+    /// The most time for a point whose number of rounds is open. By default it grows with the point.
+    pub budget_ns: Option<f64>,
     /// The least throughput time for a contender in a round.
-    pub time_ns: f64,
+    pub time_ns: Option<f64>,
     /// Baselines, at most one a suite.
     pub baselines: Vec<String>,
     /// Whether to measure each baseline twice.
@@ -48,8 +50,9 @@ impl Default for Request {
             cpus: Vec::new(),
             memory_nodes: Vec::new(),
             settings: Vec::new(),
-            rounds: 10,
-            time_ns: 40e6,
+            rounds: None,
+            budget_ns: None,
+            time_ns: None,
             baselines: Vec::new(),
             control: false,
             quick: false,
@@ -59,12 +62,24 @@ impl Default for Request {
     }
 }
 
+impl Request {
+    /// The least throughput time for a contender in a round. Where its lines happen to lie moves a
+    /// contender by several percent for a whole round, so many short rounds settle a verdict soonest.
+    pub(super) fn time_ns(&self) -> f64 {
+        self.time_ns.unwrap_or(if self.rounds.is_some() { 40e6 } else { 5e6 })
+    }
+}
+
+/// Refuses numbers that are out of range, and nodes that `topology` lacks.
 pub(super) fn check_request(topology: &Topology, request: &Request) -> Result<()> {
-    if !(1..=limits::ROUNDS).contains(&request.rounds) {
+    if request.rounds.is_some_and(|rounds| !(1..=limits::ROUNDS).contains(&rounds)) {
         refuse!("--rounds must be from 1 to {}", limits::ROUNDS);
     }
-    if request.time_ns <= 0.0 || request.time_ns > limits::TIME_NS {
+    if request.time_ns.is_some_and(|ns| ns <= 0.0 || ns > limits::TIME_NS) {
         refuse!("--time must be above 0 and at most {}", format_duration(limits::TIME_NS));
+    }
+    if request.budget_ns.is_some_and(|ns| ns <= 0.0 || ns > limits::BUDGET_NS) {
+        refuse!("--budget must be above 0 and at most {}", format_duration(limits::BUDGET_NS));
     }
     if let Some(node) = request.memory_nodes.iter().find(|node| !topology.nodes.contains(node)) {
         refuse!(

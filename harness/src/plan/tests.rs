@@ -32,7 +32,7 @@ pub(crate) fn catalog() -> Vec<Suite> {
         ],
         vet: |_, _| Ok(Vec::new()),
         pace: |params, _| Pace { serial_ns: params.number("hold"), ..Pace::default() },
-        budget_seconds: 10.0,
+        budget_seconds: 20.0,
         load: None,
         replay: None,
     }]
@@ -90,13 +90,13 @@ fn the_default_sweep_is_trimmed_to_its_budget_but_a_named_one_is_not() {
     let topology = Topology::described(LARGE.as_ref()).unwrap();
     let catalog = catalog();
     let slow = Request {
-        settings: vec![("hold".into(), "300us".into())],
+        settings: vec![("hold".into(), "1ms".into())],
         control: true,
         ..Request::default()
     };
     let trimmed = Plan::new(&catalog, &topology, &slow).unwrap();
     let fast = Plan::new(&catalog, &topology, &Request::default()).unwrap();
-    assert!(trimmed.seconds() <= 160.0 && trimmed.points.len() < fast.points.len());
+    assert!(trimmed.seconds() <= 400.0 && trimmed.points.len() < fast.points.len());
     for threads in [1, 2, 32, 128, 256] {
         assert!(trimmed.points.iter().any(|point| point.threads() == threads), "{threads}");
     }
@@ -143,12 +143,12 @@ fn bad_requests_name_their_cause() {
             "CPU 256 does not exist; the usable CPUs are 0-255",
         ),
         (Request { memory_nodes: vec![4], ..only_a() }, "usable nodes are 0-3"),
-        (Request { rounds: 0, ..only_a() }, "--rounds"),
-        (Request { time_ns: 0.0, ..only_a() }, "--time"),
-        (Request { rounds: 10_000, time_ns: 60e9, ..only_a() }, "days"),
+        (Request { rounds: Some(0), ..only_a() }, "--rounds"),
+        (Request { time_ns: Some(0.0), ..only_a() }, "--time"),
+        (Request { rounds: Some(10_000), time_ns: Some(60e9), ..only_a() }, "days"),
         (setting("sise", "1"), "did you mean 'size'"),
         (setting("hold", "50"), "no unit"),
-        (setting("size", "1e15"), "GiB is available"),
+        (Request { budget_ns: Some(0.0), ..only_a() }, "--budget"),
     ] {
         let message = plan(LARGE, request).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
@@ -200,4 +200,35 @@ fn a_replay_runs_each_case_at_its_own_points_unless_told_otherwise() {
     };
     assert_eq!(points(&[]), [(2, 2, 50), (8, 2, 50), (2, 3, 0), (8, 3, 0)]);
     assert_eq!(points(&[("size", "9"), ("hold", "1ns")]), [(2, 9, 1), (8, 9, 1)]);
+}
+
+#[test]
+fn memory_limits_a_plan_only_where_it_is_known() {
+    let (catalog, topology) =
+        (catalog(), Topology::described("pack:2 core:8 pu:2".as_ref()).unwrap());
+    let request = Request { settings: vec![("size".into(), "1e12".into())], ..only_a() };
+    let plan = Plan::new(&catalog, &topology, &request).unwrap();
+    assert!(
+        plan.check_memory(Some(1 << 30)).unwrap_err().to_string().contains("1.0 GiB is available")
+    );
+}
+
+#[test]
+fn cpus_without_a_node_of_their_own_get_no_point_twice() {
+    let mut topology = Topology::described("pack:2 numa:1 core:2 pu:1".as_ref()).unwrap();
+    topology.nodes = vec![1];
+    topology.cpus[..2].iter_mut().for_each(|cpu| cpu.node = None);
+    let records = plan_on(&topology, only_a()).unwrap();
+    assert_eq!(
+        distinct(records.iter().map(|one| (&one.cpus, one.memory_node))).len(),
+        records.len()
+    );
+}
+
+#[test]
+fn the_estimate_includes_each_rounds_set_up() {
+    let (mut catalog, topology) = (catalog(), Topology::described("pu:1".as_ref()).unwrap());
+    catalog[0].pace = |_, _| Pace { setup_ns: 10e9, ..Pace::default() };
+    let request = Request { rounds: Some(3), cpus: vec![0], ..only_a() };
+    assert!((30.0..40.0).contains(&Plan::new(&catalog, &topology, &request).unwrap().seconds()));
 }

@@ -1,46 +1,31 @@
 //! How long slices last, how many there are, and what that adds up to.
 
 use super::catalog::Pace;
-use serde::{Deserialize, Serialize};
+use crate::round::orders::{Lengths, Pass};
 
 const MS: f64 = 1e6;
-/// Slices that a round's throughput time is cut into, when they need not be longer.
-const SLICES: f64 = 4.0;
-/// The most that a slice is stretched for a long `--time`. More slices interleave better.
-const LONG_SLICE_NS: f64 = 50.0 * MS;
+/// The turns that a round's throughput time is cut into, when its windows need not be longer.
+const TURNS: f64 = 4.0;
+/// The least time for the turns of a round together.
+const LEAST_ROUND_NS: f64 = 50.0 * MS;
+/// The least window of a pass that comes only in some rounds. Sampling takes twice this.
+const OBSERVING_NS: f64 = 10.0 * MS;
 /// A generous guess at passing a lock between sockets.
 const HANDOFF_NS: f64 = 1e3;
 /// A typical scheduler time slice.
 const QUANTUM_NS: f64 = 4.0 * MS;
 
-/// What a slice observes. Each observation would disturb the others.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Pass {
-    /// Counts operations, with no clock in the loop.
-    Throughput,
-    /// Times every wait.
-    Latency,
-    /// Samples what each worker is doing.
-    Sampling,
-    /// Counts changes of holder.
-    Handoffs,
-    /// Times them.
-    Gaps,
-    /// Counts this group of events, which did not fit on the PMU beside the first.
-    Events(usize),
-}
-
-/// The shape of a point's slices.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// What is known of a point's slices before anything is measured.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
-    pub warm_ns: f64,
-    pub window_ns: f64,
-    /// Throughput slices of each contender in a round.
-    pub slices: usize,
+    /// The shortest slice that the workload's nominal pace allows. The pilot may lengthen it.
+    pub least: Lengths,
+    /// The least throughput time for a contender in a round.
+    pub time_ns: f64,
     pub threads: usize,
-    /// How many CPUs they share.
+    /// How many CPUs the threads share.
     pub cpus: usize,
-    /// The time to build one contender, in each round.
+    /// The time to build one contender's state, in each round.
     pub setup_ns: f64,
 }
 
@@ -50,9 +35,8 @@ impl Timing {
         let hundred_ops = 100.0 * (pace.serial_ns + pace.parallel_ns / threads.min(cpus) as f64);
         let one_turn_each = threads as f64 * (pace.serial_ns + HANDOFF_NS)
             + threads.div_ceil(cpus) as f64 * pace.parallel_ns;
-        let mut window_ns =
-            (time_ns / SLICES).clamp(MS, LONG_SLICE_NS).max(hundred_ops).max(10.0 * one_turn_each);
-        let mut warm_ns = (2.0 * MS).max(one_turn_each);
+        let mut window_ns = (time_ns / TURNS).max(MS).max(hundred_ops).max(10.0 * one_turn_each);
+        let mut warm_ns = MS.max(one_turn_each);
         if threads > cpus {
             // A queue of preempted waiters takes many time slices to form, and until
             // then a FIFO spinlock looks ten thousand times faster than it is.
@@ -61,9 +45,8 @@ impl Timing {
             warm_ns = warm_ns.max(200.0 * MS).max(2.0 * rotation);
         }
         Timing {
-            warm_ns,
-            window_ns,
-            slices: (time_ns / window_ns).ceil() as usize,
+            least: Lengths { warm_ns, window_ns },
+            time_ns,
             threads,
             cpus,
             setup_ns: pace.setup_ns,
@@ -75,45 +58,117 @@ impl Timing {
         self.threads > self.cpus
     }
 
-    /// The counting window of `pass`. Sampling takes a round's whole time in one.
-    pub fn window_of(&self, pass: Pass) -> f64 {
-        self.window_ns * if pass == Pass::Sampling { self.slices as f64 } else { 1.0 }
+    /// The time to start a round's process, and to build so many `contenders` in it.
+    pub fn start_ns(&self, contenders: usize) -> f64 {
+        12.0 * MS + self.threads as f64 * 0.2 * MS + contenders as f64 * self.setup_ns
     }
 
-    /// The passes of a round, in order, given so many `groups` of events. Each visits
-    /// every contender once.
-    pub fn passes(&self, round: usize, quick: bool, groups: usize) -> Vec<Pass> {
-        let mut passes = vec![Pass::Throughput; self.slices];
-        let every = |rounds| round.is_multiple_of(if self.crowded() { 10 } else { rounds });
+    /// The time of a slice of these `lengths`, with waking and stopping its workers, and checking
+    /// an invariant that reads all of the state.
+    pub fn slice_ns(&self, lengths: Lengths) -> f64 {
+        let overhead_ns = 0.7 * MS + self.threads as f64 * 0.05 * MS + 0.03 * self.setup_ns;
+        lengths.warm_ns + lengths.window_ns + overhead_ns
+    }
+}
+
+/// The slices of a point's rounds, once each contender has its lengths.
+pub(crate) struct Schedule {
+    timing: Timing,
+    quick: bool,
+    /// The throughput slices of each contender in a round.
+    turns: usize,
+    /// Each entrant's warm-up and window in a throughput slice.
+    pub lengths: Vec<Lengths>,
+}
+
+impl Schedule {
+    /// A schedule in which each entrant gets at least the lengths that it `needs`. Slices are paired
+    /// by turn, so all have as many as the one with the longest windows.
+    pub fn new(timing: Timing, needs: &[Lengths], quick: bool) -> Self {
+        let longest_ns = needs.iter().map(|lengths| lengths.window_ns).fold(0.0, f64::max);
+        let turn_ns: f64 = needs.iter().map(|&lengths| timing.slice_ns(lengths)).sum();
+        // A round must be worth its start, and long enough for the kernel's accounts to show a rival.
+        let worthwhile = (2.0 * timing.start_ns(needs.len())).max(LEAST_ROUND_NS) / turn_ns;
+        let turns = (timing.time_ns / longest_ns).max(worthwhile.min(2.0 * TURNS)).round().max(1.0);
+        // Where one contender makes the turn long, the others can be timed for longer at little cost.
+        let longest_slice_ns =
+            needs.iter().map(|&lengths| timing.slice_ns(lengths)).fold(0.0, f64::max);
+        let least_ns = (timing.time_ns / turns)
+            .max((longest_slice_ns / (2 * needs.len()) as f64).min(longest_ns));
+        let stretched =
+            |&lengths: &Lengths| Lengths { window_ns: lengths.window_ns.max(least_ns), ..lengths };
+        Schedule {
+            timing,
+            quick,
+            turns: turns as usize,
+            lengths: needs.iter().map(stretched).collect(),
+        }
+    }
+
+    /// The least time for which any entrant's throughput is timed in a round.
+    pub fn least_round_ns(&self) -> f64 {
+        self.turns as f64
+            * self.lengths.iter().map(|lengths| lengths.window_ns).fold(f64::MAX, f64::min)
+    }
+
+    /// The lengths of a slice of `entrant`. A pass that comes only in some rounds may have a longer window.
+    pub fn lengths_of(&self, entrant: usize, pass: Pass) -> Lengths {
+        let lengths = self.lengths[entrant];
+        let least_ns = match pass {
+            Pass::Throughput | Pass::Pilot => 0.0,
+            Pass::Sampling => self.timing.time_ns.max(2.0 * OBSERVING_NS),
+            _ => OBSERVING_NS,
+        };
+        Lengths { window_ns: lengths.window_ns.max(least_ns), ..lengths }
+    }
+
+    /// The turns of round number `round`, given so many `groups` of events. Observations thin out
+    /// after the first rounds, since only throughput can settle a verdict.
+    pub fn passes(&self, round: usize, groups: usize) -> Vec<Pass> {
+        let crowded = self.timing.crowded();
+        let every = |rounds: usize| {
+            let rounds = if crowded { 10 } else { rounds };
+            round.is_multiple_of(if round < 12 { rounds } else { 16 * rounds })
+        };
+        let mut passes = vec![Pass::Throughput; self.turns];
         if every(4) {
             passes.extend((1..groups).map(Pass::Events));
         }
-        if every(4) && !quick {
-            passes.extend([Pass::Latency, Pass::Handoffs]);
-            passes.extend((self.threads > 1 && !self.crowded()).then_some(Pass::Gaps));
+        if every(4) && !self.quick {
+            passes.extend([Pass::Latency, Pass::Handoffs, Pass::EveryWait]);
         }
-        if every(2) && !quick {
+        if every(2) && !self.quick {
             passes.push(Pass::Sampling);
         }
         passes
     }
 
-    /// The expected duration of the first `rounds` rounds, if all events fit in one group.
-    pub fn seconds(&self, rounds: usize, quick: bool, contenders: usize) -> f64 {
-        // Starting a process and calibrating; then waking, reading and stopping
-        // each worker in each slice.
-        let start_ns =
-            15.0 * MS + self.threads as f64 * 0.2 * MS + contenders as f64 * self.setup_ns;
-        let overhead_ns = self.warm_ns + 1.5 * MS + self.threads as f64 * 0.05 * MS;
-        let round_ns = |round| {
-            let passes = self.passes(round, quick, 1).into_iter();
-            start_ns
-                + contenders as f64
-                    * passes.map(|pass| overhead_ns + self.window_of(pass)).sum::<f64>()
+    /// The expected duration of round number `round` of `entrants`, if all events fit in one group.
+    pub fn round_ns(&self, round: usize, entrants: &[usize]) -> f64 {
+        let turn_ns = |pass| {
+            entrants
+                .iter()
+                .map(|&entrant| self.timing.slice_ns(self.lengths_of(entrant, pass)))
+                .sum::<f64>()
         };
-        // The passes repeat every twenty rounds.
-        let first = |rounds| (0..rounds).map(round_ns).sum::<f64>();
-        ((rounds / 20) as f64 * first(rounds.min(20)) + first(rounds % 20)) / 1e9
+        self.timing.start_ns(entrants.len())
+            + self.passes(round, 1).into_iter().map(turn_ns).sum::<f64>()
+    }
+
+    /// The expected duration of the first `rounds` rounds of all entrants.
+    pub fn rounds_ns(&self, rounds: usize) -> f64 {
+        /// Later rounds are taken to be like the second half of these.
+        const SUMMED: usize = 64;
+        let entrants: Vec<_> = (0..self.lengths.len()).collect();
+        let sum = |range: std::ops::Range<usize>| {
+            range.map(|round| self.round_ns(round, &entrants)).sum::<f64>()
+        };
+        match rounds.checked_sub(SUMMED) {
+            Some(rest) => {
+                sum(0..SUMMED) + sum(SUMMED / 2..SUMMED) * rest as f64 / (SUMMED / 2) as f64
+            }
+            None => sum(0..rounds),
+        }
     }
 }
 
@@ -133,23 +188,31 @@ mod tests {
     }
 
     #[test]
-    fn a_round_is_four_short_slices_unless_they_must_be_longer() {
-        let shape = |timing: Timing| (timing.slices, (timing.window_ns / MS).round());
+    fn a_round_is_four_turns_unless_windows_must_be_longer() {
+        let shape = |timing: Timing| {
+            let schedule = Schedule::new(timing, &[timing.least], false);
+            (schedule.turns, (schedule.lengths[0].window_ns / MS).round())
+        };
         assert_eq!(shape(timing(50.0, 2, 2, 40.0)), (4, 10.0));
-        assert_eq!(shape(timing(50.0, 2, 2, 1000.0)), (20, 50.0));
+        assert_eq!(shape(timing(50.0, 2, 2, 1000.0)), (4, 250.0));
         assert_eq!(shape(timing(MS, 2, 2, 40.0)), (1, 100.0));
         assert_eq!(shape(timing(MS, 64, 64, 40.0)), (1, 641.0));
     }
 
     #[test]
+    fn contenders_differ_in_window_but_not_in_turns() {
+        let timing = timing(50.0, 2, 2, 40.0);
+        let slow = Lengths { warm_ns: 20.0 * MS, window_ns: 80.0 * MS };
+        let schedule = Schedule::new(timing, &[timing.least, slow], false);
+        assert_eq!((schedule.turns, schedule.lengths[1]), (1, slow));
+        assert_eq!(schedule.lengths[0], Lengths { window_ns: 40.0 * MS, ..timing.least });
+    }
+
+    #[test]
     fn threads_that_share_a_cpu_think_in_turn() {
-        let timing = Timing::new(
-            Pace { serial_ns: 0.0, parallel_ns: 25.0 * MS, setup_ns: 0.0 },
-            64,
-            2,
-            40.0 * MS,
-        );
-        assert!(timing.warm_ns >= 32.0 * 25.0 * MS && timing.window_ns >= 10.0 * timing.warm_ns);
+        let least =
+            Timing::new(Pace { parallel_ns: 25.0 * MS, ..Pace::default() }, 64, 2, 40.0 * MS).least;
+        assert!(least.warm_ns >= 32.0 * 25.0 * MS && least.window_ns >= 10.0 * least.warm_ns);
     }
 
     #[test]
@@ -161,7 +224,7 @@ mod tests {
 
     #[test]
     fn more_threads_than_cpus_warm_up_long() {
-        assert_eq!(timing(50.0, 8, 8, 40.0).warm_ns, 2.0 * MS);
-        assert_eq!(timing(50.0, 8, 2, 40.0).warm_ns, 200.0 * MS);
+        assert_eq!(timing(50.0, 8, 8, 40.0).least.warm_ns, MS);
+        assert_eq!(timing(50.0, 8, 2, 40.0).least.warm_ns, 200.0 * MS);
     }
 }

@@ -5,6 +5,7 @@ pub mod compare;
 mod distance;
 mod figures;
 pub(crate) mod load;
+pub(crate) mod looks;
 mod machine;
 mod params;
 mod record;

@@ -1,148 +1,202 @@
-//! Everything that the contenders of a round have in common: workers, memory, meters.
+//! The thread that runs a round: it builds the contenders, and conducts one slice after another.
 
 use super::instance::Instance;
-use super::workload::Setup;
+use super::metering::CPU_NS;
+use super::observed::{Observed, growth};
+use super::orders::{Lengths, Pass, Regime, RoundSetup};
+use super::seed::subseed;
+use super::slice::Slice;
+use super::window::Window;
+use super::worker::{Command, Reply, Shared, Worker};
+use super::workers::Workers;
+use super::workload::{Plugin, Setup};
 use crate::error::Result;
 use crate::host::arena::Arena;
-use crate::host::counters::Meter;
+use crate::host::counters::raise_descriptor_limit;
 use crate::host::pin;
-use crate::host::threads::{Pending, PinnedThreads};
+use crate::host::ping_pong::PingPong;
 use crate::host::topology::reload;
 use crate::host::work::Calibration;
-use crate::measure::protocol::RoundSetup;
-use crate::measure::schedule::subseed;
-use crate::plan::catalog::Plugin;
 use crate::results::Distance;
 use crate::results::stats::median;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, PoisonError};
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::sync::Arc;
+/// Why a slice has no figures.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    /// The contender broke its invariant.
+    Broken(String),
+    /// A worker was moved off its CPU.
+    Unpinned(String),
+}
 
-/// Pinned workers, and the controlling thread's view of them.
+/// Everything that the contenders of a round have in common: workers, memory and a window.
 pub(crate) struct Controller {
     hwloc: Arc<hwlocality::Topology>,
-    pub round_setup: Arc<RoundSetup>,
+    shared: Arc<Shared>,
     /// Holds what the workers share.
     pub arena: Arena,
-    pub pinned: PinnedThreads,
-    pub meters: Vec<Meter>,
+    workers: Workers,
     /// One thread, if some contender needs a helper.
-    helper: Option<PinnedThreads>,
-    /// The first worker's.
+    helper: Option<Workers>,
+    /// How long work takes on the first worker.
     calibration: Calibration,
-    built: Cell<usize>,
-    /// The share of its last slice that the workers of each instance ran, by its address.
-    pub busy: RefCell<BTreeMap<usize, f64>>,
+    /// How many workers each CPU has.
+    workers_on: HashMap<usize, usize>,
+    regimes: HashMap<usize, Regime>,
+}
+
+fn timed(reply: Reply) -> Option<f64> {
+    if let Reply::Timed(ns) = reply { ns } else { None }
 }
 
 impl Controller {
-    pub fn new(round_setup: RoundSetup) -> Result<Self> {
-        let round_setup = Arc::new(round_setup);
-        let hwloc = Arc::new(reload(&round_setup.hwloc_xml)?);
-        crate::host::counters::raise_descriptor_limit();
-        let pinned = PinnedThreads::spawn(&hwloc, &round_setup.cpus)?;
-        let helper =
-            round_setup.helper_cpu.map(|cpu| PinnedThreads::spawn(&hwloc, &[cpu])).transpose()?;
-        let shared = round_setup.clone();
-        let opened = pinned.start(move |thread| {
-            (Meter::for_this_thread(&shared.counters, thread.cpu.id), thread.calibration)
-        });
-        let (meters, calibrations): (Vec<_>, Vec<_>) = opened.wait().into_iter().unzip();
-        let arena = Arena::new(hwloc.clone(), round_setup.memory_node);
+    pub fn new(setup: RoundSetup) -> Result<Self> {
+        let hwloc = Arc::new(reload(&setup.hwloc_xml)?);
+        raise_descriptor_limit();
+        let arena = Arena::new(hwloc.clone(), setup.memory_node);
+        let mut workers_on = HashMap::new();
+        setup.cpus.iter().for_each(|cpu| *workers_on.entry(cpu.id).or_default() += 1);
+        let (window, ping_pong) = (Window::new(), PingPong::place(&arena));
+        let shared = Arc::new(Shared { setup, window, ping_pong, instances: Default::default() });
+        let workers = Workers::spawn(&hwloc, &shared.setup.cpus, &shared, |thread, shared| {
+            Worker::new(thread, shared)
+        })?;
+        // The workers calibrate before a helper starts on one of their CPUs.
+        let Some(&Reply::Calibration(calibration)) = workers.ask_all(Command::Calibration).first()
+        else {
+            unreachable!("there is a worker, and it answers what it is asked")
+        };
+        let spawn_helper = |cpu| {
+            Workers::spawn(&hwloc, &[cpu], &shared, |thread, shared| Worker::helper(thread, shared))
+        };
+        let helper = shared.setup.helper_cpu.map(spawn_helper).transpose()?;
         Ok(Controller {
             hwloc,
-            round_setup,
+            shared,
             arena,
-            pinned,
-            meters,
+            workers,
             helper,
-            calibration: calibrations[0],
-            built: Cell::new(0),
-            busy: RefCell::default(),
+            calibration,
+            workers_on,
+            regimes: HashMap::new(),
         })
     }
 
-    /// Moves the calling thread to `cpus`. It sleeps through the windows, so where
-    /// there are none, or this fails, it costs the workers only two wake-ups a slice.
+    /// Moves the calling thread to `cpus`. It sleeps through the windows, so where there are none,
+    /// or this fails, it costs the workers only a wake-up at each edge.
     pub fn step_aside(&self, cpus: &[usize]) {
         if !cpus.is_empty() {
             pin::confine(&self.hwloc, cpus);
         }
     }
 
-    /// Builds a contender's shared state, and then each worker's on its own thread.
-    pub fn build(&self, build: fn(&Setup) -> Instance, plugin: Option<&Plugin>) -> Arc<Instance> {
-        let round_setup = self.round_setup.clone();
-        let gap = subseed(!round_setup.seed, self.built.replace(self.built.get() + 1));
-        self.arena.scatter(gap);
+    /// Builds the shared state of contender number `contender`, and then each worker's on its own thread.
+    pub fn build(&self, contender: usize, build: fn(&Setup) -> Instance, plugin: Option<&Plugin>) {
+        let round = &self.shared.setup;
+        let seed = subseed(!round.seed, contender);
+        self.arena.scatter(seed);
         let instance = Arc::new(build(&Setup {
             plugin,
-            ..setup(&round_setup, round_setup.seed, &self.arena, self.calibration)
+            arena: Some(&self.arena),
+            calibration: self.calibration,
+            ..Setup::detached(&round.params, &round.cpus, round.seed)
         }));
-        let shared = instance.clone();
-        let seated = self.pinned.start(move |thread| {
-            thread.arena.scatter(subseed(gap, thread.index));
-            shared.0.build_worker(
-                thread.index,
-                &Setup {
-                    worker: Some(thread.index),
-                    ..setup(
-                        &round_setup,
-                        subseed(round_setup.seed, thread.index),
-                        &thread.arena,
-                        thread.calibration,
-                    )
-                },
-            );
-        });
-        seated.wait();
-        instance
+        self.shared
+            .instances
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(contender, instance);
+        self.workers.ask_all(Command::Build { contender, seed });
     }
 
-    /// Sets the helper to work for `instance`, if that has one.
-    pub fn start_helper(&self, instance: &Arc<Instance>) -> Option<Pending<()>> {
-        let (helper, instance) =
-            (self.helper.as_ref().filter(|_| instance.0.has_helper())?, instance.clone());
-        Some(helper.start(move |_| instance.0.help()))
+    /// Measures one slice of `contender`, and checks its invariant. `alive` is called whenever a
+    /// worker has stopped.
+    pub fn slice(
+        &mut self,
+        contender: usize,
+        pass: Pass,
+        lengths: Lengths,
+        alive: impl FnMut(),
+    ) -> Result<Slice, Fault> {
+        let Shared { setup, window, .. } = &*self.shared;
+        let instance = self.shared.instance(contender);
+        let workload = &instance.0;
+        let (first_tallies, first_histograms) = (workload.tallies(), workload.histograms());
+        let helper = self.helper.as_ref().filter(|_| workload.has_helper());
+        let regime = self.regimes.get(&contender).copied().unwrap_or_default();
+
+        window.reset(setup.cpus.len());
+        helper.iter().for_each(|helper| helper.send_to_all(Command::Help { contender }));
+        self.workers.send_to_all(Command::Run { contender, pass, regime });
+        let edges = window.conduct(pass, lengths);
+        let replies = self.workers.collect(setup.cpus.len(), alive);
+        if let Some(helper) = helper {
+            workload.dismiss();
+            helper.collect(1, || ());
+        }
+
+        let report = |reply| match reply {
+            Reply::Ran(report) => Ok(*report),
+            Reply::Moved(reason) => Err(Fault::Unpinned(reason)),
+            _ => unreachable!("a worker answers what it is asked"),
+        };
+        let (passages, observed): (Vec<_>, Vec<_>) =
+            replies.into_iter().map(report).collect::<Result<_, _>>()?;
+        let levels = workload.check().map_err(Fault::Broken)?;
+        let helper_cpu = helper.and(setup.helper_cpu);
+        let alone =
+            setup.cpus.iter().map(|&cpu| self.workers_on[&cpu.id] == 1 && Some(cpu) != helper_cpu);
+        let mut slice = Slice {
+            contender,
+            observed: Observed::sum(&observed),
+            levels: levels.into_iter().map(|(name, level)| (name.into(), level)).collect(),
+            roles: workload.roles().map(|roles| roles.map(String::from)),
+            ..Slice::of(pass, &passages, &edges, &alone.collect::<Vec<_>>())
+        };
+        slice.observed.add_tallies(growth(&first_tallies, &workload.tallies()).into_iter());
+        slice.observed.set_histograms(&first_histograms, &workload.histograms());
+        if pass == Pass::Throughput {
+            let cpu_ns = slice.metered.counts.get(CPU_NS).copied().flatten();
+            let cpu_share = cpu_ns.map_or(1.0, |ns| ns / slice.metered.wall_ns.max(1.0));
+            self.regimes
+                .insert(contender, Regime { ns_per_op: 1e9 / slice.ops_per_sec(), cpu_share });
+        }
+        Ok(slice)
     }
 
-    /// One-way latency between the first worker's CPU and the last other one.
-    pub fn core_distance(&self) -> Option<f64> {
-        let cpus = &self.round_setup.cpus;
-        let far = cpus.iter().rposition(|cpu| cpu.id != cpus[0].id)?;
-        self.pinned.latency([0, far])
+    fn latency(&self, pair: [usize; 2]) -> Option<f64> {
+        self.shared.ping_pong.reset();
+        self.workers.send(pair[0], Command::PingPong { serves: true });
+        self.workers.send(pair[1], Command::PingPong { serves: false });
+        self.workers.collect(2, || ()).into_iter().find_map(timed)
+    }
+
+    /// One-way latency between the first worker's CPU and the last other one. A reading that is far
+    /// from the `expected` one is checked by two more.
+    pub fn core_distance(&self, expected: Option<f64>) -> Option<f64> {
+        let cpus = &self.shared.setup.cpus;
+        let pair = [0, cpus.iter().rposition(|cpu| cpu.id != cpus[0].id)?];
+        let first = self.latency(pair)?;
+        if expected.is_some_and(|ns| (first / ns).ln().abs() < 0.15) {
+            return Some(first);
+        }
+        median((0..2).filter_map(|_| self.latency(pair)).chain([first]))
     }
 
     /// One-way latency at each distance that there is among the workers.
     pub fn latencies(&self) -> BTreeMap<Distance, f64> {
         let at = |distance: Distance| {
-            let pair = distance.pair(&self.round_setup.cpus, |_, _| true)?;
-            Some((distance, median((0..3).filter_map(|_| self.pinned.latency(pair)))?))
+            let pair = distance.pair(&self.shared.setup.cpus, |_, _| true)?;
+            Some((distance, median((0..3).filter_map(|_| self.latency(pair)))?))
         };
         Distance::ALL.into_iter().filter_map(at).collect()
     }
 
     /// How long the work for parameter `name` takes on the median worker.
     pub fn time_work(&self, name: &str) -> Option<f64> {
-        let ns = self.round_setup.params.number(name);
-        median(self.pinned.start(move |thread| thread.calibration.work(ns).time()).wait())
-    }
-}
-
-fn setup<'a>(
-    round_setup: &'a RoundSetup,
-    seed: u64,
-    arena: &'a Arena,
-    calibration: Calibration,
-) -> Setup<'a> {
-    Setup {
-        params: &round_setup.params,
-        cpus: &round_setup.cpus,
-        seed,
-        worker: None,
-        plugin: None,
-        arena: Some(arena),
-        calibration,
+        let ns = self.shared.setup.params.number(name);
+        median(self.workers.ask_all(Command::TimeWork(ns)).into_iter().filter_map(timed))
     }
 }

@@ -1,21 +1,19 @@
 //! Distributions of nanoseconds: recorded by a worker, merged by the parent.
 
 use crate::results::Percentiles;
-use crate::results::stats::median;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 /// Counts of durations by their length.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Distribution {
     counts: BTreeMap<u64, u64>,
-    /// The longest, and whether it ended only once the other threads were stopping.
+    /// The longest duration, and whether it was still going on when the window closed.
     longest: (u64, bool),
 }
 
-/// To 1%, from a nanosecond to over a day.
+/// An empty histogram that is exact to 1%, from a nanosecond to over a day.
 fn histogram() -> Histogram<u64> {
     Histogram::new_with_bounds(1, 1 << 47, 2).expect("the bounds are valid")
 }
@@ -23,6 +21,11 @@ fn histogram() -> Histogram<u64> {
 impl Distribution {
     pub fn add(&mut self, other: &Self) {
         other.counts.iter().for_each(|(&ns, count)| *self.counts.entry(ns).or_default() += count);
+        self.add_longest(other);
+    }
+
+    /// Takes in only the longest duration of `other`.
+    pub fn add_longest(&mut self, other: &Self) {
         self.longest = self.longest.max(other.longest);
     }
 
@@ -35,11 +38,11 @@ impl Distribution {
         }
         // With fewer samples than this, the percentile would be the maximum in disguise.
         let at = |quantile, least| (all.len() >= least).then(|| all.value_at_quantile(quantile));
-        (!all.is_empty()).then(|| Percentiles {
+        (!all.is_empty() || longest.0 > 0).then(|| Percentiles {
             p50: at(0.5, 2),
             p99: at(0.99, 100),
             p999: at(0.999, 1000),
-            max: all.max(),
+            max: longest.0.max(all.max()),
             max_cut_short: longest.1,
             samples: all.len(),
             one_in: 1,
@@ -57,22 +60,23 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new() -> Self {
+    pub fn new(clock_cost_ns: u64) -> Self {
         let mut histogram = histogram();
         // Touches its pages, so that no fault falls inside the window.
         histogram.reset();
-        let nothing = |_| Instant::now().elapsed().as_nanos() as f64;
-        Recorder {
-            histogram,
-            longest: (0, false),
-            clock_cost_ns: median((0..101).map(nothing)).unwrap_or_default() as u64,
-        }
+        Recorder { histogram, longest: (0, false), clock_cost_ns }
     }
 
     #[inline(always)]
-    pub fn record(&mut self, ns: u64, cut_short: bool) {
-        self.longest = self.longest.max((ns, cut_short));
+    pub fn record(&mut self, ns: u64) {
+        self.note_longest(ns, false);
         self.histogram.saturating_record(ns.saturating_sub(self.clock_cost_ns));
+    }
+
+    /// Has `ns` count only towards the longest duration.
+    #[inline(always)]
+    pub fn note_longest(&mut self, ns: u64, cut_short: bool) {
+        self.longest = self.longest.max((ns.saturating_sub(self.clock_cost_ns), cut_short));
     }
 
     pub fn distribution(&self) -> Distribution {

@@ -1,17 +1,18 @@
-//! A [`Workload`] with its type erased, so that dispatch happens once a slice.
+//! A [`Workload`] with its type erased, so that dispatch happens once a phase.
 
-use super::handoff::{GapTimer, HandoffCounter};
+use super::handoff::HandoffCounter;
 use super::latency::WaitTimer;
+use super::observer::{Marked, Observer};
 use super::pacer::Pacer;
-use super::window::{Window, WorkerReport};
-use super::workload::{Done, Setup, Unobserved, Workload};
-use crate::host::activity::Marked;
-use crate::plan::timing::Pass;
-use crate::results::Cpu;
+use super::phase::Phase;
+use super::window::{Operations, Passage};
+use super::workload::{Done, Role, Setup, Unobserved, Workload};
+use crate::host::work::align_code;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 /// One contender's state for a round. Made by [`instantiate`].
-pub struct Instance(pub(super) Box<dyn Erased>);
+pub struct Instance(pub(super) Box<dyn AnyWorkload>);
 
 /// Builds `W` for a round. It is the `build` of a [`Contender`](crate::Contender).
 pub fn instantiate<W: Workload>(setup: &Setup) -> Instance {
@@ -19,11 +20,26 @@ pub fn instantiate<W: Workload>(setup: &Setup) -> Instance {
     Instance(Box::new(Typed { workload: W::new(setup), workers }))
 }
 
-pub(super) trait Erased: Send + Sync {
+/// The observer of one slice. The measured loop is compiled once for each.
+pub(super) enum AnyObserver<'a, 'cpus> {
+    None,
+    Marked,
+    Handoffs(&'a mut HandoffCounter<'cpus>),
+    Waits(&'a mut WaitTimer<'cpus>),
+}
+
+/// The methods of [`Workload`], for a workload that keeps its own workers.
+pub(super) trait AnyWorkload: Send + Sync {
     /// Builds worker `index`, on its own thread.
     fn build_worker(&self, index: usize, setup: &Setup);
-    /// Runs it through one slice.
-    fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> WorkerReport;
+    /// Has `drive` take worker `index` through one slice.
+    fn run(
+        &self,
+        index: usize,
+        pacer: Pacer,
+        observer: AnyObserver,
+        drive: &dyn Fn(&mut dyn Operations) -> Passage,
+    ) -> Passage;
     /// Checks the invariant, and reads the levels.
     fn check(&self) -> Result<Vec<(&'static str, f64)>, String>;
     fn tallies(&self) -> Vec<(&'static str, u64)>;
@@ -35,11 +51,66 @@ pub(super) trait Erased: Send + Sync {
 }
 
 /// A worker between slices, and all it has done in the round.
-type Resting<W> = Option<(<W as Workload>::Worker, Pacer, Done)>;
+type Resting<W> = Option<(<W as Workload>::Worker, Done)>;
 
 struct Typed<W: Workload> {
     workload: W,
     workers: Vec<Mutex<Resting<W>>>,
+}
+
+/// A worker in a slice. It is on its thread's stack, where it shares a line with no other.
+struct Running<'a, 'cpus, W: Workload> {
+    worker: W::Worker,
+    pacer: Pacer,
+    observer: AnyObserver<'a, 'cpus>,
+}
+
+impl<W: Workload> Operations for Running<'_, '_, W> {
+    fn run_until_change(&mut self, phase: &AtomicU32, current: Phase) -> (Done, Phase, Role) {
+        let Running { worker, pacer, observer } = self;
+        match observer {
+            AnyObserver::None if pacer.is_idle() && W::is_bare(worker) => {
+                measured_loop::<W>(worker, pacer, &mut Unobserved::<true>, phase, current)
+            }
+            AnyObserver::None => {
+                measured_loop::<W>(worker, pacer, &mut Unobserved::<false>, phase, current)
+            }
+            AnyObserver::Marked => measured_loop::<W>(worker, pacer, &mut Marked, phase, current),
+            AnyObserver::Handoffs(counter) => {
+                measured_loop::<W>(worker, pacer, *counter, phase, current)
+            }
+            AnyObserver::Waits(timer) => measured_loop::<W>(worker, pacer, *timer, phase, current),
+        }
+    }
+
+    fn tallies(&self) -> Vec<(&'static str, u64)> {
+        W::own_tallies(&self.worker)
+    }
+}
+
+/// Does what [`Operations::run_until_change`] promises. One copy serves every phase, so the
+/// warm-up trains the very branches that are measured.
+#[inline(never)]
+fn measured_loop<W: Workload>(
+    worker: &mut W::Worker,
+    pacer: &mut Pacer,
+    observer: &mut impl Observer,
+    phase: &AtomicU32,
+    current: Phase,
+) -> (Done, Phase, Role) {
+    observer.resumed(current);
+    align_code();
+    let mut done = Done::default();
+    loop {
+        let role = pacer.operate::<W, _>(worker, observer);
+        // Relaxed: seeing the change a few nanoseconds late shifts both ends alike.
+        let now = Phase(phase.load(Relaxed));
+        observer.finished(role, now);
+        if now != current {
+            return (done, now, role);
+        }
+        done += Done::one(role);
+    }
 }
 
 impl<W: Workload> Typed<W> {
@@ -48,53 +119,33 @@ impl<W: Workload> Typed<W> {
     }
 }
 
-impl<W: Workload> Erased for Typed<W> {
+impl<W: Workload> AnyWorkload for Typed<W> {
     fn build_worker(&self, index: usize, setup: &Setup) {
-        *self.slot(index) =
-            Some((self.workload.worker(index, setup), Pacer::new(setup), Done::default()));
+        *self.slot(index) = Some((self.workload.worker(index, setup), Done::default()));
     }
 
-    fn work(&self, index: usize, window: &Window, pass: Pass, cpus: &[Cpu]) -> WorkerReport {
-        // Moved to this thread's stack, where it shares a line with no other worker.
-        let (mut worker, pacer, mut total) =
-            self.slot(index).take().expect("workers are seated first");
-        W::switch(&mut worker, true);
-        let mut report;
-        match pass {
-            Pass::Throughput | Pass::Events(_) => {
-                report = match pacer.is_idle() && W::is_bare(&worker) {
-                    true => window.work::<W>(&mut worker, pacer, &mut Unobserved::<true>),
-                    false => window.work::<W>(&mut worker, pacer, &mut Unobserved::<false>),
-                }
-            }
-            Pass::Sampling => report = window.work::<W>(&mut worker, pacer, &mut Marked),
-            Pass::Latency => {
-                let mut timer = WaitTimer::new();
-                report = window.work::<W>(&mut worker, pacer, &mut timer);
-                report.observed.waits = timer.waits();
-            }
-            Pass::Handoffs => {
-                let mut counter = HandoffCounter::new(index, cpus);
-                report = window.work::<W>(&mut worker, pacer, &mut counter);
-                report.observed.handoffs = counter.counts();
-            }
-            Pass::Gaps => {
-                let mut timer = GapTimer::new(index, cpus);
-                report = window.work::<W>(&mut worker, pacer, &mut timer);
-                report.observed.gaps = timer.gaps();
-            }
-        }
-        W::switch(&mut worker, false);
-        total += report.in_all;
-        *self.slot(index) = Some((worker, pacer, total));
-        report
+    fn run(
+        &self,
+        index: usize,
+        pacer: Pacer,
+        observer: AnyObserver,
+        drive: &dyn Fn(&mut dyn Operations) -> Passage,
+    ) -> Passage {
+        let (worker, mut total) = self.slot(index).take().expect("workers are built first");
+        let mut running = Running::<W> { worker, pacer, observer };
+        W::switch(&mut running.worker, true);
+        let passage = drive(&mut running);
+        W::switch(&mut running.worker, false);
+        total += passage.in_all;
+        *self.slot(index) = Some((running.worker, total));
+        passage
     }
 
     fn check(&self) -> Result<Vec<(&'static str, f64)>, String> {
         let slots: Vec<_> = (0..self.workers.len()).map(|index| self.slot(index)).collect();
         let mut total = Done::default();
         let mut workers = Vec::new();
-        for (worker, _, done) in slots.iter().flat_map(|slot| slot.as_ref()) {
+        for (worker, done) in slots.iter().flat_map(|slot| slot.as_ref()) {
             total += *done;
             workers.push(worker);
         }

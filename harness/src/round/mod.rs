@@ -1,13 +1,22 @@
-//! One round: the workers that run every contender of a point, and their window.
+//! One round: the workers that run every contender of a point, their pacer, and their window.
 
 pub(crate) mod allocations;
+pub(crate) mod clocks;
 pub(crate) mod controller;
 pub(crate) mod distribution;
-pub(crate) mod handoff;
+mod handoff;
 pub(crate) mod instance;
-pub(crate) mod latency;
+pub(crate) mod last_holder;
+mod latency;
+pub(crate) mod metering;
 pub(crate) mod observed;
+mod observer;
+pub(crate) mod orders;
 pub(crate) mod pacer;
+pub(crate) mod phase;
+pub(crate) mod seed;
 pub(crate) mod slice;
-pub(crate) mod window;
+mod window;
+mod worker;
+mod workers;
 pub(crate) mod workload;

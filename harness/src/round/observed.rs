@@ -1,5 +1,6 @@
 //! What the passes see besides throughput.
 
+use super::clocks::Clocks;
 use super::distribution::Distribution;
 use crate::host::sampler::Samples;
 use serde::{Deserialize, Serialize};
@@ -8,17 +9,27 @@ use std::collections::BTreeMap;
 /// The observations of one worker or of many. Each pass fills its own part.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Observed {
-    /// By [`Role`](crate::Role).
+    /// How long waits took, by [`Role`](crate::Role).
     pub waits: [Distribution; 2],
+    /// How the waits were timed.
+    pub clocks: Option<Clocks>,
     pub samples: Samples,
-    /// By [`Distance`](crate::Distance); `None` where nothing is held exclusively.
+    /// The hand-offs at each [`Distance`](crate::Distance); `None` where nothing is held exclusively.
     pub handoffs: Option<[u64; 4]>,
-    /// How long they took, likewise.
-    pub gaps: [Distribution; 4],
-    /// How much each of the workload's tallies grew.
+    /// How long hand-offs took, by distance.
+    pub handoff_times: [Distribution; 4],
+    /// How much each of the workload's shared tallies grew.
     pub tallies: BTreeMap<String, u64>,
-    /// And its histograms: the count of each value.
+    /// How much each of the workload's histograms grew, at each value.
     pub histograms: BTreeMap<String, BTreeMap<u64, u64>>,
+}
+
+/// How much each tally grew between two readings of the same ones.
+pub(super) fn growth(
+    first: &[(&'static str, u64)],
+    last: &[(&'static str, u64)],
+) -> Vec<(&'static str, u64)> {
+    first.iter().zip(last).map(|(&(name, first), (_, last))| (name, last - first)).collect()
 }
 
 impl Observed {
@@ -28,17 +39,17 @@ impl Observed {
         };
         let mut sum = Observed::default();
         for part in parts {
-            let distributions = sum.waits.iter_mut().chain(&mut sum.gaps);
+            let distributions = sum.waits.iter_mut().chain(&mut sum.handoff_times);
             distributions
-                .zip(part.waits.iter().chain(&part.gaps))
+                .zip(part.waits.iter().chain(&part.handoff_times))
                 .for_each(|(ours, theirs)| ours.add(theirs));
             add(&mut sum.samples, part.samples);
             if let Some(handoffs) = part.handoffs {
                 add(sum.handoffs.get_or_insert_default(), handoffs);
             }
-            for (name, count) in &part.tallies {
-                *sum.tallies.entry(name.clone()).or_default() += count;
-            }
+            sum.add_tallies(part.tallies.iter().map(|(name, &count)| (name.as_str(), count)));
+            sum.clocks =
+                [sum.clocks, part.clocks].into_iter().flatten().max_by_key(|clocks| clocks.one_in);
             for (name, counts) in &part.histograms {
                 let ours = sum.histograms.entry(name.clone()).or_default();
                 counts.iter().for_each(|(&value, count)| *ours.entry(value).or_default() += count);
@@ -47,10 +58,10 @@ impl Observed {
         sum
     }
 
-    /// Adds the growth between two readings of the same tallies.
-    pub fn add_growth(&mut self, first: &[(&str, u64)], last: &[(&str, u64)]) {
-        for ((name, first), (_, last)) in first.iter().zip(last) {
-            *self.tallies.entry(name.to_string()).or_default() += last - first;
+    /// Adds these counts to the tallies of the same names.
+    pub fn add_tallies<'a>(&mut self, counts: impl Iterator<Item = (&'a str, u64)>) {
+        for (name, count) in counts {
+            *self.tallies.entry(name.into()).or_default() += count;
         }
     }
 

@@ -31,6 +31,12 @@ impl Pacer {
         Pacer { hold, think, hold_ns, think_ns, calibration }
     }
 
+    /// This pacer with so much less hold and think, to make room for an observer.
+    pub(super) fn shortened(self, hold_by_ns: f64, think_by_ns: f64) -> Self {
+        let hold_ns = self.hold_ns.map(|ns| (ns - hold_by_ns).max(0.0));
+        Self::of(self.calibration, hold_ns, (self.think_ns - think_by_ns).max(0.0))
+    }
+
     /// Whether there is no work, inside the lock or outside it.
     pub(super) fn is_idle(&self) -> bool {
         self.hold.is_zero() && self.think.is_zero()

@@ -1,218 +1,257 @@
-//! The counting window: how the controlling thread opens and closes it, and the
-//! measured loop that watches it.
+//! The counting window: how the controller opens and closes it, and how a worker goes through it.
+//!
+//! The controller only changes the phase, and each worker notices between two operations. The
+//! window runs from the first operation that ends after the opening to the first that ends after
+//! the closing. A stall is thus counted whole or not at all, however short the window is.
 
-use super::observed::Observed;
-use super::pacer::Pacer;
-use super::workload::{Done, Probe, Role, Unobserved, Workload};
+use super::metering::{self, Stretch};
+use super::observed::growth;
+use super::orders::{Lengths, PILOT_BINS, Pass};
+use super::phase::{self, Phase, now_ns};
+use super::workload::{Done, Role};
 use crate::host::sampler::Sampler;
-use crate::host::work::align_code;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::utils::CachePadded;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use std::time::Instant;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::time::Duration;
 
-/// The stages of a slice, in order. Workers run without a break through the first three.
-#[derive(Clone, Copy, Debug)]
-#[repr(u8)]
-pub(super) enum Phase {
-    Warming,
-    Open,
-    /// The window is shut, and counters are being read.
-    Closed,
-    Stopped,
-}
+/// The end of the warm-up, which is left for the workers to read their meters and recover.
+const METERING_NS: f64 = 0.5e6;
+/// How many times that is extended while a worker is still reading.
+const METERING_EXTENSIONS: usize = 64;
 
-static DRAINING: CachePadded<AtomicBool> = CachePadded::new(AtomicBool::new(false));
-
-/// Whether a slice has ended and its workers are finishing their last operations.
-/// A spinning waiter should then yield: with more threads than CPUs, a queue of
-/// preempted spinners otherwise takes a time slice for each place in it.
-#[inline(always)]
-pub fn draining() -> bool {
-    // Relaxed: only a hint.
-    DRAINING.load(Relaxed)
-}
-
-/// Sets what [`draining`] says.
-pub fn set_draining(draining: bool) {
-    // Relaxed: only a hint.
-    DRAINING.store(draining, Relaxed);
-}
-
-/// What the workers of one slice share with its controller.
-pub(crate) struct Window {
-    phase: CachePadded<AtomicU8>,
+/// What the workers share with their controller. It serves one slice after another.
+pub(super) struct Window {
+    phase: CachePadded<AtomicU32>,
+    /// The workers that have yet to reach the start.
     absent: CachePadded<AtomicUsize>,
     started: (Sender<()>, Receiver<()>),
+    /// The workers that are reading their meters.
+    reading: CachePadded<AtomicUsize>,
+    /// When a worker first found the window open, or 0.
+    opened_ns: CachePadded<AtomicU64>,
+    /// When the controller closed the window.
+    closed_ns: AtomicU64,
 }
 
-/// When the phase changed.
-pub(super) struct Edge {
-    pub at: Instant,
-    /// Large if the controller was preempted between the clock and the change.
-    pub doubt_ns: f64,
+/// One worker's operations, with the type of its workload erased.
+pub(super) trait Operations {
+    /// Operates until `phase` is no longer `current`. Gives what was completed before that, the
+    /// new phase, and the role of the operation that ended in it.
+    fn run_until_change(&mut self, phase: &AtomicU32, current: Phase) -> (Done, Phase, Role);
+
+    /// The worker's own tallies so far.
+    fn tallies(&self) -> Vec<(&'static str, u64)>;
 }
 
-/// A [`Probe`] that also hears how each operation ended.
-pub(crate) trait Observer: Probe {
-    /// An operation is complete, in this [`Phase`].
-    #[inline(always)]
-    fn finished(&mut self, _role: Role, _phase: u8) {}
+/// When the controller changed the phase, by [`now_ns`].
+pub(super) struct Edges {
+    pub metering_ns: u64,
+    /// The start of each bin of the window.
+    pub bins_ns: Vec<u64>,
+    /// When a worker first found the window open.
+    pub opened_ns: u64,
+    pub closed_ns: u64,
 }
 
-impl<const BARE: bool> Observer for Unobserved<BARE> {}
-
-/// What one worker did in a slice.
+/// What one worker did in a slice. An operation belongs to the phase in which it ends.
 #[derive(Default)]
-pub(super) struct WorkerReport {
+pub(super) struct Passage {
     pub in_window: Done,
     pub in_all: Done,
-    pub observed: Observed,
+    /// The operations in each bin of the window.
+    pub by_bin: Vec<u64>,
+    /// What it metered before it first read its meter, and after that if there was an after.
+    pub stretches: Vec<Stretch>,
+    /// When its last operation ended.
+    pub stopped_ns: u64,
 }
 
+fn sleep_ns(ns: f64) {
+    if ns > 0.0 {
+        std::thread::sleep(Duration::from_nanos(ns as u64));
+    }
+}
+
+// Relaxed, where no reason is given: the words carry nothing but their own values, and the
+// messages that start and end a slice order them with everything else.
 impl Window {
-    pub(super) fn new(workers: usize) -> Self {
-        set_draining(false);
+    pub fn new() -> Self {
         Window {
-            phase: CachePadded::new(AtomicU8::new(Phase::Warming as u8)),
-            absent: CachePadded::new(AtomicUsize::new(workers)),
+            phase: Default::default(),
+            absent: Default::default(),
             started: bounded(1),
+            reading: Default::default(),
+            opened_ns: Default::default(),
+            closed_ns: Default::default(),
         }
     }
 
-    /// Blocks the controller until every worker is running.
-    pub(super) fn await_start(&self) {
+    /// Prepares for a slice of so many `workers`, none of which may be running.
+    pub fn reset(&self, workers: usize) {
+        self.absent.store(workers, Relaxed);
+        self.opened_ns.store(0, Relaxed);
+        self.enter(Phase::WARMING);
+    }
+
+    fn enter(&self, phase: Phase) -> u64 {
+        let now_ns = now_ns();
+        if phase == Phase::CLOSED {
+            self.closed_ns.store(now_ns, Relaxed);
+        }
+        // Release: pairs with the load in `closed_ns`.
+        self.phase.store(phase.0, Release);
+        phase::announce(phase);
+        Sampler::open(phase.bin().is_some());
+        now_ns
+    }
+
+    /// When the window was closed, for a worker that has seen it closed.
+    pub fn closed_ns(&self) -> u64 {
+        // Acquire: the time was stored before the phase.
+        self.phase.load(Acquire);
+        self.closed_ns.load(Relaxed)
+    }
+
+    /// The controller's whole part while the workers run. Nothing in it depends on their number.
+    pub fn conduct(&self, pass: Pass, Lengths { warm_ns, window_ns }: Lengths) -> Edges {
         self.started.1.recv().expect("the window holds the sender");
-    }
-
-    pub(super) fn enter(&self, phase: Phase) -> Edge {
-        let before = Instant::now();
-        // SeqCst: the store must be visible before the clock is read again.
-        self.phase.store(phase as u8, SeqCst);
-        let doubt = before.elapsed();
-        Sampler::open(matches!(phase, Phase::Open));
-        if let Phase::Stopped = phase {
-            set_draining(true);
+        sleep_ns(warm_ns - METERING_NS);
+        let metering_ns = self.enter(Phase::METERING);
+        for _ in 0..METERING_EXTENSIONS {
+            sleep_ns(METERING_NS);
+            if self.reading.load(Relaxed) == 0 {
+                break;
+            }
         }
-        Edge { at: before + doubt / 2, doubt_ns: doubt.as_nanos() as f64 }
+
+        let bins = if pass == Pass::Pilot { PILOT_BINS } else { 1 };
+        let mut bins_ns = Vec::with_capacity(bins);
+        for bin in 0..bins {
+            bins_ns.push(self.enter(Phase::of_bin(bin)));
+            sleep_ns(window_ns / bins as f64);
+        }
+        // If every worker was stalled at the opening, the window began late and must end late.
+        let opened_ns = loop {
+            let opened_ns = self.opened_ns.load(Relaxed);
+            let elapsed_ns = if opened_ns == 0 { 0 } else { now_ns().saturating_sub(opened_ns) };
+            let remaining_ns = window_ns - elapsed_ns as f64;
+            if opened_ns != 0 && (pass == Pass::Pilot || remaining_ns < 0.1 * window_ns) {
+                break opened_ns;
+            }
+            sleep_ns(remaining_ns);
+        };
+        Edges { metering_ns, bins_ns, opened_ns, closed_ns: self.enter(Phase::CLOSED) }
     }
 
-    /// Runs a worker's operations from the common start to the stop. An operation
-    /// belongs to the phase in which it completes.
-    pub(super) fn work<W: Workload>(
-        &self,
-        worker: &mut W::Worker,
-        pacer: Pacer,
-        observer: &mut impl Observer,
-    ) -> WorkerReport {
-        // Relaxed: the barrier only lines up the start; no data passes through it.
+    /// Runs a worker from the common start until the window has closed, counting the events of
+    /// `group`.
+    pub fn pass_through(&self, operations: &mut dyn Operations, group: Option<usize>) -> Passage {
+        let mut passage = Passage { by_bin: Vec::with_capacity(PILOT_BINS), ..Passage::default() };
+        let mut tallies = operations.tallies();
         if self.absent.fetch_sub(1, Relaxed) == 1 {
             self.started.0.send(()).expect("the window holds the receiver");
         }
         while self.absent.load(Relaxed) > 0 {
             std::thread::yield_now();
         }
-        let mut report = WorkerReport::default();
-        let mut credit = |phase: u8, done: Done| {
-            report.in_all += done;
-            if phase == Phase::Open as u8 {
-                report.in_window += done;
+        self.while_reading(|| metering::start(group));
+
+        let (mut phase, mut unmetered_ops) = (Phase::WARMING, 0);
+        while phase != Phase::CLOSED {
+            let (within, next, last) = operations.run_until_change(&self.phase, phase);
+            passage.stopped_ns = now_ns();
+            passage.credit(phase, within);
+            passage.credit(next, Done::one(last));
+            unmetered_ops += within.ops + 1;
+            if next.bin().is_some() && self.opened_ns.load(Relaxed) == 0 {
+                _ = self.opened_ns.compare_exchange(0, passage.stopped_ns, Relaxed, Relaxed);
             }
-        };
-        let mut phase = Phase::Warming as u8;
-        while phase != Phase::Stopped as u8 {
-            let tallies = W::own_tallies(worker);
-            let (within, next, last) =
-                measured_loop::<W>(worker, pacer, observer, &self.phase, phase);
-            if phase == Phase::Open as u8 {
-                report.observed.add_growth(&tallies, &W::own_tallies(worker));
+            if phase == Phase::WARMING || next == Phase::CLOSED {
+                let ops = std::mem::take(&mut unmetered_ops);
+                self.while_reading(|| {
+                    let stretch = metering::stop(ops);
+                    let before = std::mem::replace(&mut tallies, operations.tallies());
+                    passage
+                        .stretches
+                        .push(Stretch { tallies: growth(&before, &tallies), ..stretch });
+                    if next != Phase::CLOSED {
+                        metering::start(group);
+                    }
+                });
             }
-            credit(phase, within);
-            credit(next, Done::one(last));
             phase = next;
         }
-        report
+        passage
+    }
+
+    fn while_reading(&self, read: impl FnOnce()) {
+        self.reading.fetch_add(1, Relaxed);
+        read();
+        self.reading.fetch_sub(1, Relaxed);
     }
 }
 
-/// Operates until `phase` is no longer `current`. Returns what was completed before
-/// that, the new phase, and the role of the operation that ended in it. One copy
-/// serves every phase, so the warm-up trains the very branches that are measured.
-#[inline(never)]
-fn measured_loop<W: Workload>(
-    worker: &mut W::Worker,
-    mut pacer: Pacer,
-    observer: &mut impl Observer,
-    phase: &AtomicU8,
-    current: u8,
-) -> (Done, u8, Role) {
-    align_code();
-    let mut done = Done::default();
-    loop {
-        let role = pacer.operate::<W, _>(worker, observer);
-        // Relaxed: seeing the change a few nanoseconds late shifts both ends alike.
-        let now = phase.load(Relaxed);
-        observer.finished(role, now);
-        if now != current {
-            return (done, now, role);
+impl Passage {
+    fn credit(&mut self, phase: Phase, done: Done) {
+        self.in_all += done;
+        if let Some(bin) = phase.bin() {
+            self.in_window += done;
+            self.by_bin.resize(self.by_bin.len().max(bin + 1), 0);
+            self.by_bin[bin] += done.ops;
         }
-        done += Done::one(role);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Params, Setup};
-    use std::sync::Arc;
 
-    /// Changes the phase from inside chosen operations.
-    struct Script;
+    /// Does so many operations in each phase, and then one that ends in the next.
+    struct Script(std::vec::IntoIter<(u64, Phase)>, u64);
 
-    impl Workload for Script {
-        type Worker = (Arc<Window>, std::vec::IntoIter<Option<Phase>>);
+    impl Operations for Script {
+        fn run_until_change(&mut self, _: &AtomicU32, _: Phase) -> (Done, Phase, Role) {
+            let (ops, next) = self.0.next().expect("no operation follows the close");
+            self.1 += ops + 1;
+            (Done { ops, writes: 0 }, next, Role::Reader)
+        }
 
-        fn new(_: &Setup) -> Self {
-            Script
-        }
-        fn bytes(_: &Params, _: usize) -> u64 {
-            0
-        }
-        fn worker(&self, _: usize, _: &Setup) -> Self::Worker {
-            unreachable!("the test builds the worker")
-        }
-        fn operate<P: Probe>(
-            (window, steps): &mut Self::Worker,
-            _: crate::Work,
-            _: &mut P,
-        ) -> Role {
-            steps.next().expect("no operation follows the stop").map(|phase| window.enter(phase));
-            Role::Writer
-        }
-        fn check(&self, _: &[&Self::Worker], _: Done) -> Result<(), String> {
-            Ok(())
+        fn tallies(&self) -> Vec<(&'static str, u64)> {
+            vec![("ops", self.1)]
         }
     }
 
-    fn counts(steps: Vec<Option<Phase>>) -> (u64, u64) {
-        let window = Arc::new(Window::new(1));
-        let report = window.work::<Script>(
-            &mut (window.clone(), steps.into_iter()),
-            Pacer::of(crate::host::work::Calibration::NOMINAL, None, 0.0),
-            &mut Unobserved::<false>,
-        );
-        (report.in_window.ops, report.in_all.ops)
+    fn pass_through(steps: Vec<(u64, Phase)>) -> Passage {
+        let window = Window::new();
+        window.absent.store(1, Relaxed);
+        window.pass_through(&mut Script(steps.into_iter(), 0), None)
+    }
+
+    fn metered_ops(passage: &Passage) -> Vec<u64> {
+        passage.stretches.iter().map(|stretch| stretch.ops).collect()
     }
 
     #[test]
-    fn only_operations_that_complete_in_the_window_count() {
-        use Phase::*;
-        assert_eq!(
-            counts(vec![None, None, Some(Open), None, None, Some(Closed), None, Some(Stopped)]),
-            (3, 8)
-        );
-        // A starved thread, whose one operation outlasts the window.
-        assert_eq!(counts(vec![Some(Stopped)]), (0, 1));
+    fn the_window_and_the_meter_each_have_their_own_operations() {
+        let passage =
+            pass_through(vec![(10, Phase::METERING), (4, Phase::OPEN), (100, Phase::CLOSED)]);
+        assert_eq!((passage.in_window.ops, passage.in_all.ops), (101, 117));
+        assert_eq!(passage.stretches[1].tallies, [("ops", 106)]);
+        assert_eq!(metered_ops(&passage), [11, 106]);
+    }
+
+    #[test]
+    fn a_starved_worker_has_nothing_in_the_window() {
+        let passage = pass_through(vec![(0, Phase::CLOSED)]);
+        assert_eq!((passage.in_window.ops, passage.in_all.ops), (0, 1));
+        assert_eq!(metered_ops(&passage), [1]);
+    }
+
+    #[test]
+    fn a_pilot_keeps_its_bins_apart() {
+        let steps = vec![(1, Phase::of_bin(0)), (5, Phase::of_bin(3)), (7, Phase::CLOSED)];
+        assert_eq!(pass_through(steps).by_bin, [6, 0, 0, 8]);
     }
 }

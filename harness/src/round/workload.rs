@@ -1,10 +1,9 @@
 //! What the harness asks of the code it measures.
 
 use super::allocations::Allocation;
-use super::handoff::LastHolder;
+use super::last_holder::LastHolder;
 use crate::host::arena::Arena;
 use crate::host::work::{Calibration, Work};
-use crate::plan::catalog::Plugin;
 use crate::results::{Cpu, Params};
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -45,13 +44,13 @@ pub trait Workload: Send + Sync + Sized + 'static {
     /// `done` in the round. The error says what was broken.
     fn check(&self, workers: &[&Self::Worker], done: Done) -> Result<(), String>;
 
-    /// Named counts that only grow. They are read at both ends of the window, while
-    /// the workers run.
+    /// Named counts that the threads share, and that grow only while the
+    /// [window is open](crate::window_is_open). They are read while no thread is running.
     fn tallies(&self) -> Vec<(&'static str, u64)> {
         Vec::new()
     }
 
-    /// Likewise, but for each name a count of every value from 0 up.
+    /// Named histograms, kept as [`Self::tallies`] are: a count of every value from 0 up.
     fn histograms(&self) -> Vec<(&'static str, Vec<u64>)> {
         Vec::new()
     }
@@ -70,7 +69,7 @@ pub trait Workload: Send + Sync + Sized + 'static {
     /// Has [`Self::help`] return. Called once a slice, after the workers have stopped.
     fn dismiss(&self) {}
 
-    /// Tallies of one worker's own, read by that worker between operations.
+    /// Named counts of one worker's own, which only grow. It reads them along with its counters.
     fn own_tallies(_worker: &Self::Worker) -> Vec<(&'static str, u64)> {
         Vec::new()
     }
@@ -79,23 +78,23 @@ pub trait Workload: Send + Sync + Sized + 'static {
 /// Whether an operation changed the shared state.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// It did not.
+    /// The operation only read.
     Reader = 0,
-    /// It did.
+    /// The operation changed the shared state.
     Writer = 1,
 }
 
 /// Completed operations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Done {
-    /// All of them.
+    /// All operations.
     pub ops: u64,
-    /// Those done as a [`Role::Writer`].
+    /// The operations done as a [`Role::Writer`].
     pub writes: u64,
 }
 
 impl Done {
-    /// One operation.
+    /// A count of one operation, in this `role`.
     #[inline(always)]
     pub fn one(role: Role) -> Self {
         Done { ops: 1, writes: role as u64 }
@@ -110,7 +109,7 @@ impl std::ops::AddAssign for Done {
     }
 }
 
-/// Told of the stages of each operation. Each pass has its own; in the throughput
+/// Hears of the stages of each operation. Each pass has its own; in the throughput
 /// pass every method is empty and compiles to nothing.
 pub trait Probe: Send {
     /// Whether there is known to be no hold, no think and no optional step.
@@ -119,7 +118,7 @@ pub trait Probe: Send {
     const SAMPLED: bool = false;
     /// Whether [`Self::hold`] does anything.
     const HOLDS: bool = Self::SAMPLED;
-    /// Whether the workload may keep books that would slow it, for its metrics.
+    /// Whether the workload may keep counts that would slow it, for its metrics.
     const AUDITS: bool = false;
 
     /// Does `work`, unless it is known to be none.
@@ -133,7 +132,7 @@ pub trait Probe: Send {
     #[inline(always)]
     fn request(&mut self) {}
 
-    /// It has what it asked for.
+    /// The thread has what it asked for.
     #[inline(always)]
     fn granted(&mut self) {}
 
@@ -153,6 +152,15 @@ pub struct Unobserved<const BARE: bool>;
 
 impl<const BARE: bool> Probe for Unobserved<BARE> {
     const BARE: bool = BARE;
+}
+
+/// A user's shared library.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Plugin {
+    /// The library's absolute path.
+    pub path: String,
+    /// A [`fingerprint`](crate::fingerprint) of its contents.
+    pub fingerprint: String,
 }
 
 /// What a workload is built from.

@@ -1,72 +1,114 @@
-//! One worker's counters. They are opened by the worker and read by the controller.
+//! One thread's counters, which that thread opens, switches and reads itself.
 
 use super::event::Event;
 use super::group::{Count, EventGroup};
 use super::plan::CounterPlan;
-use super::scheduler::{SchedulerClocks, SchedulerTotals};
-use std::cell::Cell;
+use super::scheduler::SchedulerTotals;
 use std::time::Instant;
 
-/// Events by name, and their group unless it would not open.
-struct Named(Vec<String>, Option<EventGroup>);
+/// The name of the event that counts a thread's time on a CPU, stolen time included.
+pub(crate) const TASK_CLOCK_NS: &str = "task_clock_ns";
 
-pub(crate) struct Meter {
-    software: Named,
-    /// Only one is on at a time.
-    hardware: Vec<Named>,
-    selected: Cell<Option<usize>>,
-    accounts: SchedulerClocks,
+/// Events that are counted together.
+struct NamedGroup {
+    names: Vec<String>,
+    /// `None` if the group would not open.
+    group: Option<EventGroup>,
+    /// The totals when the group was last switched off.
+    totals: Option<Vec<Count>>,
 }
 
-/// A meter's values at one moment.
-pub(crate) struct Reading {
-    pub(super) at: Instant,
-    pub(super) counts: Vec<(String, Option<Count>)>,
-    pub(super) totals: Option<SchedulerTotals>,
+impl NamedGroup {
+    fn switch(&self, on: bool) {
+        // Switching an open group cannot fail.
+        self.group.iter().for_each(|group| _ = group.switch(on));
+    }
+
+    /// What each event has counted since this was last asked.
+    fn growth(&mut self) -> impl Iterator<Item = (String, Option<f64>)> {
+        let now = self.group.as_ref().and_then(EventGroup::read);
+        let before = std::mem::replace(&mut self.totals, now.clone());
+        self.names.iter().enumerate().map(move |(index, name)| {
+            let [before, now] = [&before, &now].map(|totals| Some(totals.as_ref()?[index]));
+            (name.clone(), Count::growth(before, now).map(|count| count as f64))
+        })
+    }
+}
+
+/// Counts what the calling thread does between [`Meter::start`] and [`Meter::stop`]. Events are
+/// read only while they are switched off, so a slow reading adds nothing to them.
+pub(crate) struct Meter {
+    software: NamedGroup,
+    /// Only one of these is on the PMU at a time.
+    hardware: Vec<NamedGroup>,
+    /// The hardware group that counts. With `None`, no event does.
+    selected: Option<usize>,
+    started: Option<(Instant, Option<SchedulerTotals>)>,
+}
+
+/// What a thread did in one unbroken stretch.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Counts {
+    pub wall_ns: f64,
+    /// Each event's count, or `None` if it was not counted throughout.
+    pub events: Vec<(String, Option<f64>)>,
+    /// How much the scheduler's accounts of the thread grew.
+    pub scheduler: Option<SchedulerTotals>,
 }
 
 impl Meter {
     pub fn for_this_thread(plan: &CounterPlan, cpu: usize) -> Self {
         let open = |events: &Vec<Event>| {
-            let group =
-                (!events.is_empty()).then(|| EventGroup::open(events, cpu, plan.kernel).ok());
-            Named(events.iter().map(|event| event.name.clone()).collect(), group.flatten())
+            let group = match events.is_empty() {
+                true => None,
+                false => EventGroup::open(events, cpu, plan.kernel).ok(),
+            };
+            NamedGroup {
+                names: events.iter().map(|event| event.name.clone()).collect(),
+                totals: group.as_ref().and_then(EventGroup::read),
+                group,
+            }
         };
         Meter {
             software: open(&plan.software),
             hardware: plan.groups.iter().map(open).collect(),
-            selected: Cell::new(None),
-            accounts: SchedulerClocks::of_this_thread(),
+            selected: None,
+            started: None,
         }
     }
 
-    fn active(&self) -> impl Iterator<Item = &Named> {
-        let selected = self.selected.get();
-        let hardware = selected.and_then(|group| self.hardware.get(group));
-        hardware.into_iter().chain(selected.map(|_| &self.software))
+    fn active(&mut self) -> impl Iterator<Item = &mut NamedGroup> {
+        let software = self.selected.map(|_| &mut self.software);
+        self.selected.and_then(|group| self.hardware.get_mut(group)).into_iter().chain(software)
     }
 
-    /// Counts with this group of hardware events, or not at all.
-    pub fn select(&self, group: Option<usize>) {
-        // Switching an open group cannot fail.
-        let switch =
-            |on| self.active().flat_map(|named| &named.1).for_each(|group| _ = group.switch(on));
-        if group != self.selected.get() {
-            switch(false);
-            self.selected.set(group);
-            switch(true);
-        }
+    /// Starts counting, with this `group` of hardware events or with no events.
+    pub fn start(&mut self, group: Option<usize>) {
+        self.selected = group;
+        let totals = SchedulerTotals::before_stretch();
+        let at = Instant::now();
+        self.active().for_each(|group| group.switch(true));
+        self.started = Some((at, totals));
     }
 
-    pub fn read(&self) -> Reading {
-        let totals = self.accounts.totals();
-        let mut counts = Vec::new();
-        for Named(names, group) in self.active() {
-            let read = group.as_ref().and_then(EventGroup::read);
-            let count = |index: usize| Some(read.as_ref()?[index]);
-            counts
-                .extend(names.iter().enumerate().map(|(index, name)| (name.clone(), count(index))));
-        }
-        Reading { at: Instant::now(), counts, totals }
+    /// Stops counting, and gives the counts unless the meter was already stopped.
+    pub fn stop(&mut self) -> Option<Counts> {
+        let (at, before) = self.started.take()?;
+        self.active().for_each(|group| group.switch(false));
+        let wall_ns = at.elapsed().as_nanos() as f64;
+        let scheduler = before.zip(SchedulerTotals::after_stretch());
+        Some(Counts {
+            wall_ns,
+            scheduler: scheduler.map(|(before, after)| after.since(before)),
+            events: self.active().flat_map(NamedGroup::growth).collect(),
+        })
+    }
+}
+
+impl Counts {
+    /// The time that a hypervisor took while the thread was on its CPU, if that is known.
+    pub fn stolen_ns(&self) -> Option<f64> {
+        let (_, task_ns) = self.events.iter().find(|(name, _)| name == TASK_CLOCK_NS)?;
+        Some(((*task_ns)? - self.scheduler?.cpu_ns).max(0.0))
     }
 }

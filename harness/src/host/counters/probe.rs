@@ -3,10 +3,10 @@
 use super::event::{Event, SOFTWARE};
 use super::findings;
 use super::group::EventGroup;
+use super::meter::TASK_CLOCK_NS;
 use super::plan::{CounterPlan, may_count_kernel, raise_descriptor_limit};
 use super::pmu::PMUS;
 use super::proof::Evidence;
-use super::rates::TASK_CLOCK_NS;
 use super::table::{self, Transfer};
 use crate::host::finding::Finding;
 use crate::host::procfs::read_setting;

@@ -1,27 +1,56 @@
-//! The figures that say why: counters, time shares and hand-offs.
+//! The figures that say why: waits, counters, time shares and hand-offs.
 
+use super::counts::{Usage, per_op};
 use super::series::Series;
 use super::shares::{HELD_ASLEEP_NS, attribute};
-use crate::host::counters::{self, Usage};
 use crate::input::distinct;
-use crate::measure::protocol::Slice;
-use crate::measure::supervise::Round;
-use crate::plan::timing::Pass;
-use crate::results::{Distance, EventNotes, HandoffTime, Method, Record, Status, Trust};
+use crate::measure::counted::{Counted, CountedRound};
+use crate::results::{
+    Distance, EventNotes, HandoffTime, Method, Percentiles, Record, RoleFigures, Status, Trust,
+};
 use crate::round::distribution::Distribution;
+use crate::round::observed::Observed;
+use crate::round::orders::Pass;
+use crate::round::workload::Role;
+
+/// The percentiles are of the `latency` pass, which may have missed the longest wait that `every_wait` saw.
+pub(super) fn add_waits(
+    record: &mut Record,
+    throughput: &Series,
+    latency: &Series,
+    every_wait: &Series,
+) {
+    let Observed { mut waits, clocks, .. } = latency.observed();
+    waits
+        .iter_mut()
+        .zip(&every_wait.observed().waits)
+        .for_each(|(ours, all)| ours.add_longest(all));
+    let percentiles = |waits: &[Distribution]| {
+        let (figures, clocks) = Distribution::percentiles(waits).zip(clocks)?;
+        Some(Percentiles { one_in: clocks.one_in, includes_release: clocks.inside_lock, ..figures })
+    };
+    record.observed.wait_ns = percentiles(&waits);
+    if let Some([readers, writers]) = throughput.all().find_map(|slice| slice.roles.clone()) {
+        let figures = |role: Role, count| RoleFigures {
+            ops_per_sec: throughput.rate(count),
+            wait_ns: percentiles(std::slice::from_ref(&waits[role as usize])),
+        };
+        record.observed.roles.insert(readers, figures(Role::Reader, |done| done.ops - done.writes));
+        record.observed.roles.insert(writers, figures(Role::Writer, |done| done.writes));
+    }
+}
 
 pub(super) fn add_counters(
     record: &mut Record,
-    rounds: &[Round],
+    counted: &Counted,
     contender: usize,
     events: &[EventNotes],
 ) {
-    let own =
-        rounds.iter().flat_map(|round| &round.slices).filter(|(index, _)| *index == contender);
-    let counted = own
-        .map(|(_, slice)| slice)
-        .filter(|slice| matches!(slice.pass, Pass::Throughput | Pass::Events(_)));
-    record.observed.counters_per_op = counters::per_op(&counted.collect::<Vec<_>>(), events);
+    let slices = counted.rounds.iter().flat_map(|(_, slices)| slices).copied();
+    let own = slices.filter(|slice| {
+        slice.contender == contender && matches!(slice.pass, Pass::Throughput | Pass::Events(_))
+    });
+    record.observed.counters_per_op = per_op(&own.collect::<Vec<_>>(), events);
 }
 
 /// Marks the events that failed their check, and those of the user's that no contender raised.
@@ -70,32 +99,32 @@ pub(super) fn add_shares(
         (time, cpu, Some(how));
 }
 
-pub(super) fn add_handoffs(record: &mut Record, rounds: &[Round], contender: usize) {
-    /// Fewer timed hand-offs than this are chance meetings.
-    const LEAST_TIMED: u64 = 10;
-    let counted = Series::new(rounds, contender, Pass::Handoffs);
+pub(super) fn add_handoff_counts(record: &mut Record, counted: &Series) {
     let ops = counted.ops();
     record.observed.handoffs_per_op =
         counted.observed().handoffs.filter(|_| ops > 0.0).map(|counts| {
             Distance::ALL.into_iter().zip(counts.map(|count| count as f64 / ops)).collect()
         });
+}
 
-    let gaps = Series::new(rounds, contender, Pass::Gaps);
+pub(super) fn add_handoff_times(record: &mut Record, timed: &Series) {
+    /// Fewer timed hand-offs than this are chance meetings.
+    const LEAST_TIMED: u64 = 10;
     let time = |distance: Distance| {
         record.observed.handoffs_per_op.as_ref()?.get(&distance).filter(|&&each| each > 0.0)?;
-        let of_round = |(slices, round): (&Vec<&Slice>, &Round)| {
+        let of_round = |(round, slices): &CountedRound| {
             let timed = Distribution::percentiles(
-                slices.iter().map(|slice| &slice.observed.gaps[distance as usize]),
+                slices.iter().map(|slice| &slice.observed.handoff_times[distance as usize]),
             )?;
-            let floor = round.conditions.latency_ns.get(&distance).copied();
+            let floor = round.latency_ns.get(&distance).copied();
             (timed.samples >= LEAST_TIMED).then_some(HandoffTime {
                 achieved: timed.p50?,
                 floor,
                 samples: timed.samples,
             })
         };
-        // Both figures come from one round, the middle one, since the CPUs may move between rounds.
-        let mut times: Vec<_> = gaps.0.iter().zip(rounds).filter_map(of_round).collect();
+        // Both figures come from one round, the middle one, since the lines lie elsewhere in each.
+        let mut times: Vec<_> = timed.rounds.iter().filter_map(of_round).collect();
         let over_floor = |time: &HandoffTime| time.achieved as f64 / time.floor.unwrap_or(1.0);
         times.sort_by(|a, b| over_floor(a).total_cmp(&over_floor(b)));
         Some((distance, *times.get(times.len() / 2)?))

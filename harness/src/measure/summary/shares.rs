@@ -1,7 +1,7 @@
 //! Combines the scheduler's accounts and the samples into shares.
 
+use super::counts::Usage;
 use crate::host::activity::Activity;
-use crate::host::counters::Usage;
 use crate::host::sampler::Samples;
 use crate::results::{Attribution, Figures, Method};
 

@@ -1,36 +1,42 @@
 //! Summaries of made-up slices, whose right answers are known.
 
 use super::*;
-use crate::host::topology::Topology;
 use crate::input::ThreadCount;
-use crate::measure::protocol::Conditions;
+use crate::measure::supervise::Failure;
 use crate::plan::tests::catalog;
-use crate::results::stats::Verdict;
-use crate::{Plan, Request};
+use crate::results::Verdict;
+use crate::round::slice::Slice;
+use crate::{Plan, Request, Topology, judge};
 
-/// Ten rounds of `a`, `b_b`, `c` and `none` on two CPUs, where contender `i` does
-/// `ops[i]` operations a thread in 10 ms, times a drift that changes threefold between rounds.
-fn summary(threads: u64, ops: [u64; 4], failures: &[Failure]) -> Vec<Record> {
+/// Ten rounds of two turns of `a`, `b_b`, `c` and `none`, where contender `i` does `ops[i]`
+/// operations a thread in 10 ms, times a drift that changes threefold between rounds.
+fn rounds(threads: usize, ops: [u64; 4]) -> Vec<Round> {
+    let round = |number: u64| {
+        let slice = |contender: usize| Slice {
+            contender,
+            ..Slice::made_up(1e7, threads, ops[contender] * (1 + number % 3))
+        };
+        Round { turns: vec![(0..4).map(slice).collect(); 2], ..Round::default() }
+    };
+    (0..10).map(round).collect()
+}
+
+/// The results of `rounds` on two CPUs, where contender `i` is `steady[i]`.
+fn summary_of(rounds: &[Round], failures: &[Failure], steady: [Option<bool>; 4]) -> Vec<Record> {
     let (catalog, topology) = (catalog(), Topology::described("core:2 pu:1".as_ref()).unwrap());
     let request = Request {
         selectors: vec!["toy/*".into()],
-        threads: vec![ThreadCount::Exactly(threads)],
+        threads: vec![ThreadCount::Exactly(rounds[0].turns[0][0].done.len() as u64)],
         ..Request::default()
     };
     let plan = Plan::new(&catalog, &topology, &request).unwrap();
-    let slice = |contender: usize, drift: u64| {
-        Slice::made_up(1e7, threads as usize, ops[contender] * drift)
-    };
-    let round = |number: u64| Round {
-        slices: (0..8).map(|turn| (turn % 4, slice(turn % 4, 1 + number % 3))).collect(),
-        conditions: Conditions::default(),
-    };
-    summarise(
-        &plan.points[0],
-        &(0..10).map(round).collect::<Vec<_>>(),
-        failures,
-        &Setting::default(),
-    )
+    let point = &plan.points[0];
+    let measured = Measured { point, failures, lengths: &[point.timing.least; 4], steady: &steady };
+    summarise(&measured, &Counted::of(rounds), 1.0, &Setting::default())
+}
+
+fn summary(threads: usize, ops: [u64; 4], failures: &[Failure]) -> Vec<Record> {
+    summary_of(&rounds(threads, ops), failures, [None; 4])
 }
 
 fn winners(records: &[Record]) -> Vec<&str> {
@@ -88,12 +94,43 @@ fn a_failed_baseline_leaves_winners_but_no_comparisons() {
 
 #[test]
 fn the_memory_node_is_the_one_observed() {
-    let on = |nodes: Option<&[usize]>| Round {
-        conditions: Conditions { memory_nodes: nodes.map(Vec::from), ..Conditions::default() },
-        ..Round::default()
-    };
+    let on =
+        |nodes: Option<&[usize]>| Round { memory_nodes: nodes.map(Vec::from), ..Round::default() };
     assert_eq!(observed_node(&[on(Some(&[3])), on(Some(&[3]))]), Some(3));
     assert_eq!(observed_node(&[on(Some(&[3])), on(Some(&[1]))]), None);
     assert_eq!(observed_node(&[on(Some(&[1, 3]))]), None);
     assert_eq!(observed_node(&[on(None)]), None);
+}
+
+#[test]
+fn a_rare_stall_is_in_the_rate_and_the_ratio_is_that_of_the_rates() {
+    let mut rounds = rounds(2, [1000; 4]);
+    // One slice in twenty stalls for as long as five take.
+    rounds[4].turns[0][1].window_ns *= 6.0;
+    let records = summary_of(&rounds, &[], [None; 4]);
+    let [baseline, stalling] = [0, 1].map(|index| records[index].throughput.ops_per_sec.unwrap());
+    assert!((stalling.value() / baseline.value() - 0.8).abs() < 1e-9);
+    let versus = records[1].standing.vs_baseline.clone().unwrap();
+    assert!((versus.ratio.unwrap() - 0.8).abs() < 1e-9 && versus.verdict == Verdict::Unclear);
+}
+
+#[test]
+fn an_unsteady_contender_has_no_verdict_and_does_not_win() {
+    let records = summary_of(
+        &rounds(2, [1000, 2000, 500, 9000]),
+        &[],
+        [Some(true), Some(false), Some(true), None],
+    );
+    let verdict = |index: usize| records[index].standing.vs_baseline.as_ref().unwrap().verdict;
+    assert_eq!((verdict(1), verdict(2)), (Verdict::Unclear, Verdict::Slower));
+    assert_eq!(winners(&records), ["a"]);
+}
+
+#[test]
+fn a_few_slow_operations_give_a_reason_and_no_figure() {
+    let mut rounds = rounds(2, [1000, 1, 1000, 1000]);
+    rounds.iter_mut().flat_map(|round| &mut round.turns).for_each(|turn| turn[1].window_ns = 1e9);
+    let record = &summary_of(&rounds, &[], [None; 4])[1];
+    assert!(record.status == Status::Stalled && record.throughput.ops_per_sec.is_none());
+    assert!(record.reason.as_ref().unwrap().contains("too few to time"));
 }

@@ -1,0 +1,153 @@
+//! Measures one point: round by round.
+
+use super::counted::Counted;
+use super::protocol::{Orders, Round, Turn};
+use super::schedule::{arrange, shuffled};
+use super::summary::{self, Measured, Setting};
+use super::supervise::{Failure, run_round};
+use crate::error::Result;
+use crate::host::counters::CounterPlan;
+use crate::plan::timing::Schedule;
+use crate::plan::{Plan, Point};
+use crate::results::Record;
+use crate::results::stats::LEAST_ROUNDS;
+use crate::round::orders::Pass;
+use crate::round::seed::subseed;
+
+/// With `--rounds`, those that were set aside are taken again for at least this long.
+const RETAKING_NS: f64 = 5e9;
+
+/// A point while it is being measured.
+pub(super) struct PointRun<'a> {
+    plan: &'a Plan<'a>,
+    point: &'a Point<'a>,
+    counters: CounterPlan,
+    /// Hears the number of rounds that count and the seconds spent, before each round.
+    progress: &'a dyn Fn(usize, f64),
+    interrupted: &'a dyn Fn() -> bool,
+    /// The entrants that have not failed.
+    remaining: Vec<usize>,
+    failures: Vec<Failure>,
+    /// The processes started so far, each of which has its own seed.
+    started: usize,
+    /// The time that they took. A run that is suspended spends none.
+    spent_ns: f64,
+}
+
+impl<'a> PointRun<'a> {
+    pub fn new(
+        plan: &'a Plan<'a>,
+        point: &'a Point<'a>,
+        counters: CounterPlan,
+        progress: &'a dyn Fn(usize, f64),
+        interrupted: &'a dyn Fn() -> bool,
+    ) -> Self {
+        let remaining = (0..point.entrants.len()).collect();
+        PointRun {
+            plan,
+            point,
+            counters,
+            progress,
+            interrupted,
+            remaining,
+            failures: Vec::new(),
+            started: 0,
+            spent_ns: 0.0,
+        }
+    }
+
+    /// The point's results, in the order of its entrants.
+    pub fn measure(mut self, setting: &Setting) -> Result<Vec<Record>> {
+        (self.progress)(0, 0.0);
+        let lengths = vec![self.point.effort.least; self.point.entrants.len()];
+        let schedule = Schedule::new(self.point.timing, &lengths, self.plan.quick);
+        let steady = vec![None; lengths.len()];
+        let mut rounds = Vec::new();
+        self.fixed_rounds(self.plan.rounds.unwrap_or(10), &schedule, &mut rounds)?;
+
+        let counted = Counted::of(&rounds);
+        Ok(summary::summarise(&self.measured(&schedule, &steady), &counted, 1.0, setting))
+    }
+
+    fn measured<'b>(&'b self, schedule: &'b Schedule, steady: &'b [Option<bool>]) -> Measured<'b> {
+        Measured { point: self.point, failures: &self.failures, lengths: &schedule.lengths, steady }
+    }
+
+    /// Adds to `rounds` until so many as are `wanted` count, or retaking them has gone on too long.
+    fn fixed_rounds(
+        &mut self,
+        wanted: usize,
+        schedule: &Schedule,
+        rounds: &mut Vec<Round>,
+    ) -> Result<()> {
+        let mut deadline_ns = f64::INFINITY;
+        while !self.remaining.is_empty() {
+            let counted = Counted::of(rounds).len();
+            if rounds.len() == wanted && deadline_ns.is_infinite() {
+                let retaking_ns =
+                    if wanted < LEAST_ROUNDS { 0.0 } else { RETAKING_NS.max(2.0 * self.spent_ns) };
+                deadline_ns = self.spent_ns + retaking_ns;
+            }
+            if counted >= wanted || self.spent_ns >= deadline_ns {
+                break;
+            }
+            self.add_round(schedule, counted, rounds)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the round that is to follow so many as have `counted`, so that the observations of one
+    /// that was set aside are made again.
+    fn add_round(
+        &mut self,
+        schedule: &Schedule,
+        counted: usize,
+        rounds: &mut Vec<Round>,
+    ) -> Result<()> {
+        (self.progress)(counted, self.spent_ns / 1e9);
+        let passes = schedule.passes(counted, self.counters.groups.len());
+        let orders = arrange(&passes, &self.remaining, self.seed(), rounds.len());
+        let turn = |(pass, order): (Pass, Vec<usize>)| Turn {
+            pass,
+            slices: order
+                .into_iter()
+                .map(|index| (index, schedule.lengths_of(index, pass)))
+                .collect(),
+        };
+        rounds.extend(self.round(&self.remaining.clone(), orders.into_iter().map(turn).collect())?);
+        Ok(())
+    }
+
+    fn seed(&self) -> u64 {
+        subseed(self.plan.seed, self.point.number)
+    }
+
+    /// Runs `turns` of `contenders` in a fresh process. If one of them fails there is no round, and
+    /// that one takes no further part.
+    fn round(&mut self, contenders: &[usize], turns: Vec<Turn>) -> Result<Option<Round>> {
+        let seed = subseed(self.seed(), self.started);
+        self.started += 1;
+        let named = |index: usize| {
+            let contender = self.point.entrants[index].contender;
+            (index, contender.name.clone(), contender.plugin.clone())
+        };
+        let orders = Orders {
+            setup: self.plan.round_setup(self.point, self.counters.clone(), seed)?,
+            spare_cpus: self.plan.spare_cpus(self.point),
+            suite: self.point.suite.name.into(),
+            contenders: shuffled(contenders, seed).into_iter().map(named).collect(),
+            turns,
+        };
+        match run_round(&orders, self.interrupted)? {
+            Ok((round, took)) => {
+                self.spent_ns += took.as_nanos() as f64;
+                Ok(Some(round))
+            }
+            Err(failure) => {
+                self.remaining.retain(|&contender| contender != failure.contender);
+                self.failures.push(failure);
+                Ok(None)
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! A suite's own figures, from its workload's tallies, levels and histograms.
+
+use super::series::Series;
+use crate::plan::Point;
+use crate::plan::catalog::Per;
+use crate::results::Record;
+use crate::results::stats::median;
+use std::collections::BTreeMap;
+
+/// `audited` is the pass whose probe [`AUDITS`](crate::Probe::AUDITS).
+pub(super) fn add_metrics(
+    record: &mut Record,
+    point: &Point,
+    throughput: &Series,
+    audited: &Series,
+) {
+    let rounds = || throughput.rounds.iter().map(|(round, _)| round);
+    for name in rounds().take(1).flat_map(|round| round.achieved.keys()) {
+        let timed = rounds().filter_map(|round| *round.achieved.get(name)?);
+        record.observed.achieved.insert(name.clone(), median(timed));
+    }
+    record.observed.histograms = throughput.observed().histograms;
+    let (tallies, audited) = (throughput.tallies(), audited.tallies());
+    let tally = |tallies: &BTreeMap<String, f64>, name: &str| tallies.get(name).copied();
+    let metered_ops = throughput.all().map(|slice| slice.metered.ops).sum();
+    let quotient =
+        |count: Option<f64>, all: Option<f64>| Some(count? / all.filter(|&all| all > 0.0)?);
+    for metric in point.suite.metrics {
+        let levels = throughput
+            .rounds
+            .iter()
+            .filter_map(|(_, slices)| slices.last()?.levels.get(metric.tally));
+        let (level, total) = (median(levels.copied()), tally(&tallies, metric.tally));
+        if level.is_none() && total.is_none() {
+            continue;
+        }
+        let value = match metric.per {
+            Per::Level => level,
+            Per::Op => quotient(total, Some(metered_ops)),
+            Per::Second => quotient(total, Some(throughput.timed_ns() / 1e9)),
+            Per::Tally(other) => quotient(total, tally(&tallies, other)),
+            Per::Audited(other) => quotient(tally(&audited, metric.tally), tally(&audited, other)),
+        };
+        let figures = if point.params.0.contains_key(metric.name) {
+            &mut record.observed.achieved
+        } else {
+            &mut record.observed.metrics
+        };
+        figures.insert(metric.name.into(), value);
+    }
+}

@@ -1,0 +1,100 @@
+//! How fast each contender of a point was, and what follows from that.
+
+use super::series::Series;
+use crate::input::format_duration;
+use crate::measure::counted::Counted;
+use crate::measure::supervise::Failure;
+use crate::plan::Point;
+use crate::plan::timing::collapsed;
+use crate::results::stats::{self, median};
+use crate::results::verdicts::judge_at_look;
+use crate::results::{Record, RoundFigures, Status, Throughput};
+use crate::round::orders::{Lengths, Pass};
+use crate::round::slice::Slice;
+
+/// A window is planned to hold a hundred operations. With fewer than this, and each of them slower
+/// than [`SLOW_OPERATION_NS`], the plan has misjudged the workload.
+const LEAST_OPS_IN_WINDOW: f64 = 10.0;
+/// Longer than the scheduler would keep a worker from its CPU.
+const SLOW_OPERATION_NS: f64 = 100e6;
+
+/// A point, and what is known of each entrant besides its slices.
+pub(crate) struct Measured<'a> {
+    pub point: &'a Point<'a>,
+    pub failures: &'a [Failure],
+    pub lengths: &'a [Lengths],
+    pub steady: &'a [Option<bool>],
+}
+
+/// The point's results with their throughput and verdicts, at a look that has `error_share`.
+pub(in crate::measure) fn verdicts(
+    measured: &Measured,
+    counted: &Counted,
+    error_share: f64,
+) -> Vec<Record> {
+    let mut records = measured.point.planned();
+    for (index, record) in records.iter_mut().enumerate() {
+        let series = Series::new(counted, index, Pass::Throughput);
+        if let Some(failure) = measured.failures.iter().find(|failure| failure.contender == index) {
+            (record.status, record.reason) = (failure.status, Some(failure.reason.clone()));
+        } else if let Some(reason) = too_few_operations(measured.point, &series) {
+            (record.status, record.reason) = (Status::Stalled, Some(reason));
+        } else {
+            record.status = Status::Ok;
+            record.throughput = Throughput {
+                steady: measured.steady[index],
+                warm_ns: Some(measured.lengths[index].warm_ns),
+                window_ns: Some(measured.lengths[index].window_ns),
+                core_distance_ns: counted.distance_ns,
+                disturbed: counted.disturbed,
+                ..figures(measured.point, &series)
+            };
+        }
+    }
+    judge_at_look(&mut records, error_share);
+    records
+}
+
+fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
+    let (ops, timed_ns) = (series.ops(), series.timed_ns());
+    let few = ops < LEAST_OPS_IN_WINDOW * series.all().count() as f64;
+    if point.timing.crowded() || !few || timed_ns < ops * SLOW_OPERATION_NS {
+        return None;
+    }
+    let window_ns = 100.0 * timed_ns / ops.max(1.0);
+    Some(format!(
+        "only {ops} operations ended in {:.1} s, which is too few to time; a window would need about {}: \
+         raise --time, or shorten the work",
+        timed_ns / 1e9,
+        format_duration((window_ns / 1e9).ceil() * 1e9)
+    ))
+}
+
+fn figures(point: &Point, series: &Series) -> Throughput {
+    let ops_per_sec = series.rate(|done| done.ops);
+    let typical = ops_per_sec.map_or(0.0, |rate| rate.median);
+    let share_of = |thread: usize| {
+        series.all().map(|slice| slice.done[thread].ops).sum::<u64>() as f64 / series.ops().max(1.0)
+    };
+    let shares: Vec<_> = (0..point.threads()).map(share_of).collect();
+    // Slice by slice: a lock that starves another thread each time is fair only on average.
+    let fairness = |slice: &Slice| {
+        stats::fairness(&slice.done.iter().map(|done| done.ops as f64).collect::<Vec<_>>())
+    };
+    let round =
+        |((ops_per_sec, timed_ns), (_, slices)): ((f64, f64), &(_, Vec<&Slice>))| RoundFigures {
+            ops_per_sec,
+            slices: slices.iter().map(|slice| slice.ops_per_sec()).collect(),
+            timed_ns: Some(timed_ns),
+            core_distance_ns: median(slices.iter().flat_map(|slice| slice.distance_ns).flatten()),
+        };
+    Throughput {
+        ops_per_sec,
+        collapsed: point.timing.crowded() && collapsed(point.pace(), typical),
+        ops_by_thread: Some(shares.iter().map(|share| typical * share).collect()),
+        fairness: median(series.all().filter_map(fairness)),
+        drain_ns: series.all().map(|slice| slice.drain_ns).reduce(f64::max),
+        rounds: series.by_round(|done| done.ops).zip(&series.rounds).map(round).collect(),
+        ..Throughput::default()
+    }
+}

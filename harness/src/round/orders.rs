@@ -1,0 +1,74 @@
+//! What a round and each of its slices are told to do. All of it is plain data.
+
+use crate::host::counters::CounterPlan;
+use crate::results::{Cpu, Params};
+use serde::{Deserialize, Serialize};
+
+/// Where and with what a round runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RoundSetup {
+    pub hwloc_xml: String,
+    /// The CPU of each worker.
+    pub cpus: Vec<Cpu>,
+    pub helper_cpu: Option<Cpu>,
+    pub memory_node: Option<usize>,
+    pub params: Params,
+    pub counters: CounterPlan,
+    pub seed: u64,
+}
+
+/// What a slice observes. Each observation would disturb the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Pass {
+    /// Counts operations, with no clock in the loop.
+    #[default]
+    Throughput,
+    /// Counts operations in each of [`PILOT_BINS`] parts of the window, to see when the rate settles.
+    Pilot,
+    /// Times as many waits as can be timed without changing them.
+    Latency,
+    /// Samples what each worker is doing.
+    Sampling,
+    /// Counts changes of holder.
+    Handoffs,
+    /// Times every wait and every change of holder, whatever that costs, to find the longest wait.
+    EveryWait,
+    /// Counts this group of events, which did not fit on the PMU beside the first.
+    Events(usize),
+}
+
+/// The parts into which a pilot's window is cut.
+pub(crate) const PILOT_BINS: usize = 32;
+
+impl Pass {
+    /// The group of hardware events that the pass counts.
+    pub fn event_group(self) -> Option<usize> {
+        match self {
+            Pass::Throughput | Pass::Pilot => Some(0),
+            Pass::Events(group) => Some(group),
+            _ => None,
+        }
+    }
+}
+
+/// How long a slice warms up, and how long it then counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lengths {
+    pub warm_ns: f64,
+    pub window_ns: f64,
+}
+
+/// How a contender fared in its latest throughput slice, which tells an observer how much it may do.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Regime {
+    /// The time from one operation to the next, of all workers together.
+    pub ns_per_op: f64,
+    /// The share of their time that the workers were on a CPU.
+    pub cpu_share: f64,
+}
+
+impl Default for Regime {
+    fn default() -> Self {
+        Regime { ns_per_op: f64::INFINITY, cpu_share: 1.0 }
+    }
+}

@@ -1,0 +1,157 @@
+//! A worker: a pinned thread that takes plain-data commands, and keeps its own pacer and meter.
+
+use super::handoff::HandoffCounter;
+use super::instance::{AnyObserver, Instance};
+use super::latency::WaitTimer;
+use super::observed::Observed;
+use super::orders::{Pass, Regime, RoundSetup};
+use super::pacer::Pacer;
+use super::seed::subseed;
+use super::window::{Operations, Passage, Window};
+use super::workload::Setup;
+use super::{last_holder, metering};
+use crate::host::counters::{Meter, thread_cpu_time};
+use crate::host::pin;
+use crate::host::ping_pong::PingPong;
+use crate::host::sampler::Sampler;
+use crate::host::threads::PinnedThread;
+use crate::host::work::Calibration;
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock};
+
+/// What a controller asks of a worker. Each gets one [`Reply`].
+#[derive(Clone, Copy)]
+pub(super) enum Command {
+    /// Build your own part of this contender, at an offset that `seed` chooses.
+    Build { contender: usize, seed: u64 },
+    /// Go through one slice of this contender.
+    Run { contender: usize, pass: Pass, regime: Regime },
+    /// Be this contender's helper thread until you are dismissed.
+    Help { contender: usize },
+    /// Pass cache lines back and forth with another worker, of which one `serves`.
+    PingPong { serves: bool },
+    /// Time the busy work that should take so many nanoseconds.
+    TimeWork(f64),
+    /// Tell how much CPU time you have had.
+    CpuTime,
+    /// Tell how long work takes on your CPU.
+    Calibration,
+}
+
+/// A worker's answer to a [`Command`].
+pub(super) enum Reply {
+    Done,
+    Ran(Box<(Passage, Observed)>),
+    /// The worker was found on another CPU than its own.
+    Moved(String),
+    /// What was timed, in nanoseconds, if it could be.
+    Timed(Option<f64>),
+    /// The thread's CPU time: exactly, and as the scheduler's tick sampled it.
+    CpuTime([f64; 2]),
+    Calibration(Calibration),
+}
+
+/// The memory that a round's threads share, to which commands refer.
+pub(super) struct Shared {
+    pub setup: RoundSetup,
+    pub window: Window,
+    pub ping_pong: &'static PingPong,
+    /// Each contender that has been built, by its index.
+    pub instances: RwLock<HashMap<usize, Arc<Instance>>>,
+}
+
+impl Shared {
+    pub fn instance(&self, contender: usize) -> Arc<Instance> {
+        self.instances.read().unwrap_or_else(PoisonError::into_inner)[&contender].clone()
+    }
+}
+
+/// One thread of a round.
+pub(super) struct Worker<'a> {
+    thread: &'a PinnedThread,
+    shared: &'a Shared,
+}
+
+impl<'a> Worker<'a> {
+    /// Makes the calling thread, which `thread` describes, a worker that runs operations.
+    pub fn new(thread: &'a PinnedThread, shared: &'a Shared) -> Self {
+        last_holder::identify(thread.index);
+        metering::install(Meter::for_this_thread(&shared.setup.counters, thread.cpu.id));
+        Worker { thread, shared }
+    }
+
+    /// Makes the calling thread one that only helps, and so has no meter.
+    pub fn helper(thread: &'a PinnedThread, shared: &'a Shared) -> Self {
+        Worker { thread, shared }
+    }
+
+    fn setup(&self) -> Setup<'a> {
+        let (thread, round) = (self.thread, &self.shared.setup);
+        Setup {
+            worker: Some(thread.index),
+            arena: Some(&thread.arena),
+            calibration: thread.calibration,
+            ..Setup::detached(&round.params, &round.cpus, subseed(round.seed, thread.index))
+        }
+    }
+
+    pub fn obey(&self, command: Command) -> Reply {
+        let Worker { thread, shared } = *self;
+        match command {
+            Command::Build { contender, seed } => {
+                thread.arena.scatter(subseed(seed, thread.index));
+                shared.instance(contender).0.build_worker(thread.index, &self.setup());
+                Reply::Done
+            }
+            Command::Run { contender, pass, regime } => {
+                let outcome = self.run(&shared.instance(contender), pass, regime);
+                pin::verify(thread.cpu.id)
+                    .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
+            }
+            Command::Help { contender } => {
+                shared.instance(contender).0.help();
+                Reply::Done
+            }
+            Command::PingPong { serves } => Reply::Timed(shared.ping_pong.play(serves)),
+            Command::TimeWork(ns) => Reply::Timed(Some(thread.calibration.work(ns).time())),
+            Command::Calibration => Reply::Calibration(thread.calibration),
+            Command::CpuTime => Reply::CpuTime(thread_cpu_time()),
+        }
+    }
+
+    fn run(&self, instance: &Instance, pass: Pass, regime: Regime) -> (Passage, Observed) {
+        let Shared { setup: RoundSetup { cpus, counters, .. }, window, .. } = self.shared;
+        let drive =
+            |operations: &mut dyn Operations| window.pass_through(operations, pass.event_group());
+        let run = |pacer, observer: AnyObserver| {
+            instance.0.run(self.thread.index, pacer, observer, &drive)
+        };
+        let pacer = Pacer::new(&self.setup());
+        match pass {
+            Pass::Throughput | Pass::Pilot | Pass::Events(_) => {
+                (run(pacer, AnyObserver::None), Observed::default())
+            }
+            Pass::Sampling => {
+                // A worker that cannot be sampled is left out of the samples.
+                let sampler = counters.sampling.and_then(|method| {
+                    let period_ns = Sampler::period_ns(method, cpus.len(), regime.cpu_share);
+                    Sampler::start(method, self.thread.cpu.id, period_ns).ok()
+                });
+                let passage = run(pacer, AnyObserver::Marked);
+                let samples = sampler.map(Sampler::finish).unwrap_or_default();
+                (passage, Observed { samples, ..Observed::default() })
+            }
+            Pass::Handoffs => {
+                let mut counter = HandoffCounter::new(cpus);
+                let passage = run(pacer, AnyObserver::Handoffs(&mut counter));
+                (passage, Observed { handoffs: counter.counts(), ..Observed::default() })
+            }
+            Pass::Latency | Pass::EveryWait => {
+                let (mut timer, pacer) =
+                    WaitTimer::new(cpus, pacer, regime.ns_per_op, pass == Pass::EveryWait);
+                let passage = run(pacer, AnyObserver::Waits(&mut timer));
+                (passage, timer.finish(window.closed_ns()))
+            }
+        }
+    }
+}
