@@ -2,6 +2,7 @@
 
 use super::arena::Arena;
 use super::pin;
+use super::resources::thread_limit;
 use super::work::Calibration;
 use crate::error::{Error, Result};
 use crate::results::Cpu;
@@ -60,7 +61,7 @@ impl PinnedThreads {
                 Error::Host(format!(
                     "cannot start thread {} of {count}: {}",
                     index + 1,
-                    "see `ulimit -u`"
+                    thread_limit()
                 ))
             })?;
             inboxes.push(inbox);

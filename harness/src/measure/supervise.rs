@@ -2,6 +2,7 @@
 
 use super::protocol::{Event, Orders, ROUND_ARGUMENT, Round};
 use crate::error::{Error, Result};
+use crate::host::resources::memory_limit;
 use crate::results::Status;
 use crossbeam::channel::{Receiver, RecvTimeoutError, unbounded};
 use std::io::{self, BufRead, BufReader, Write};
@@ -17,6 +18,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Silence allowed while threads start or a contender builds its state.
 const SET_UP: Duration = Duration::from_secs(120);
 
+/// How often one round may be suspended and taken again.
+const SUSPENSIONS: usize = 10;
 /// What Rust prints when the host has no memory to give, before it aborts.
 const OUT_OF_MEMORY: &str = "memory allocation of ";
 
@@ -40,6 +43,17 @@ impl Drop for Supervised {
 }
 
 impl Supervised {
+    /// Whether it has been stopped by a signal, or continued after that, since this was last asked.
+    fn was_suspended(&self) -> bool {
+        let flags = libc::WSTOPPED | libc::WCONTINUED | libc::WNOHANG;
+        // SAFETY: all zeros is a valid `siginfo_t`, whose pid the call sets only if there is news.
+        // Without `WEXITED`, the child is not reaped.
+        unsafe {
+            let mut news: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_PID, self.0.id(), &mut news, flags) == 0 && news.si_pid() != 0
+        }
+    }
+
     /// How it ended. It has closed its pipe, so it is dead or dying; the kill is for one that is not.
     fn ending(&mut self) -> String {
         let _ = self.0.kill();
@@ -51,6 +65,8 @@ impl Supervised {
 enum Outcome {
     Finished(Box<Round>),
     Spoiled(Failure),
+    /// It was stopped by a signal, so its times mean nothing.
+    Suspended,
 }
 
 /// What the child is doing, which says whose fault a failure is.
@@ -105,15 +121,24 @@ pub(super) fn run_round(
     orders: &Orders,
     interrupted: &dyn Fn() -> bool,
 ) -> Result<Result<(Round, Duration), Failure>> {
-    let start = Instant::now();
-    Ok(match attempt(orders, interrupted)? {
-        Outcome::Finished(round) => Ok((*round, start.elapsed())),
-        Outcome::Spoiled(failure) => Err(failure),
-    })
+    for _ in 0..=SUSPENSIONS {
+        let start = Instant::now();
+        match attempt(orders, interrupted)? {
+            Outcome::Finished(round) => return Ok(Ok((*round, start.elapsed()))),
+            Outcome::Spoiled(failure) => return Ok(Err(failure)),
+            Outcome::Suspended => {}
+        }
+    }
+    Err(Error::Host(
+        "something keeps stopping the process of a round with a signal, such as SIGSTOP".into(),
+    ))
 }
 
 fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
-    let cannot_start = |error: io::Error| Error::Host(format!("cannot start a round: {error}"));
+    let cannot_start = |error: io::Error| {
+        let limit = memory_limit().map(|limit| format!("; {limit}")).unwrap_or_default();
+        Error::Host(format!("cannot start a round: {error}{limit}"))
+    };
     let mut child = spawn().map_err(cannot_start)?;
     let piped = "all three streams are piped";
     let events = lines_of(child.0.stdout.take().expect(piped)).map_err(cannot_start)?;
@@ -128,6 +153,8 @@ fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
         let heard = events.recv_timeout(TICK);
         if interrupted() {
             return Err(Error::Interrupted);
+        } else if child.was_suspended() {
+            return Ok(Outcome::Suspended);
         }
         complaints.try_iter().for_each(|line| complaint.add(&line));
         let event = match heard {
@@ -170,12 +197,22 @@ fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
         }
     };
 
-    match activity {
-        Activity::Building(contender) | Activity::Running(contender) => {
+    let limit = memory_limit();
+    match (activity, complaint.line.filter(|_| complaint.out_of_memory)) {
+        // With no limit, a running contender that exhausts memory has a leak of its own.
+        (Activity::Running(contender), Some(_)) if limit.is_none() => {
             Ok(Outcome::Spoiled(Failure { contender, status, reason }))
         }
-        Activity::Idle => {
-            Err(Error::Host(format!("a round failed outside any contender: {reason}")))
+        (_, Some(line)) => Err(Error::Host(format!(
+            "the host has too little memory for a round ({line}): {}, or choose smaller sizes",
+            limit.as_deref().unwrap_or("free some")
+        ))),
+        (Activity::Building(contender) | Activity::Running(contender), None) => {
+            Ok(Outcome::Spoiled(Failure { contender, status, reason }))
+        }
+        (Activity::Idle, None) => {
+            let limit = limit.map(|limit| format!("; {limit}")).unwrap_or_default();
+            Err(Error::Host(format!("a round failed outside any contender: {reason}{limit}")))
         }
     }
 }
