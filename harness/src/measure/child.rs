@@ -13,6 +13,9 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+/// How often a disturbed slice is taken in all. If none is better, the disturbance is a lasting one.
+const ATTEMPTS: usize = 3;
+
 /// The pipe to the parent.
 #[derive(Clone)]
 struct Outbox(Arc<Mutex<File>>);
@@ -77,7 +80,8 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
 
     outbox.send(&Event::Idle);
     let distance_ns = controller.core_distance(None);
-    let mut turns = Turns { controller, outbox, round: Round::default(), distance_ns };
+    let mut turns =
+        Turns { controller, outbox, round: Round::default(), distance_ns, retaking: true };
     orders.turns.iter().try_for_each(|turn| turns.take(turn))?;
     let Turns { controller, round, .. } = turns;
 
@@ -99,6 +103,8 @@ struct Turns<'a> {
     round: Round,
     /// The latest reading of the core distance.
     distance_ns: Option<f64>,
+    /// Whether disturbed slices are still taken again at once.
+    retaking: bool,
 }
 
 impl Turns<'_> {
@@ -108,7 +114,20 @@ impl Turns<'_> {
         }
         let mut turn = Vec::new();
         for &(contender, lengths) in slices {
-            turn.push(self.slice(contender, *pass, lengths)?);
+            let mut slice = self.slice(contender, *pass, lengths)?;
+            // A pilot traces fresh state, which a second attempt would not have.
+            if self.retaking && *pass != Pass::Pilot {
+                for _ in 1..ATTEMPTS {
+                    if !slice.disturbed {
+                        break;
+                    } else if *pass == Pass::Throughput {
+                        self.round.retaken.push(contender);
+                    }
+                    slice = self.slice(contender, *pass, lengths)?;
+                }
+                self.retaking = !slice.disturbed;
+            }
+            turn.push(slice);
         }
         self.round.turns.push(turn);
         Ok(())

@@ -65,7 +65,14 @@ impl<'a> PointRun<'a> {
         let mut rounds = Vec::new();
         self.fixed_rounds(self.plan.rounds.unwrap_or(10), &schedule, &mut rounds)?;
 
-        let counted = Counted::of(&rounds);
+        let mut counted = Counted::of(&rounds);
+        // Too few rounds for a verdict are not taken again, so all of them must serve.
+        let needed = self.plan.rounds.filter(|&wanted| wanted < LEAST_ROUNDS).unwrap_or(1);
+        if counted.len() < needed {
+            counted = Counted::regardless(
+                &rounds[..rounds.len().min(self.plan.rounds.unwrap_or(usize::MAX))],
+            );
+        }
         Ok(summary::summarise(&self.measured(&schedule, &steady), &counted, 1.0, setting))
     }
 

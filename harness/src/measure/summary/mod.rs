@@ -44,6 +44,7 @@ pub(super) fn summarise(
     setting: &Setting,
 ) -> Vec<Record> {
     let mut records = verdicts(measured, counted, error_share);
+    throughput::add_other_distances(&mut records, measured, counted);
     for (index, record) in records.iter_mut().enumerate() {
         if setting.nodes > 1 && !counted.all.is_empty() {
             record.memory_node = observed_node(counted.all);

@@ -31,9 +31,10 @@ impl<'a> Series<'a> {
     pub fn or_any(counted: &Counted<'a>, contender: usize, pass: Pass) -> Self {
         let series = Self::new(counted, contender, pass);
         match series.rounds.is_empty() {
-            true => {
-                Series { makeshift: true, ..Self::new(&Counted::of(counted.all), contender, pass) }
-            }
+            true => Series {
+                makeshift: true,
+                ..Self::new(&Counted::regardless(counted.all), contender, pass)
+            },
             false => series,
         }
     }

@@ -127,6 +127,28 @@ fn an_unsteady_contender_has_no_verdict_and_does_not_win() {
 }
 
 #[test]
+fn a_second_distance_has_its_own_ratios() {
+    let at = |ns: f64, ops, count: usize| {
+        let mut rounds = rounds(2, ops);
+        let slices = rounds.iter_mut().flat_map(|round| round.turns.iter_mut().flatten());
+        slices.for_each(|slice| slice.distance_ns = [Some(ns); 2]);
+        rounds[..count].to_vec()
+    };
+    let rounds =
+        [at(28.0, [1000, 1500, 1000, 1000], 6), at(120.0, [1000, 500, 1000, 1000], 9)].concat();
+    let record = &summary_of(&rounds, &[], [None; 4])[1];
+    let [near] = &record.throughput.other_distances[..] else { panic!("{record:?}") };
+    let ratio = |versus: &Option<crate::results::Comparison>| {
+        (100.0 * versus.as_ref().unwrap().ratio.unwrap()).round()
+    };
+    assert_eq!(
+        (record.throughput.core_distance_ns, ratio(&record.standing.vs_baseline)),
+        (Some(120.0), 50.0)
+    );
+    assert_eq!((near.core_distance_ns, near.rounds, ratio(&near.vs_baseline)), (28.0, 6, 150.0));
+}
+
+#[test]
 fn a_few_slow_operations_give_a_reason_and_no_figure() {
     let mut rounds = rounds(2, [1000, 1, 1000, 1000]);
     rounds.iter_mut().flat_map(|round| &mut round.turns).for_each(|turn| turn[1].window_ns = 1e9);

@@ -8,7 +8,7 @@ use crate::plan::Point;
 use crate::plan::timing::collapsed;
 use crate::results::stats::{self, median};
 use crate::results::verdicts::judge_at_look;
-use crate::results::{Record, RoundFigures, Status, Throughput};
+use crate::results::{OtherDistance, Record, RoundFigures, Status, Throughput, Verdict};
 use crate::round::orders::{Lengths, Pass};
 use crate::round::slice::Slice;
 
@@ -46,6 +46,7 @@ pub(in crate::measure) fn verdicts(
                 warm_ns: Some(measured.lengths[index].warm_ns),
                 window_ns: Some(measured.lengths[index].window_ns),
                 core_distance_ns: counted.distance_ns,
+                set_aside: Some(counted.set_aside(index)),
                 disturbed: counted.disturbed,
                 ..figures(measured.point, &series)
             };
@@ -53,6 +54,29 @@ pub(in crate::measure) fn verdicts(
     }
     judge_at_look(&mut records, error_share);
     records
+}
+
+/// Gives `records` their figures at each further distance. The point's error rate is spent on its
+/// usual one, so these have intervals but no verdicts.
+pub(super) fn add_other_distances(records: &mut [Record], measured: &Measured, counted: &Counted) {
+    for other in counted.other_distances() {
+        for (record, there) in records.iter_mut().zip(verdicts(measured, &other, 1.0)) {
+            let (Some(rate), Some(core_distance_ns), Status::Ok) =
+                (there.throughput.ops_per_sec, other.distance_ns, record.status)
+            else {
+                continue;
+            };
+            let mut vs_baseline = there.standing.vs_baseline;
+            vs_baseline.iter_mut().for_each(|versus| versus.verdict = Verdict::Unclear);
+            let (rounds, ops_per_sec) = (other.len(), rate.value());
+            record.throughput.other_distances.push(OtherDistance {
+                core_distance_ns,
+                rounds,
+                ops_per_sec,
+                vs_baseline,
+            });
+        }
+    }
 }
 
 fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
