@@ -4,6 +4,7 @@ pub(crate) mod activity;
 pub(crate) mod arena;
 pub(crate) mod core_latency;
 pub(crate) mod counters;
+pub(crate) mod cpu_times;
 pub(crate) mod describe;
 pub(crate) mod doctor;
 pub(crate) mod finding;

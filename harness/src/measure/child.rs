@@ -79,7 +79,7 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
     }
 
     outbox.send(&Event::Idle);
-    let distance_ns = controller.core_distance(None);
+    let (ledger, distance_ns) = (controller.cpu_ledger(), controller.core_distance(None));
     let mut turns =
         Turns { controller, outbox, round: Round::default(), distance_ns, retaking: true };
     orders.turns.iter().try_for_each(|turn| turns.take(turn))?;
@@ -88,6 +88,7 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
     outbox.send(&Event::Idle);
     let work = suite.parameters.iter().filter(|parameter| parameter.kind == Kind::Work);
     Ok(Round {
+        disturbed: controller.cpu_ledger().disturbed_since(&ledger),
         achieved: work
             .map(|parameter| (parameter.name.into(), controller.time_work(parameter.name)))
             .collect(),

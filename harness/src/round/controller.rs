@@ -4,6 +4,7 @@ use super::instance::Instance;
 use super::metering::CPU_NS;
 use super::observed::{Observed, growth};
 use super::orders::{Lengths, Pass, Regime, RoundSetup};
+use super::other_programs::CpuLedger;
 use super::seed::subseed;
 use super::slice::Slice;
 use super::window::Window;
@@ -12,11 +13,11 @@ use super::workers::Workers;
 use super::workload::{Plugin, Setup};
 use crate::error::Result;
 use crate::host::arena::Arena;
-use crate::host::counters::raise_descriptor_limit;
-use crate::host::pin;
+use crate::host::counters::{raise_descriptor_limit, thread_cpu_time};
 use crate::host::ping_pong::PingPong;
 use crate::host::topology::reload;
 use crate::host::work::Calibration;
+use crate::host::{cpu_times, pin};
 use crate::results::Distance;
 use crate::results::stats::median;
 use std::collections::{BTreeMap, HashMap};
@@ -198,5 +199,19 @@ impl Controller {
     pub fn time_work(&self, name: &str) -> Option<f64> {
         let ns = self.shared.setup.params.number(name);
         median(self.workers.ask_all(Command::TimeWork(ns)).into_iter().filter_map(timed))
+    }
+
+    /// The time that the workers' CPUs have been busy so far, and how much of that was this round's.
+    pub fn cpu_ledger(&self) -> CpuLedger {
+        let RoundSetup { cpus, helper_cpu, .. } = &self.shared.setup;
+        let mut ledger = CpuLedger::new(cpu_times::read(), thread_cpu_time());
+        let threads = [&self.workers].into_iter().chain(&self.helper);
+        let replies = threads.flat_map(|threads| threads.ask_all(Command::CpuTime));
+        for (cpu, reply) in cpus.iter().chain(helper_cpu).zip(replies) {
+            if let Reply::CpuTime(time) = reply {
+                ledger.add_own(cpu.id, time);
+            }
+        }
+        ledger
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod metering;
 pub(crate) mod observed;
 mod observer;
 pub(crate) mod orders;
+mod other_programs;
 pub(crate) mod pacer;
 pub(crate) mod phase;
 pub(crate) mod seed;
