@@ -3,6 +3,7 @@
 mod causes;
 mod counts;
 mod metrics;
+mod perturbation;
 mod series;
 pub(crate) mod shares;
 #[cfg(test)]
@@ -16,16 +17,8 @@ use super::counted::Counted;
 use super::protocol::Round;
 use crate::results::{EventNotes, Method, Record, Status};
 use crate::round::orders::Pass;
+use perturbation::Passes;
 use series::Series;
-
-/// One contender's slices of each pass.
-struct Passes<'a> {
-    throughput: Series<'a>,
-    latency: Series<'a>,
-    handoffs: Series<'a>,
-    every_wait: Series<'a>,
-    sampling: Series<'a>,
-}
 
 /// What a summary needs to know of the host.
 #[derive(Default)]
@@ -68,6 +61,10 @@ pub(super) fn summarise(
         // With more threads than CPUs, a hand-off's time is the scheduler's.
         if !measured.point.timing.crowded() {
             causes::add_handoff_times(record, &passes.every_wait);
+        }
+        // A collapsed rate differs tenfold from slice to slice, whatever observes it.
+        if !record.throughput.collapsed {
+            record.observed.perturbed = passes.perturbed(&record.observed);
         }
     }
     causes::distrust_zeros(&mut records, setting.events);

@@ -156,3 +156,15 @@ fn a_few_slow_operations_give_a_reason_and_no_figure() {
     assert!(record.status == Status::Stalled && record.throughput.ops_per_sec.is_none());
     assert!(record.reason.as_ref().unwrap().contains("too few to time"));
 }
+
+#[test]
+fn a_pass_that_runs_at_another_rate_is_marked() {
+    let perturbed = |ops: u64| {
+        let mut rounds = rounds(2, [1000; 4]);
+        let mut slice = Slice { pass: Pass::Handoffs, ..Slice::made_up(1e7, 2, ops) };
+        slice.observed.handoffs = Some([0, ops, 0, 0]);
+        rounds[0].turns.push(vec![slice]);
+        summary_of(&rounds, &[], [None; 4]).swap_remove(0).observed.perturbed
+    };
+    assert_eq!((perturbed(1700), perturbed(700)), (vec![], vec!["handoffs_per_op".to_owned()]));
+}
