@@ -46,11 +46,16 @@ pub struct Options {
     #[arg(long, value_name = "KEY=LIST")]
     set: Vec<String>,
 
-    /// Rounds at each point, each a fresh process [default: 10]
+    /// Rounds at each point, each a fresh process [default: until every verdict is clear]
     #[arg(long, value_name = "N", value_parser = parse_count, allow_hyphen_values = true)]
     rounds: Option<u64>,
 
-    /// Least throughput time for a contender in a round [default: 40ms]
+    /// The most time for one point, when --rounds is not given [default: 3s for each contender, or 4s
+    /// above 8 threads, and 15s at least]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
+    budget: Option<f64>,
+
+    /// Least throughput time for a contender in a round [default: 5ms, or 40ms with --rounds]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     time: Option<f64>,
 
@@ -113,8 +118,8 @@ impl Options {
                 parse_list(list, |node| Ok(parse_count(node)? as usize))
             })?,
             settings,
-            rounds: self.rounds.or(Some(10)),
-            budget_ns: None,
+            rounds: self.rounds,
+            budget_ns: self.budget,
             time_ns: self.time,
             baselines: self.baseline.clone(),
             control: self.control,

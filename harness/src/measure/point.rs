@@ -1,4 +1,4 @@
-//! Measures one point: round by round.
+//! Measures one point: rounds until its verdicts are settled or its time is spent.
 
 use super::counted::Counted;
 use super::protocol::{Orders, Round, Turn};
@@ -7,10 +7,13 @@ use super::summary::{self, Measured, Setting};
 use super::supervise::{Failure, run_round};
 use crate::error::Result;
 use crate::host::counters::CounterPlan;
+use crate::limits;
 use crate::plan::timing::Schedule;
 use crate::plan::{Plan, Point};
 use crate::results::Record;
+use crate::results::looks::{self, FIRST_LOOK_ROUNDS};
 use crate::results::stats::LEAST_ROUNDS;
+use crate::results::verdicts::is_settled;
 use crate::round::orders::Pass;
 use crate::round::seed::subseed;
 
@@ -63,7 +66,10 @@ impl<'a> PointRun<'a> {
         let schedule = Schedule::new(self.point.timing, &lengths, self.plan.quick);
         let steady = vec![None; lengths.len()];
         let mut rounds = Vec::new();
-        self.fixed_rounds(self.plan.rounds.unwrap_or(10), &schedule, &mut rounds)?;
+        let error_share = match self.plan.rounds {
+            Some(wanted) => self.fixed_rounds(wanted, &schedule, &mut rounds).map(|()| 1.0)?,
+            None => self.rounds_until_settled(&schedule, &steady, &mut rounds)?,
+        };
 
         let mut counted = Counted::of(&rounds);
         // Too few rounds for a verdict are not taken again, so all of them must serve.
@@ -73,7 +79,7 @@ impl<'a> PointRun<'a> {
                 &rounds[..rounds.len().min(self.plan.rounds.unwrap_or(usize::MAX))],
             );
         }
-        Ok(summary::summarise(&self.measured(&schedule, &steady), &counted, 1.0, setting))
+        Ok(summary::summarise(&self.measured(&schedule, &steady), &counted, error_share, setting))
     }
 
     fn measured<'b>(&'b self, schedule: &'b Schedule, steady: &'b [Option<bool>]) -> Measured<'b> {
@@ -101,6 +107,45 @@ impl<'a> PointRun<'a> {
             self.add_round(schedule, counted, rounds)?;
         }
         Ok(())
+    }
+
+    /// Adds to `rounds` until a look finds every verdict settled, or the time is spent. Gives the
+    /// share of the error rate that the last look may have.
+    fn rounds_until_settled(
+        &mut self,
+        schedule: &Schedule,
+        steady: &[Option<bool>],
+        rounds: &mut Vec<Round>,
+    ) -> Result<f64> {
+        let mut looks = looks::early_looks(schedule.least_round_ns()).peekable();
+        // How much longer than planned the last round took.
+        let mut slowness = 1.0;
+        while !self.remaining.is_empty() && rounds.len() < limits::ROUNDS as usize {
+            let counted = Counted::of(rounds);
+            let count = counted.len();
+            if let Some((_, error_share)) = looks.next_if(|&(due, _)| count >= due)
+                && is_settled(&summary::verdicts(
+                    &self.measured(schedule, steady),
+                    &counted,
+                    error_share,
+                ))
+            {
+                return Ok(error_share);
+            }
+            let (planned_ns, before_ns) =
+                (schedule.round_ns(count, &self.remaining), self.spent_ns);
+            // Only a budget that the user gave may end a point before it could have a verdict.
+            let may_end = match self.plan.budget_ns {
+                Some(_) => !rounds.is_empty(),
+                None => count >= FIRST_LOOK_ROUNDS || rounds.len() >= 2 * FIRST_LOOK_ROUNDS,
+            };
+            if may_end && before_ns + slowness * planned_ns > self.point.effort.budget_ns {
+                break;
+            }
+            self.add_round(schedule, count, rounds)?;
+            slowness = (self.spent_ns - before_ns) / planned_ns;
+        }
+        Ok(looks::LAST_SHARE)
     }
 
     /// Runs the round that is to follow so many as have `counted`, so that the observations of one

@@ -19,3 +19,100 @@ pub(crate) fn early_looks(round_ns: f64) -> impl Iterator<Item = (usize, f64)> {
     let first = FIRST_LOOK_ROUNDS.max((FIRST_LOOK_NS / round_ns).round() as usize);
     std::iter::successors(Some(first), |rounds| Some(rounds + rounds.div_ceil(2))).zip(EARLY_SHARES)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::verdicts::{is_settled, judge_at_look};
+    use crate::results::{Rate, Record, RoundFigures, Status, Throughput, Verdict};
+
+    #[test]
+    fn the_shares_sum_to_the_whole_error_rate() {
+        assert!(
+            (early_looks(1e9).map(|(_, share)| share).sum::<f64>() + LAST_SHARE - 1.0).abs()
+                < 1e-12
+        );
+        let rounds =
+            |round_ns| early_looks(round_ns).take(3).map(|look| look.0).collect::<Vec<_>>();
+        assert_eq!((rounds(20e6), rounds(1e9)), (vec![20, 30, 45], vec![6, 9, 14]));
+    }
+
+    /// Measures contenders with these true `rates` until they are settled, or for 40 rounds. A round
+    /// moves all of them by up to a fifth, and each by `noise`; one round in ten has a stall.
+    fn simulate(rates: &[f64], noise: f64, rng: &mut fastrand::Rng) -> Vec<Record> {
+        let mut rounds = vec![Vec::new(); rates.len()];
+        let looks = early_looks(1e9).take_while(|&(rounds, _)| rounds < 40);
+        let mut records = Vec::new();
+        for (count, error_share) in looks.chain([(40, LAST_SHARE)]) {
+            while rounds[0].len() < count {
+                let drift = 0.8 + 0.4 * rng.f64();
+                for (own, rate) in rounds.iter_mut().zip(rates) {
+                    let normal = 2.0 * ((0..3).map(|_| rng.f64()).sum::<f64>() - 1.5);
+                    let stall = if rng.u8(..10) == 0 { 3.0 * noise } else { 0.0 };
+                    let ops_per_sec = 1e6 * rate * drift * (1.0 + noise * normal - stall);
+                    own.push(RoundFigures { ops_per_sec, ..RoundFigures::default() });
+                }
+            }
+            let record = |(index, rounds): (usize, &Vec<RoundFigures>)| Record {
+                id: format!("toy/{index}"),
+                status: Status::Ok,
+                throughput: Throughput {
+                    ops_per_sec: Rate::of(rounds.iter().map(RoundFigures::rate_and_weight)),
+                    rounds: rounds.clone(),
+                    ..Throughput::default()
+                },
+                ..Record::default()
+            };
+            records = rounds.iter().enumerate().map(record).collect();
+            judge_at_look(&mut records, error_share);
+            if is_settled(&records) {
+                break;
+            }
+        }
+        records
+    }
+
+    fn has_false_verdict(records: &[Record], rates: &[f64]) -> bool {
+        records.iter().zip(rates).any(|(record, ours)| {
+            let comparisons = [&record.standing.vs_baseline, &record.standing.vs_best];
+            comparisons.into_iter().flatten().any(|versus| {
+                let truth = ours / rates[versus.id["toy/".len()..].parse::<usize>().unwrap()];
+                match versus.verdict {
+                    Verdict::Faster => truth <= 1.0,
+                    Verdict::Slower => truth >= 1.0,
+                    Verdict::Same => truth.ln().abs() > 1.03f64.ln(),
+                    Verdict::Unclear => false,
+                }
+            })
+        })
+    }
+
+    #[test]
+    fn the_whole_procedure_is_wrong_at_under_one_point_in_a_hundred() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        for (contenders, points) in [(2, 2000), (3, 1000), (8, 500), (30, 200)] {
+            // All equal is the worst case for `faster`, and just over 3% apart for `same`.
+            for gap in [1.0, 0.97] {
+                let rates: Vec<_> =
+                    (0..contenders).map(|index| if index % 2 == 0 { 1.0 } else { gap }).collect();
+                let wrong = (0..points).filter(|point| {
+                    has_false_verdict(&simulate(&rates, [0.01, 0.04][point % 2], &mut rng), &rates)
+                });
+                let wrong = wrong.count();
+                println!("{contenders} contenders, gap {gap}: {wrong} of {points} points");
+                assert!(100 * wrong <= points, "{contenders} contenders: {wrong} of {points}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_clear_point_ends_early_and_a_close_one_goes_on() {
+        let mut rng = fastrand::Rng::with_seed(11);
+        let clear = simulate(&[1.0, 0.5], 0.02, &mut rng);
+        assert_eq!(clear[1].throughput.rounds.len(), FIRST_LOOK_ROUNDS);
+        assert_eq!(clear[1].standing.vs_baseline.as_ref().unwrap().verdict, Verdict::Slower);
+        let close = simulate(&[1.0, 1.0], 0.02, &mut rng);
+        assert!(close[1].throughput.rounds.len() > FIRST_LOOK_ROUNDS);
+        assert_eq!(close[1].standing.vs_baseline.as_ref().unwrap().verdict, Verdict::Same);
+    }
+}
