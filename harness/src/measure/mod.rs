@@ -2,6 +2,7 @@
 
 pub(crate) mod child;
 mod counted;
+mod pilot;
 mod point;
 pub(crate) mod protocol;
 pub(crate) mod run;

@@ -1,6 +1,7 @@
-//! Measures one point: rounds until its verdicts are settled or its time is spent.
+//! Measures one point: a pilot, and then rounds until its verdicts are settled or its time is spent.
 
 use super::counted::Counted;
+use super::pilot::{Finding, Pilot};
 use super::protocol::{Orders, Round, Turn};
 use super::schedule::{arrange, shuffled};
 use super::summary::{self, Measured, Setting};
@@ -8,17 +9,20 @@ use super::supervise::{Failure, run_round};
 use crate::error::Result;
 use crate::host::counters::CounterPlan;
 use crate::limits;
-use crate::plan::timing::Schedule;
+use crate::plan::timing::{Schedule, collapsed};
 use crate::plan::{Plan, Point};
-use crate::results::Record;
 use crate::results::looks::{self, FIRST_LOOK_ROUNDS};
 use crate::results::stats::LEAST_ROUNDS;
 use crate::results::verdicts::is_settled;
-use crate::round::orders::Pass;
+use crate::results::{CONTROL_SUFFIX, Record};
+use crate::round::orders::{Lengths, Pass};
 use crate::round::seed::subseed;
+use std::collections::BTreeMap;
 
 /// With `--rounds`, those that were set aside are taken again for at least this long.
 const RETAKING_NS: f64 = 5e9;
+/// The share of a point's time after which its pilot starts no further round.
+const PILOT_SHARE: f64 = 0.6;
 
 /// A point while it is being measured.
 pub(super) struct PointRun<'a> {
@@ -62,9 +66,10 @@ impl<'a> PointRun<'a> {
     /// The point's results, in the order of its entrants.
     pub fn measure(mut self, setting: &Setting) -> Result<Vec<Record>> {
         (self.progress)(0, 0.0);
-        let lengths = vec![self.point.effort.least; self.point.entrants.len()];
+        let findings = self.pilot()?;
+        let lengths: Vec<_> = findings.iter().map(|finding| finding.lengths).collect();
         let schedule = Schedule::new(self.point.timing, &lengths, self.plan.quick);
-        let steady = vec![None; lengths.len()];
+        let steady: Vec<_> = findings.iter().map(|finding| finding.steady).collect();
         let mut rounds = Vec::new();
         let error_share = match self.plan.rounds {
             Some(wanted) => self.fixed_rounds(wanted, &schedule, &mut rounds).map(|()| 1.0)?,
@@ -84,6 +89,56 @@ impl<'a> PointRun<'a> {
 
     fn measured<'b>(&'b self, schedule: &'b Schedule, steady: &'b [Option<bool>]) -> Measured<'b> {
         Measured { point: self.point, failures: &self.failures, lengths: &schedule.lengths, steady }
+    }
+
+    /// Each entrant's lengths. A control copy gets its original's, so that it is a true copy.
+    fn pilot(&mut self) -> Result<Vec<Finding>> {
+        let Point { timing, entrants, .. } = self.point;
+        let mut findings =
+            vec![Finding { lengths: self.point.effort.least, steady: None }; entrants.len()];
+        let Some((trace_ns, longest_ns)) = self.point.effort.traces_ns else {
+            return Ok(findings);
+        };
+        let is_copy = |index: usize| entrants[index].id.ends_with(CONTROL_SUFFIX);
+        let mut pilots: BTreeMap<_, _> = (0..entrants.len())
+            .filter(|&index| !is_copy(index))
+            .map(|index| (index, Pilot::new(self.point.effort.least, trace_ns, longest_ns)))
+            .collect();
+        while !pilots.is_empty() {
+            let slice = |(&index, pilot): (&usize, &Pilot)| {
+                (index, Lengths { warm_ns: 0.0, window_ns: pilot.trace_ns })
+            };
+            let turn = Turn { pass: Pass::Pilot, slices: pilots.iter().map(slice).collect() };
+            let round = self.round(&pilots.keys().copied().collect::<Vec<_>>(), vec![turn])?;
+            for mut trace in round.iter().flat_map(|round| round.turns.concat()) {
+                let index = trace.contender;
+                trace.disturbed |= round.as_ref().is_some_and(|round| round.disturbed);
+                let late = &trace.trace.bins[trace.trace.bins.len() / 2..];
+                let late_rate = 1e9 * late.iter().map(|bin| bin.0 as f64).sum::<f64>()
+                    / late.iter().map(|bin| bin.1).sum::<f64>();
+                // The scheduler's luck sets a collapsed rate, and no warm-up would settle that.
+                if timing.crowded() && collapsed(self.point.pace(), late_rate) {
+                    pilots.remove(&index);
+                } else if let Some(finding) =
+                    pilots.get_mut(&index).and_then(|pilot| pilot.add(trace))
+                {
+                    findings[index] = finding;
+                    pilots.remove(&index);
+                }
+            }
+            pilots.retain(|index, _| self.remaining.contains(index));
+            if self.spent_ns > PILOT_SHARE * self.point.effort.budget_ns
+                && self.plan.budget_ns.is_some()
+            {
+                for (index, pilot) in std::mem::take(&mut pilots) {
+                    findings[index] = pilot.finding();
+                }
+            }
+        }
+        for copy in (0..entrants.len()).filter(|&index| is_copy(index)) {
+            findings[copy] = findings[0];
+        }
+        Ok(findings)
     }
 
     /// Adds to `rounds` until so many as are `wanted` count, or retaking them has gone on too long.
