@@ -13,9 +13,9 @@ echo "Plan: ${plan##*$'\n'}" >&2
 
 # Criterion times the default selection, which says nothing of a run with other arguments.
 if [ ${#args[@]} -eq 0 ]; then
-  echo "Criterion first: about 45 s." >&2
+  echo "Criterion first: about 35 s." >&2
   mkdir -p -- "$out"
-  CONTEND_BENCH_SECONDS=45 CRITERION_HOME=$(realpath -- "$out")/criterion \
+  CONTEND_BENCH_SECONDS=35 CRITERION_HOME=$(realpath -- "$out")/criterion \
     cargo bench "${cargo_flags[@]}" --quiet --bench contenders -- --quiet 2>&1 |
     sed -u '/^Benchmarking /d; /^Gnuplot /d' >&2
 fi

@@ -66,7 +66,7 @@ const PARAMETERS: &[Parameter] = &[
 ];
 
 const REPLAY: Replay = Replay {
-    cases: &[&[("drift", "20")], &[]],
+    cases: &[&[], &[("drift", "20")]],
     threads: &[Exactly(1)],
     source: "pgsql-hackers, 2019: patch 13, with 100 to 1,000,000 tables; pruning probably never ran",
     figures: &[

@@ -137,7 +137,7 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
             let id = format!("{}{CONTROL_SUFFIX}", entrants[0].id);
             entrants.insert(1, Entrant { id, contender: entrants[0].contender, control: true });
         }
-        Ok(Selection { suite, entrants, param_sets: every_case(suite, &request.settings)? })
+        Ok(Selection { suite, entrants, param_sets: every_case(suite, request)? })
     };
     suites.into_iter().map(selection).collect()
 }
@@ -163,10 +163,13 @@ fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -> Result<()
     Ok(())
 }
 
-/// The parameter sets of each of the suite's default workloads, as changed by `settings`.
-fn every_case(suite: &Suite, settings: &[(String, String)]) -> Result<Vec<Params>> {
-    let mut sets: Vec<Params> = Vec::new();
-    for case in suite.replay.map_or(&[&[][..]][..], |replay| replay.cases) {
+/// The parameter sets of each of the suite's default workloads, as changed by the request's settings.
+/// A request that names no suite has time for only the first of each.
+fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Params>> {
+    const ONLY_DEFAULTS: &[&[(&str, &str)]] = &[&[]];
+    let (settings, mut sets) = (&request.settings, Vec::<Params>::new());
+    let cases = suite.replay.map_or(ONLY_DEFAULTS, |replay| replay.cases);
+    for case in if request.selectors.is_empty() && !request.all { &cases[..1] } else { cases } {
         let unset =
             case.iter().filter(|(key, _)| !settings.iter().any(|(set, _)| same_name(set, key)));
         let all: Vec<_> = unset

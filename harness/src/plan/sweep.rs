@@ -41,7 +41,7 @@ impl CpuChoice {
 
 /// How much longer than on two CPUs a suite's default plan may take.
 pub(super) fn budget_scale(cpus: usize) -> f64 {
-    (1.0 + cpus.saturating_sub(2) as f64 / 16.0).min(16.0)
+    (1.0 + cpus.saturating_sub(2) as f64 / 4.0).min(20.0)
 }
 
 /// Thread counts in falling order of interest. The first group is never trimmed.
