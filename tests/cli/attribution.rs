@@ -20,6 +20,11 @@ fn assert_attributed(run: &Value) {
     for result in results(run) {
         assert!((sum(&result["time_share"]) - 1.0).abs() < 1e-9, "{result}");
         assert!((sum(&result["cpu_share"]) - 1.0).abs() < 1e-9, "{result}");
+        // perf and the scheduler count the same time, but for what a hypervisor steals.
+        let counted = |name: &str| result["counters_per_op"][name].as_f64();
+        if let (Some(task_ns), Some(user_ns)) = (counted("task_clock_ns"), counted("user_ns")) {
+            assert!(task_ns > 0.9 * user_ns, "{result}");
+        }
     }
     let on_cpu = |result: &Value, part| number(&result["cpu_share"][part]);
     assert!(on_cpu(alone, "spin") == 0.0 && on_cpu(alone, "held") > 0.5, "{alone}");

@@ -119,6 +119,7 @@ fn measuring_options_are_said_to_do_nothing_and_do_nothing() {
     assert!(!notes.contains("nothing here"), "{notes}");
     for (options, warning) in [
         ("--quick", "--quick does nothing"),
+        ("--budget 5s", "--budget does nothing"),
         ("--rounds 10000 --time 60s --control", "--rounds, --time, --control do nothing"),
         (
             "--baseline counter/mutex --event no-such-event --memory-node 0,1",

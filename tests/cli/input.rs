@@ -40,6 +40,8 @@ fn bad_input_is_named_and_leaves_nothing_behind() {
         ("--threads 1000000", "from 1 to"),
         ("--rounds 0", "--rounds"),
         ("--time 0", "--time"),
+        ("--budget 0", "--budget"),
+        ("--budget 20", "no unit"),
         ("--time 60s --rounds 10000", "days"),
         ("--placement near", "compact"),
         ("relbuffers --set pool=1e9 --threads 1", "GiB"),

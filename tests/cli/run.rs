@@ -8,6 +8,9 @@ fn every_suite_is_measured_saved_and_reported() {
     let run = json(&mut contend(
         dir.path(),
         "run mutex/pthread mutex/std rwlock/std commit/pg-group counter/atomic \
+         commit/flusher-thread pgss/spinlock clog/banks freelist/bgwriter relbuffers/lookup \
+         catcache/periodic-timer --set planning=on --set age=4 --set period=1ms --set skew=0 \
+         --set drops=0.1 --set misses=10 --set drift=0 --set queries=1 --set reads=50 \
          --threads 2 --rounds 2 --time 120ms --control --seed 7 --out a/b",
     ));
     assert_eq!(saved(&dir.path().join("a/b")).unwrap(), run);
@@ -25,6 +28,13 @@ fn every_suite_is_measured_saved_and_reported() {
         assert!(result["wait_ns"]["max"].is_u64(), "{result}");
         assert!(report.contains(result["id"].as_str().unwrap().split('/').nth(1).unwrap()));
     }
+    let suites = json(&mut contend(dir.path(), "list"))["suites"].as_array().unwrap().len();
+    assert_eq!(run["suites"].as_object().unwrap().len(), suites);
+    let named = |id: &str| results(&run).iter().find(|result| result["id"] == id).unwrap();
+    // Only the helper threads flush this log, and put buffers on this list.
+    assert!(named("commit/flusher-thread")["metrics"]["flushes_per_sec"].as_f64().unwrap() > 0.0);
+    assert!(named("freelist/bgwriter")["metrics"]["freelist_ratio"].as_f64().unwrap() > 0.0);
+    assert!(named("freelist/bgwriter")["helper_cpu"].is_u64());
     let [baseline, control, other, ..] = results(&run) else { panic!("{run}") };
     assert!(baseline["vs_baseline"].is_null());
     assert_eq!(
@@ -65,4 +75,66 @@ fn only_the_cpus_given_are_used() {
     let cpus: Vec<_> =
         results(&run).iter().flat_map(|one| one["cpus"].as_array().unwrap()).collect();
     assert_eq!(cpus, [last; 3]);
+}
+
+#[test]
+fn with_no_number_of_rounds_a_point_is_piloted_and_its_ratio_is_that_of_its_rates() {
+    let words = "run mutex/std mutex/ticket --threads 1 --quick --budget 3s";
+    let run = json(&mut contend(scratch().path(), words));
+    let [baseline, other] = results(&run) else { panic!("{run}") };
+    assert!(
+        run["until_settled"] == true && run["rounds"] == other["rounds"].as_array().unwrap().len()
+    );
+    assert!(other["steady"] != false && other["window_ns"].as_f64().unwrap() >= 5e6, "{other}");
+    let [ours, theirs] = [other, baseline].map(|one| one["ops_per_sec"]["mean"].as_f64().unwrap());
+    assert!((other["vs_baseline"]["ratio"].as_f64().unwrap() - ours / theirs).abs() < 1e-9);
+}
+
+#[test]
+fn a_rival_that_never_stops_gives_a_warning_and_no_verdict() {
+    let dir = scratch();
+    let cpu =
+        json(&mut contend(dir.path(), "run --dry-run"))["host"]["allowed_cpus"][0].to_string();
+    let mut rival = Command::new("taskset")
+        .args(["-c", &cpu, "sh", "-c", "while :; do :; done"])
+        .spawn()
+        .unwrap();
+    // The workers of the first suite spin, and those of the second mostly sleep.
+    let words = format!(
+        "run mutex/ticket mutex/none commit/serial commit/pg-wal --cpus {cpu} --quick --budget 2s --json"
+    );
+    let output = contend(dir.path(), &words).output();
+    rival.kill().unwrap();
+    rival.wait().unwrap();
+    let run: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    assert!(
+        run["warnings"].to_string().contains("At 2 of 2 points too few slices were undisturbed"),
+        "{run}"
+    );
+    for result in results(&run) {
+        assert!(result["disturbed"] == true && result["winner"] == false, "{result}");
+        assert!(result["vs_baseline"].is_null() || result["vs_baseline"]["verdict"] == "unclear");
+    }
+}
+
+#[test]
+fn a_limit_of_the_host_is_named_and_is_no_contenders_fault() {
+    for (kib, words) in [(500_000, "--threads 1 --set locks=4000000"), (300_000, "--threads 256")] {
+        let dir = scratch();
+        let script = format!(
+            "ulimit -v {kib}; exec \"$0\" run mutex/ticket {words} --rounds 1 --quick --out ."
+        );
+        let output = Command::new("sh")
+            .current_dir(dir.path())
+            .args(["-c", &script, env!("CARGO_BIN_EXE_contend")])
+            .output()
+            .unwrap();
+        let said = text(&output.stderr);
+        assert!(
+            output.status.code() == Some(1)
+                && said.contains(&format!("`ulimit -v` allows only {kib} KiB")),
+            "{said}"
+        );
+        assert!(results(&saved(dir.path()).unwrap()).is_empty());
+    }
 }

@@ -110,3 +110,21 @@ fn a_killed_run_resumes_with_its_points_unchanged() {
     std::fs::write(dir.path().join("results.json"), moved).unwrap();
     assert!(refusal("run --resume --out .").contains("another host"));
 }
+
+#[test]
+fn a_round_that_is_stopped_is_taken_again() {
+    let dir = scratch();
+    let words = "run mutex/ticket --threads 1 --rounds 1 --time 2s --quick --out .";
+    let mut run =
+        contend(dir.path(), words).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // Until it has its worker, the child may be a fork that its parent is still waiting on.
+    let round = round_of(&run);
+    eventually("a worker", || {
+        (std::fs::read_dir(format!("/proc/{round}/task")).ok()?.count() > 1).then_some(())
+    });
+    // SAFETY: takes no pointers, and the process is our child's, which has seconds left to run.
+    assert_eq!(unsafe { libc::kill(round.parse().unwrap(), libc::SIGSTOP) }, 0);
+    assert!(run.wait().unwrap().success());
+    await_end(&round);
+    assert_eq!(results(&saved(dir.path()).unwrap())[0]["status"], "ok");
+}
