@@ -1,7 +1,7 @@
 //! Interrupts a worker with a signal now and then, and tallies what it was doing.
 
 use super::activity::{self, Activity};
-use super::counters::Event;
+use super::counters::event::Event;
 use super::timer::{ThreadTimer, catch, checked};
 use crate::results::Method;
 use std::io;

@@ -1,6 +1,6 @@
 //! CPU lists and thread counts to and from text.
 
-use super::{parse_count, parse_list};
+use super::words::{parse_count, parse_list};
 use crate::error::{Error, Result, refuse};
 use crate::limits;
 use std::str::FromStr;

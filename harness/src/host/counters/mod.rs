@@ -1,7 +1,7 @@
 //! Per-thread counters: perf events where the host allows them, and the scheduler's
 //! own accounts everywhere.
 
-mod event;
+pub(super) mod event;
 mod findings;
 mod group;
 mod meter;
