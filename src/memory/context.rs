@@ -1,6 +1,7 @@
 //! What an algorithm is told when it is built.
 
-use super::{Fields, model};
+use super::fields::Fields;
+use super::model::names::name_lines;
 use contend_harness::input::distinct;
 use contend_harness::{Cpu, Plugin, Setup};
 use std::alloc::Layout;
@@ -129,7 +130,7 @@ impl<'a> Context<'a> {
         }
         // SAFETY: `filled` elements were just written, and the memory is never freed.
         let placed = unsafe { std::slice::from_raw_parts(start.as_ptr(), filled) };
-        model::name_lines(name, placed);
+        name_lines(name, placed);
         placed
     }
 }

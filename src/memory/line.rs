@@ -1,6 +1,8 @@
 //! The data that a lock protects.
 
-use super::{Cell, Context, Fields, fields};
+use super::context::Context;
+use super::fields::{Fields, fields};
+use super::traits::Cell;
 use contend_harness::LastHolder;
 
 /// One cache line, holding a count of the writes to it in a `D`.

@@ -1,6 +1,7 @@
 //! References between nodes, kept in a [`Memory`]'s words.
 
-use super::{Atomic, Cell, Fields, Memory};
+use super::fields::Fields;
+use super::traits::{Atomic, Cell, Memory};
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering;
 

@@ -10,7 +10,9 @@
 //!   therefore a swap. Other stores stay stores: swaps everywhere would hide real bugs.
 //! - Loom treats `SeqCst` accesses as `AcqRel`, so they are wrapped in fences.
 
-use super::{Atomic, Cell, Context, Fields, Memory, Semaphore};
+use super::context::Context;
+use super::fields::Fields;
+use super::traits::{Atomic, Cell, Memory, Semaphore};
 use contend_harness::Work;
 use loom::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, fence};
 use loom::thread::{self, Thread};

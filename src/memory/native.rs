@@ -1,6 +1,8 @@
 //! The real machine.
 
-use super::{Atomic, Cell, Context, Fields, Memory, Semaphore};
+use super::context::Context;
+use super::fields::Fields;
+use super::traits::{Atomic, Cell, Memory, Semaphore};
 use contend_harness::Work;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;

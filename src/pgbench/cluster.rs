@@ -1,7 +1,7 @@
 //! A throw-away cluster, which listens only on a socket in its own folder.
 
-use super::Variant;
 use super::process::Process;
+use super::variants::Variant;
 use crate::profile::COLLECT_EVERY;
 use contend_harness::input::distinct;
 use contend_harness::{Error, Result, Watcher};

@@ -1,6 +1,6 @@
 //! Checks a library by reading it, so that none of its code runs in the parent.
 
-use super::{REQUIRED, SHARED};
+use super::symbols::{REQUIRED, SHARED};
 use contend_harness::{Error, Plugin, Result, fingerprint};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol};
 use std::path::Path;

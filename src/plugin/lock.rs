@@ -1,6 +1,6 @@
 //! Loads a library, in a round's process, and makes a contender of it.
 
-use super::{NODE_SIZE, REQUIRED, SHARED};
+use super::symbols::{NODE_SIZE, REQUIRED, SHARED};
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory, Native};
 use crate::mutex::Mutex;

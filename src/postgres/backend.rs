@@ -1,6 +1,5 @@
 //! A server process, as far as locks know it.
 
-use super::lwlock::Mode;
 use super::spinlock::Spinner;
 use super::waitlist::{Process, status};
 use crate::memory::{Atomic, Context, Memory, Semaphore};
@@ -8,6 +7,13 @@ use std::sync::atomic::Ordering::Acquire;
 
 /// `MAX_SIMUL_LWLOCKS`.
 const MOST_HELD: usize = 200;
+
+/// How an LWLock is held.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Exclusive,
+    Shared,
+}
 
 /// One thread's private state.
 pub struct Backend<M: Memory> {

@@ -16,6 +16,7 @@
 //! barriers. Plain loads of it are `Relaxed`: each only feeds one of those.
 
 use super::backend::Backend;
+pub use super::backend::Mode;
 use super::spinlock::SpinDelay;
 use super::waitlist::{WaitList, Wish, status};
 use crate::memory::{Atomic, Memory, fields};
@@ -30,13 +31,6 @@ const LIST_LOCKED: u32 = 1 << 28;
 /// Clear while a woken waiter has yet to run, so that releases wake no more.
 const RELEASE_OK: u32 = 1 << 29;
 const HAS_WAITERS: u32 = 1 << 30;
-
-/// How a lock is held.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mode {
-    Exclusive,
-    Shared,
-}
 
 impl Mode {
     /// What a holder adds to the state, and the bits that keep it out.

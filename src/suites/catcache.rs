@@ -1,8 +1,9 @@
 //! The `catcache` suite: each operation is a lookup in a backend's private catalog cache.
 
 use super::catcache_clock::{Clock, Ticks};
+use super::common::think;
+use super::entry::Entry;
 use super::variant::{Variant, variants};
-use super::{Entry, think};
 use crate::about::About;
 use crate::postgres::catcache::{Bound, CatCache};
 use contend_harness::input::ThreadCount::Exactly;

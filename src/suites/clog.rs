@@ -1,9 +1,10 @@
 //! The `clog` suite: each operation is a transaction that looks up the status of some
 //! older ones, and then sets its own.
 
+use super::common::{BYTES_PER_THREAD, think};
+use super::entry::Entry;
 use super::variant::{Variant, variants};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
-use super::{BYTES_PER_THREAD, Entry, think};
 use crate::about::About;
 use crate::memory::{Context, Memory};
 use crate::postgres::clog::{Clog, SPARE_PAGES, Session, Setting, Shape, XIDS_PER_PAGE};

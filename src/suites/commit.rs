@@ -1,9 +1,10 @@
 //! The `commit` suite: think, then commit and wait until it is durable.
 
+use super::common::{BYTES_PER_THREAD, think};
+use super::entry::Entry;
 use super::log::{CheckedLog, Device, Probed};
 use super::log_file::{LogFile, trial};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
-use super::{BYTES_PER_THREAD, Entry, think};
 use crate::about::About;
 use crate::commit::{Log, Protocol, Settings};
 use crate::memory::Context;

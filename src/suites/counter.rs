@@ -1,8 +1,9 @@
 //! The `counter` suite: each operation increments a shared count or reads it, at random.
 
+use super::common::{BYTES_PER_THREAD, ReadMix, reads, think};
 use super::data::no_lost_updates;
+use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
-use super::{BYTES_PER_THREAD, Entry, ReadMix, reads, think};
 use crate::about::About;
 use crate::counter::Counter;
 use crate::memory::{Atomic, Context, Memory, fields};

@@ -1,9 +1,10 @@
 //! The `freelist` suite: each operation reads a page of a table that is larger than the pool.
 
+use super::common::think;
+use super::entry::Entry;
 use super::pool::{self, MISS_RATIO, READ};
 use super::variant::{Variant, variants};
 use super::wait_stats::{DELAYS, SLEEPS, SPINS};
-use super::{Entry, think};
 use crate::about::About;
 use crate::memory::Context;
 use crate::postgres::buffers::{Feeder, Pool, Session, Tag, Victims};
@@ -159,7 +160,7 @@ impl<V: Variant<VictimPolicy>> Workload for Load<V> {
             (0..buffers as u64).chain((0..2 * buffers).map(|_| pages.next())),
         );
         let period = Duration::from_nanos(setup.params.number("period") as u64);
-        let feeder = Mutex::new((Feeder::new(&context, pool), period));
+        let feeder = Mutex::new((pool.feeder(&context), period));
         Load { pool, period, feeder, dismissal: bounded(1), variant: PhantomData }
     }
 

@@ -1,8 +1,9 @@
 //! The one list of contenders. The command line, criterion and the generic tests all
 //! take it from here.
 
+use super::entry::Entry;
 use super::simulate::{Simulator, simulate};
-use super::{Entry, catcache, clog, freelist, relbuffers};
+use super::{catcache, clog, freelist, relbuffers};
 use crate::memory::{Native, model::Model};
 use crate::postgres::{lwlock::LwLock, lwlock_93::LwLock93, spinlock::SpinLock, statements};
 use crate::rwlock::store::Under;

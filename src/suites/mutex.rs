@@ -1,8 +1,9 @@
 //! The `mutex` suite: lock, write shared data and work, unlock, think.
 
+use super::common::{BYTES_PER_THREAD, HOLD, think};
 use super::data::{CALL_COST, LINES, call_cost, no_lost_updates, transfer_ns};
+use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
-use super::{BYTES_PER_THREAD, Entry, HOLD, think};
 use crate::about::About;
 use crate::memory::{Cell, Context, Line, Memory};
 use crate::mutex::Mutex;

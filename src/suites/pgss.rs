@@ -1,9 +1,10 @@
 //! The `pgss` suite: each operation is a `SELECT 1` that `pg_stat_statements` tracks, or a
 //! read of its view.
 
+use super::common::{BYTES_PER_THREAD, ReadMix, reads, think};
 use super::data::no_lost_updates;
+use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
-use super::{BYTES_PER_THREAD, Entry, ReadMix, reads, think};
 use crate::about::About;
 use crate::memory::Context;
 use crate::postgres::backend::Backend;

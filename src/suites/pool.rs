@@ -1,6 +1,7 @@
 //! What the two suites of the buffer manager have in common.
 
-use super::{BYTES_PER_THREAD, wait_stats};
+use super::common::BYTES_PER_THREAD;
+use super::wait_stats;
 use crate::memory::Context;
 use crate::postgres::buffers::{Pool, Session, Tag};
 use contend_harness::{Error, Kind, Metric, Parameter, Params, Per, Result, Unobserved};

@@ -1,9 +1,10 @@
 //! The `relbuffers` suite: each operation reads a page, or fills a small relation and drops it.
 
+use super::common::think;
+use super::entry::Entry;
 use super::pool::{self, MISS_RATIO, READ};
 use super::variant::{Variant, variants};
 use super::wait_stats::{DELAYS, SLEEPS, SPINS};
-use super::{Entry, think};
 use crate::about::About;
 use crate::memory::{Context, Memory, Native};
 use crate::postgres::buffers::{Dropping, Pool, Session, Tag, Victims, tag};

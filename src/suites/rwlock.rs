@@ -1,8 +1,9 @@
 //! The `rwlock` suite: each operation reads or writes shared data, at random.
 
+use super::common::{BYTES_PER_THREAD, HOLD, ReadMix, reads, think};
 use super::data::{CALL_COST, LINES, call_cost, no_lost_updates, transfer_ns};
+use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
-use super::{BYTES_PER_THREAD, Entry, HOLD, ReadMix, reads, think};
 use crate::about::About;
 use crate::memory::{Cell, Context, Line};
 use crate::plugin::Plugin;

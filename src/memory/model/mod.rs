@@ -6,10 +6,10 @@
 
 mod coherence;
 mod machine;
-mod names;
+pub(super) mod names;
 mod words;
 
 pub use coherence::{Rules, Traffic};
 pub use machine::{Counted, Fault, count_traffic, first_wait, progress, run, tick};
-pub use names::{LineTraffic, Names, name_lines};
+pub use names::{LineTraffic, Names};
 pub use words::Model;

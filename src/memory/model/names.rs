@@ -1,7 +1,7 @@
 //! Remembers what was placed where, and sums up traffic by those names.
 
 use super::coherence::{LINE_BYTES, Line, Traffic};
-use crate::memory::Fields;
+use crate::memory::fields::Fields;
 use contend_harness::input::distinct;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;

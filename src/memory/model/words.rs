@@ -2,7 +2,9 @@
 //! every access is sequentially consistent: orderings are loom's to check.
 
 use super::machine::{self, PAUSE_NS, SYSTEM_CALL_NS};
-use crate::memory::{Atomic, Cell, Context, Fields, Memory, Semaphore};
+use crate::memory::context::Context;
+use crate::memory::fields::Fields;
+use crate::memory::traits::{Atomic, Cell, Memory, Semaphore};
 use contend_harness::Work;
 use std::sync::atomic::Ordering::{self, Relaxed};
 use std::time::Duration;

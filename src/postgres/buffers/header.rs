@@ -2,7 +2,7 @@
 //!
 //! Every read-modify-write is `SeqCst`, as PostgreSQL's are; a `Relaxed` load only feeds one.
 
-use super::Tag;
+use super::tag::Tag;
 use crate::memory::{Atomic, Cell, Memory, Native, fields};
 use crate::postgres::lwlock::LwLock;
 use crate::postgres::spinlock::{SpinDelay, Spinner};

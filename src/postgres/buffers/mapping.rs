@@ -1,7 +1,7 @@
 //! The hash table from tags to buffers, with an LWLock for each partition of its buckets.
 //! Each buffer has its own entry, so there is no allocator.
 
-use super::Tag;
+use super::tag::Tag;
 use crate::memory::{Cell, Context, Memory, Native, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode};

@@ -1,62 +1,12 @@
-//! Dropping a relation's buffers, and the index by relation that one way of doing so needs.
+//! The index by relation, which one way of dropping a relation's buffers needs.
 
-use super::{Pool, Session, relation_of, tag};
-use crate::memory::{Atomic, Cell, Context, Memory, Native, fields};
+use crate::memory::{Cell, Context, Memory, Native, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode};
 use crate::postgres::murmur;
 use crossbeam::utils::CachePadded;
-use std::sync::atomic::Ordering::Relaxed;
 
 const PARTITIONS: usize = 128;
-
-/// How a relation's buffers are found.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Dropping {
-    /// The buffers are found by comparing every header's tag.
-    Scan,
-    /// The buffers are found in an index that every miss keeps up.
-    Index,
-    /// The buffers are found by looking up each block, if there are under a 32nd as many blocks as
-    /// buffers.
-    Lookup,
-}
-
-impl Pool {
-    /// `DropRelFileNodeBuffers`, for a relation of so many `blocks` that nobody else uses.
-    pub fn drop_relation(
-        &self,
-        session: &mut Session,
-        how: Dropping,
-        relation: usize,
-        blocks: u32,
-    ) {
-        let backend = &mut session.backend;
-        // Relaxed: a match is checked again under the header's lock.
-        let cached = |buffer: usize| {
-            Some((buffer, self.headers[buffer].tag.load(Relaxed)))
-                .filter(|&(_, tag)| relation_of(tag) == relation)
-        };
-        let found: Vec<_> = match (how, &self.index) {
-            (Dropping::Index, Some(index)) => {
-                index.buffers(backend, relation).into_iter().filter_map(cached).collect()
-            }
-            (Dropping::Lookup, _) if (blocks as usize) < self.headers.len() / 32 => {
-                let look_up = |tag| {
-                    Some((
-                        self.mapping
-                            .partition(tag)
-                            .hold(backend, Mode::Shared, || self.mapping.find(tag))?,
-                        tag,
-                    ))
-                };
-                (0..blocks).map(|block| tag(relation, block)).filter_map(look_up).collect()
-            }
-            _ => (0..self.headers.len()).filter_map(cached).collect(),
-        };
-        found.into_iter().for_each(|(buffer, tag)| self.invalidate(backend, buffer, tag));
-    }
-}
 
 /// A node in a ring: a buffer, or after all of those, a relation.
 struct Links {
@@ -115,7 +65,7 @@ impl RelationIndex {
         std::iter::successors(next(&head), next)
     }
 
-    fn buffers(&self, backend: &mut Backend<Native>, relation: usize) -> Vec<usize> {
+    pub fn buffers(&self, backend: &mut Backend<Native>, relation: usize) -> Vec<usize> {
         self.lock(relation)
             .hold(backend, Mode::Shared, || self.ring(self.buffers + relation).collect())
     }

@@ -1,7 +1,7 @@
 //! Choosing a victim: the freelist and the clock sweep (`freelist.c`).
 
-use super::Session;
 use super::header::{Header, PINS, USE, USES};
+use super::session::Session;
 use crate::memory::{Atomic, Cell, Context, Memory, Native, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::Mode;
@@ -49,11 +49,11 @@ pub struct Feeder {
 }
 
 impl Feeder {
-    pub fn new(context: &Context, pool: &super::Pool) -> Self {
+    pub(super) fn new(context: &Context, strategy: &Strategy) -> Self {
         // Relaxed: nobody is running yet.
         Feeder {
             backend: Backend::new(context),
-            allocations: pool.strategy.allocations.load(Relaxed),
+            allocations: strategy.allocations.load(Relaxed),
             smoothed: 0.0,
         }
     }

@@ -5,7 +5,7 @@ use super::params;
 use crate::about::Guarantee::{self, *};
 use crate::memory::model::{Fault, Model, Rules};
 use crate::mutex::NUMA_BATCH;
-use crate::suites::Entry;
+use crate::suites::entry::Entry;
 use crate::suites::simulate::{Operation, Scenario, simulate};
 use contend_harness::Role::{Reader, Writer};
 use contend_harness::{Cpu, Topology, Workload};
@@ -73,7 +73,7 @@ fn waits(history: &[Operation]) -> impl Iterator<Item = (&Operation, &[Operation
     })
 }
 
-/// Those of `meanwhile` that asked only after `waiter` had begun to wait.
+/// The operations of `meanwhile` that asked only after `waiter` had begun to wait.
 fn overtakers<'a>(
     waiter: &Operation,
     meanwhile: &'a [Operation],

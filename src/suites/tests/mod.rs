@@ -132,10 +132,10 @@ fn check<W: Workload>(workload: &W, finished: &[(W::Worker, Done)]) {
     assert_eq!(workload.check(&workers, total), Ok(()));
 }
 
-/// Seeds under which a half-and-half [`ReadMix`](super::ReadMix) reads as `reads` says.
+/// Seeds under which a half-and-half [`ReadMix`](super::common::ReadMix) reads as `reads` says.
 fn seed_for(params: &Params, reads: [bool; 2]) -> u64 {
     let fits = |&seed: &u64| {
-        let mut mix = super::ReadMix::new(&Setup::detached(params, &[], seed));
+        let mut mix = super::common::ReadMix::new(&Setup::detached(params, &[], seed));
         reads == [mix.next_is_read(), mix.next_is_read()]
     };
     (0..).find(fits).unwrap()

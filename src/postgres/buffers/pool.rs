@@ -1,0 +1,216 @@
+//! The pool of buffers: reading a page, and dropping a relation.
+
+use super::header::{Header, NO_TAG, PINS, VALID};
+use super::mapping::Mapping;
+use super::relations::RelationIndex;
+use super::session::Session;
+use super::strategy::{Feeder, Strategy, Victims};
+use super::tag::{Tag, relation_of, tag};
+use crate::memory::{Atomic, Cell, Context, Memory, Native, fields};
+use crate::postgres::backend::Backend;
+use crate::postgres::lwlock::Mode;
+use contend_harness::{Probe, Work};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// How a relation's buffers are found.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dropping {
+    /// The buffers are found by comparing every header's tag.
+    Scan,
+    /// The buffers are found in an index that every miss keeps up.
+    Index,
+    /// The buffers are found by looking up each block, if there are under a 32nd as many blocks as
+    /// buffers.
+    Lookup,
+}
+
+/// Shared buffers.
+pub struct Pool {
+    headers: &'static [Header],
+    mapping: Mapping,
+    strategy: &'static Strategy,
+    /// The list of each relation's buffers, kept only for [`Dropping::Index`].
+    index: Option<RelationIndex>,
+}
+
+fields!([] Pool:);
+
+impl Pool {
+    /// The memory for each buffer: a header, a mapping entry and buckets, and links in the index.
+    pub const BYTES_PER_BUFFER: u64 = 112;
+
+    /// An empty pool, with an index of so many `relations` if any.
+    pub fn new(
+        context: &Context,
+        buffers: usize,
+        partitions: usize,
+        victims: Victims,
+        relations: Option<usize>,
+    ) -> Self {
+        let headers = context.place_all("buffer header", (0..buffers).map(|_| Header::new()));
+        Pool {
+            headers,
+            mapping: Mapping::new(context, buffers, partitions),
+            strategy: context.place("strategy", Strategy::new(headers, victims)),
+            index: relations.map(|relations| RelationIndex::new(context, buffers, relations)),
+        }
+    }
+
+    /// `ReadBuffer`, a look at the page, and `ReleaseBuffer`. Says whether it missed.
+    #[inline(always)]
+    pub fn read(&self, session: &mut Session, tag: Tag, probe: &mut impl Probe) -> bool {
+        let backend = &mut session.backend;
+        let partition = self.mapping.partition(tag);
+        partition.acquire(backend, Mode::Shared);
+        let found = self
+            .mapping
+            .find(tag)
+            .inspect(|&buffer| self.headers[buffer].pin(&mut backend.spinner));
+        partition.release(backend);
+        let header = &self.headers[found.unwrap_or_else(|| self.allocate(session, tag, probe))];
+        if !header.is_valid() {
+            header.io.hold(&mut session.backend, Mode::Shared, || ());
+        }
+        session.stats.wrong_page |= header.contents.get() != tag;
+        header.unpin(&mut session.backend.spinner);
+        found.is_none()
+    }
+
+    /// `BufferAlloc` after a miss. The buffer is pinned.
+    #[inline(never)]
+    fn allocate(&self, session: &mut Session, tag: Tag, probe: &mut impl Probe) -> usize {
+        session.stats.misses += 1;
+        loop {
+            let victim = self.strategy.victim(session, probe);
+            let (header, backend) = (&self.headers[victim], &mut session.backend);
+            // Relaxed: our pin keeps it from changing.
+            let old = header.tag.load(Relaxed);
+            let locks =
+                self.mapping.lock_both(backend, Some(old).filter(|&old| old != NO_TAG), tag);
+            // Somebody may have been faster with the page, or have pinned our victim.
+            let rival = self
+                .mapping
+                .find(tag)
+                .inspect(|&buffer| self.headers[buffer].pin(&mut backend.spinner));
+            let ours = rival.is_none() && header.retag(&mut backend.spinner, tag);
+            if ours {
+                header.io.acquire(backend, Mode::Exclusive);
+                if old != NO_TAG {
+                    self.unmap(backend, victim, old);
+                }
+                self.mapping.insert(tag, victim);
+                self.index.iter().for_each(|index| index.link(backend, victim, relation_of(tag)));
+            }
+            locks.into_iter().flatten().for_each(|lock| lock.release(backend));
+            if ours {
+                session.io.into_iter().for_each(Work::run);
+                header.contents.set(tag);
+                header.unlock(header.lock(&mut backend.spinner) | VALID);
+                header.io.release(backend);
+                return victim;
+            }
+            header.unpin(&mut backend.spinner);
+            if let Some(buffer) = rival {
+                return buffer;
+            }
+        }
+    }
+
+    /// Removes `tag` from the mapping. The caller holds the partition of `tag` exclusively.
+    fn unmap(&self, backend: &mut Backend<Native>, buffer: usize, tag: Tag) {
+        self.mapping.remove(tag, buffer);
+        self.index.iter().for_each(|index| index.unlink(backend, buffer, relation_of(tag)));
+    }
+
+    /// `InvalidateBuffer`, unless the buffer no longer holds `tag`.
+    fn invalidate(&self, backend: &mut Backend<Native>, buffer: usize, tag: Tag) {
+        let (header, partition) = (&self.headers[buffer], self.mapping.partition(tag));
+        loop {
+            partition.acquire(backend, Mode::Exclusive);
+            let state = header.lock(&mut backend.spinner);
+            // Relaxed, on both: the header is locked.
+            let (still_there, pinned) = (header.tag.load(Relaxed) == tag, state & PINS != 0);
+            if still_there && !pinned {
+                header.tag.store(NO_TAG, Relaxed);
+                header.unlock(0);
+                self.unmap(backend, buffer, tag);
+                partition.release(backend);
+                return self.strategy.free(backend, buffer);
+            }
+            header.unlock(state);
+            partition.release(backend);
+            if !still_there {
+                return;
+            }
+            // Only a thread that has chosen it as a victim can have it pinned.
+            Native::yield_now();
+        }
+    }
+
+    /// A background writer for this pool, as it is now.
+    pub fn feeder(&self, context: &Context) -> Feeder {
+        Feeder::new(context, self.strategy)
+    }
+
+    /// The background writer's round, for [`Victims::Locked`].
+    pub fn feed(&self, feeder: &mut Feeder) {
+        self.strategy.feed(feeder);
+    }
+
+    /// Checks the headers against the mapping and the index, and that no buffer is of a
+    /// relation numbered `dropped` or more. Nobody may be running.
+    pub fn check(&self, dropped: usize) -> Result<(), String> {
+        let mut cached = 0;
+        for (buffer, header) in self.headers.iter().enumerate() {
+            // Relaxed: nobody is running.
+            let tag = header.tag.load(Relaxed);
+            cached += usize::from(tag != NO_TAG);
+            if header.peek() & PINS != 0 {
+                return Err(format!("buffer {buffer} was left pinned"));
+            } else if tag != NO_TAG && self.mapping.find(tag) != Some(buffer) {
+                return Err(format!("the mapping does not lead to buffer {buffer}"));
+            } else if tag != NO_TAG && relation_of(tag) >= dropped {
+                return Err(format!("buffer {buffer} outlived its relation"));
+            }
+        }
+        let counts = [Some(self.mapping.len()), self.index.as_ref().map(RelationIndex::len)];
+        match counts.into_iter().flatten().find(|&count| count != cached) {
+            Some(count) => Err(format!("{cached} pages are cached, and a table lists {count}")),
+            None => Ok(()),
+        }
+    }
+
+    /// `DropRelFileNodeBuffers`, for a relation of so many `blocks` that nobody else uses.
+    pub fn drop_relation(
+        &self,
+        session: &mut Session,
+        how: Dropping,
+        relation: usize,
+        blocks: u32,
+    ) {
+        let backend = &mut session.backend;
+        // Relaxed: a match is checked again under the header's lock.
+        let cached = |buffer: usize| {
+            Some((buffer, self.headers[buffer].tag.load(Relaxed)))
+                .filter(|&(_, tag)| relation_of(tag) == relation)
+        };
+        let found: Vec<_> = match (how, &self.index) {
+            (Dropping::Index, Some(index)) => {
+                index.buffers(backend, relation).into_iter().filter_map(cached).collect()
+            }
+            (Dropping::Lookup, _) if (blocks as usize) < self.headers.len() / 32 => {
+                let look_up = |tag| {
+                    Some((
+                        self.mapping
+                            .partition(tag)
+                            .hold(backend, Mode::Shared, || self.mapping.find(tag))?,
+                        tag,
+                    ))
+                };
+                (0..blocks).map(|block| tag(relation, block)).filter_map(look_up).collect()
+            }
+            _ => (0..self.headers.len()).filter_map(cached).collect(),
+        };
+        found.into_iter().for_each(|(buffer, tag)| self.invalidate(backend, buffer, tag));
+    }
+}

@@ -1,0 +1,36 @@
+//! What each thread keeps for the pool.
+
+use crate::memory::{Context, Native};
+use crate::postgres::backend::Backend;
+use contend_harness::Work;
+
+/// The state that each thread keeps for the pool.
+pub struct Session {
+    pub backend: Backend<Native>,
+    /// What reading a page takes, once the pool is warm.
+    pub io: Option<Work>,
+    pub stats: Stats,
+}
+
+/// What one [`Session`] has done so far.
+#[derive(Clone, Copy, Default)]
+pub struct Stats {
+    pub misses: u64,
+    /// The buffers that were taken as victims, from the freelist or the clock.
+    pub victims: u64,
+    /// The victims that came from the freelist.
+    pub listed: u64,
+    /// Buffers that the clock hand visited.
+    pub swept: u64,
+    /// Under an auditing probe: holds of the strategy's lock and their total time, when the
+    /// freelist served and when it did not.
+    pub holds: [(u64, u64); 2],
+    /// Whether a buffer held another page than it should.
+    pub wrong_page: bool,
+}
+
+impl Session {
+    pub fn new(context: &Context, io: Option<Work>) -> Self {
+        Session { backend: Backend::new(context), io, stats: Stats::default() }
+    }
+}

@@ -1,0 +1,25 @@
+//! How a workload becomes a contender.
+
+use crate::about::About;
+use contend_harness::{Contender, Workload, instantiate};
+
+/// A workload that can say which algorithm it runs.
+pub trait Entry: Workload {
+    const ABOUT: About;
+    /// Whether it is a yardstick rather than a choice.
+    const CONTROL: bool = false;
+
+    fn contender(default: bool) -> Contender {
+        Contender {
+            name: Self::ABOUT.name.into(),
+            summary: Self::ABOUT.summary.into(),
+            guarantees: Self::ABOUT.guarantees.iter().map(|guarantee| guarantee.name()).collect(),
+            default,
+            control: Self::CONTROL,
+            helper: Self::HELPER,
+            plugin: None,
+            bytes: Self::bytes,
+            build: instantiate::<Self>,
+        }
+    }
+}
