@@ -2,9 +2,9 @@
 
 use super::options::Options;
 use super::output::new_folder;
-use super::{note, say};
+use super::print::{note, say};
 use crate::report::c2c::{hot_lines, label};
-use crate::report::terminal;
+use crate::report::text_table;
 use clap::Parser;
 use contend_harness::{
     ALLOCATIONS_VARIABLE, Allocation, Error, Plan, Result, Store, Suite, Topology,
@@ -63,7 +63,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
         logged.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     std::fs::write(&report, label(&text, &allocations)).map_err(unwritable)?;
     let lines = hot_lines(&text, &allocations);
-    say(&if lines.rows.is_empty() { NO_LINES.into() } else { terminal::table(&lines) })?;
+    say(&if lines.rows.is_empty() { NO_LINES.into() } else { text_table::table(&lines) })?;
     say(&format!("\nReport: {}", report.display()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 //! `contend compare`: what changed between two runs.
 
-use super::{note, say, say_json};
-use crate::report::{changes, document, terminal};
+use super::print::{note, say, say_json};
+use crate::report::{changes, document, text_table};
 use contend_harness::results::compare::{Changes, Gate};
 use contend_harness::{Error, Result, load};
 use std::path::PathBuf;
@@ -35,7 +35,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     match arguments.json {
         true => say_json(&found)?,
         false => {
-            say(&document::text(&changes::blocks(&found, &old, &new), terminal::WIDEST_TABLE))?
+            say(&document::text(&changes::blocks(&found, &old, &new), text_table::WIDEST_TABLE))?
         }
     }
     if found.results.is_empty() {

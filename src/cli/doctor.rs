@@ -1,7 +1,7 @@
 //! `contend doctor`: is this host fit to measure on?
 
-use super::output::command_line;
-use super::{say, say_json, this_build};
+use super::output::{command_line, this_build};
+use super::print::{say, say_json};
 use crate::report::terminal;
 use contend_harness::results::Run;
 use contend_harness::{Finding, Result, Severity, Topology, diagnose};

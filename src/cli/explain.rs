@@ -1,9 +1,9 @@
 //! `contend explain`: cache-line traffic in a model.
 
 use super::options::Options;
-use super::output::{Output, command_line};
+use super::output::{Output, command_line, this_build};
+use super::print::{note, say};
 use super::progress::catch_interrupts;
-use super::{note, say, this_build};
 use crate::explain::{RUNS, explain, within_the_model};
 use crate::report::format::counted;
 use crate::report::terminal;

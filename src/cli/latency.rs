@@ -1,7 +1,6 @@
 //! `contend latency`: the core-to-core matrix.
 
-use super::output::{Output, command_line};
-use super::this_build;
+use super::output::{Output, command_line, this_build};
 use crate::report::terminal;
 use contend_harness::input::parse_cpus;
 use contend_harness::results::Run;

@@ -1,7 +1,7 @@
 //! `contend list`: what can be measured.
 
-use super::{say, say_json};
-use crate::report::{Column, Table, terminal};
+use super::print::{say, say_json};
+use crate::report::{Column, Table, text_table};
 use contend_harness::{Parameter, Result, Suite};
 use serde_json::{Value, json};
 use std::process::ExitCode;
@@ -41,8 +41,8 @@ fn as_text(suite: &Suite) -> String {
         "{}: {}\n\n{}\n\n{}\n",
         suite.name,
         suite.summary,
-        terminal::table(&contenders),
-        terminal::table(&parameters)
+        text_table::table(&contenders),
+        text_table::table(&parameters)
     )
 }
 

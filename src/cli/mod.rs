@@ -10,14 +10,15 @@ mod manual;
 mod options;
 mod output;
 mod pgbench;
+mod print;
 mod profile;
 mod progress;
 mod report;
 mod run;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use contend_harness::{Build, Error, Result, Suite};
-use std::io::{ErrorKind, Write};
+use contend_harness::{Error, Suite};
+use print::note;
 use std::process::ExitCode;
 
 /// Which lock should guard this hot spot on this machine, and how sure is that?
@@ -84,32 +85,4 @@ pub fn fail(error: &Error) -> ExitCode {
         Error::Input(_) => 2,
         Error::Interrupted => 130,
     })
-}
-
-/// Prints to standard output. A reader that has had enough, like `head`, is no error.
-fn say(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::Host(format!("cannot write the output: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn say_json(value: &impl serde::Serialize) -> Result<()> {
-    say(&serde_json::to_string_pretty(value).map_err(|error| Error::Host(error.to_string()))?)
-}
-
-/// Prints to standard error, where a failure has nowhere to be reported.
-fn note(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{text}");
-}
-
-fn this_build() -> Build {
-    Build {
-        version: env!("CARGO_PKG_VERSION").into(),
-        commit: option_env!("CONTEND_COMMIT").map(String::from),
-        compiler: option_env!("CONTEND_COMPILER").map(String::from),
-        optimised: !cfg!(debug_assertions),
-    }
 }

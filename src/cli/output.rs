@@ -1,9 +1,9 @@
 //! Where a command's results go: a folder, and standard output.
 
-use super::{note, say, say_json};
+use super::print::{note, say, say_json};
 use crate::report::html;
 use contend_harness::results::Run;
-use contend_harness::{Result, Store};
+use contend_harness::{Build, Result, Store};
 use std::path::{Path, PathBuf};
 
 /// Where `make bench` has criterion write, within the run's folder.
@@ -79,4 +79,14 @@ pub fn new_folder() -> Result<PathBuf> {
         }
     }
     Ok(folder)
+}
+
+/// How this program was built.
+pub fn this_build() -> Build {
+    Build {
+        version: env!("CARGO_PKG_VERSION").into(),
+        commit: option_env!("CONTEND_COMMIT").map(String::from),
+        compiler: option_env!("CONTEND_COMPILER").map(String::from),
+        optimised: !cfg!(debug_assertions),
+    }
 }

@@ -1,8 +1,8 @@
 //! `contend pgbench`: the same comparison, on real servers.
 
-use super::output::{Output, command_line};
+use super::output::{Output, command_line, this_build};
+use super::print::{note, say};
 use super::progress::Progress;
-use super::{note, say, this_build};
 use crate::pgbench::{Experiment, SUITE, Workload, variants};
 use crate::report::terminal;
 use contend_harness::input::{distinct, parse_count, parse_duration, parse_list};

@@ -1,9 +1,9 @@
 //! `contend profile`: where a real program's lock time goes.
 
+use super::print::{say, say_json};
 use super::progress::catch_interrupts;
-use super::{say, say_json};
 use crate::profile::{COLLECT_EVERY, Profile, Profiler};
-use crate::report::{Column, Table, terminal};
+use crate::report::{Column, Table, terminal, text_table};
 use contend_harness::input::parse_duration;
 use contend_harness::{Error, Result};
 use std::ffi::OsString;
@@ -93,7 +93,7 @@ fn as_text(profile: &Profile) -> String {
         for (share, kind, name) in rows.into_iter().take(15) {
             table.push(false, [format!("{:.1}%", 100.0 * share), kind.into(), name.into()]);
         }
-        table.has_figures().then(|| terminal::table(&table))
+        table.has_figures().then(|| text_table::table(&table))
     };
     let meanings = [
         ("spin", "spinlocks: s_lock, perform_spin_delay"),

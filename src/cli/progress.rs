@@ -1,6 +1,6 @@
 //! Shows a run as it goes, and notices Ctrl-C.
 
-use super::{note, say};
+use super::print::{note, say};
 use crate::report::{format, terminal};
 use contend_harness::results::{Record, Run};
 use contend_harness::{Error, Result, Watcher};

@@ -1,6 +1,6 @@
 //! `contend report`: renders stored results again.
 
-use super::say;
+use super::print::say;
 use crate::report::{csv, document, html, outline};
 use contend_harness::{Error, Result, load};
 use std::path::PathBuf;

@@ -1,9 +1,9 @@
 //! `contend run`: plan, measure, report.
 
 use super::options::Options;
-use super::output::{Output, command_line};
+use super::output::{Output, command_line, this_build};
+use super::print::{say, say_json};
 use super::progress::Progress;
-use super::{say, say_json, this_build};
 use crate::report::terminal;
 use clap::Parser;
 use contend_harness::results::Status;
@@ -77,7 +77,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     // Whatever stopped the run, the points that were finished get their report.
     let reported = output.finish(&run, &store, terminal::conclusion);
     if let (Err(Error::Interrupted), Err(error)) = (&outcome, &reported) {
-        super::note(&format!("contend: {error}"));
+        super::print::note(&format!("contend: {error}"));
     }
     outcome.and(reported)?;
     let all_ok = run.results.iter().all(|record| record.status == Status::Ok);
@@ -89,7 +89,7 @@ fn model_briefly(run: &mut contend_harness::results::Run) -> Result<bool> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
     Ok(crate::explain::set_beside_counters(run, || {
         let start = start.get_or_insert_with(|| {
-            super::note("Modelling traffic to set beside the counters, for up to a minute.");
+            super::print::note("Modelling traffic to set beside the counters, for up to a minute.");
             std::time::Instant::now()
         });
         // Relaxed: the flag carries no other data.

@@ -1,7 +1,7 @@
 //! A report as a list of blocks, and its plain text and Markdown.
 
 use super::table::Table;
-use super::terminal;
+use super::text_table;
 use serde::Serialize;
 
 /// A part of a report.
@@ -19,7 +19,7 @@ pub fn text(blocks: &[Block], width: usize) -> String {
     let fill = |text: &str, first, rest| {
         textwrap::fill(
             text,
-            textwrap::Options::new(width.min(terminal::WIDTH))
+            textwrap::Options::new(width.min(text_table::WIDTH))
                 .initial_indent(first)
                 .subsequent_indent(rest),
         )
@@ -39,7 +39,7 @@ pub fn text(blocks: &[Block], width: usize) -> String {
         Block::Table(table) => table
             .split(width)
             .iter()
-            .map(|part| terminal::table_within(part, Some(width)))
+            .map(|part| text_table::table_within(part, Some(width)))
             .collect::<Vec<_>>()
             .join("\n\n"),
     };

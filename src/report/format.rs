@@ -2,7 +2,7 @@
 
 use contend_harness::Value;
 use contend_harness::input::format_duration;
-use contend_harness::results::{Record, Run, Verdict};
+use contend_harness::results::{Record, Run, Status, Verdict};
 
 /// What stands for a figure that could not be measured.
 pub const UNKNOWN: &str = "n/a";
@@ -81,6 +81,16 @@ pub fn seconds(seconds: f64) -> String {
 /// `1 thread`, `2 threads`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn status(record: &Record) -> &'static str {
+    match record.status {
+        Status::Ok => "ok",
+        Status::Failed => "failed",
+        Status::Stalled => "stalled",
+        Status::Planned => "planned",
+        Status::Unmodelled => "cannot be modelled",
+    }
 }
 
 pub fn verdict(verdict: Verdict) -> &'static str {

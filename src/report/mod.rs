@@ -17,6 +17,7 @@ mod overview;
 mod point;
 mod table;
 pub mod terminal;
+pub mod text_table;
 mod traffic;
 
 pub use table::{Column, Table};

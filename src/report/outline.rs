@@ -3,7 +3,7 @@
 use super::document::Block;
 use super::format::{self, counted, known, quantity, shell_words};
 use super::overview::{self, LEGEND};
-use super::point::{PointView, failure};
+use super::point::{PointView, failure, of_postgres};
 use super::table::{Column, Table};
 use super::{answer, traffic};
 use contend_harness::input::distinct;
@@ -17,7 +17,7 @@ pub fn answers(run: &Run) -> Vec<Block> {
         if !sweep.modelled() {
             blocks.push(Block::Table(answer::advice(&sweep)));
         }
-        if sweep.modelled() || overview::of_postgres(run, sweep.suite) {
+        if sweep.modelled() || of_postgres(run, sweep.suite) {
             blocks.push(Block::Table(sweep.percentages()));
         } else if sweep.points.len() > 1 {
             blocks.extend(

@@ -115,11 +115,6 @@ pub fn sweeps<'a>(run: &'a Run) -> Vec<Sweep<'a>> {
     runs.map(sweep).collect()
 }
 
-/// Whether `suite` is about PostgreSQL, whose hackers have their own way to read results.
-pub fn of_postgres(run: &Run, suite: &str) -> bool {
-    run.suites.get(suite).is_some_and(|notes| notes.real_server || notes.published.is_some())
-}
-
 impl<'a> Sweep<'a> {
     pub fn modelled(&self) -> bool {
         self.points[0][0].source == Source::Model

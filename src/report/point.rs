@@ -1,6 +1,6 @@
 //! The tables of one point, which every format shows.
 
-use super::format::{self, UNKNOWN, known, nanoseconds, quantity, whole_nanoseconds};
+use super::format::{self, UNKNOWN, known, nanoseconds, quantity, status, whole_nanoseconds};
 use super::table::{Column, Table};
 use contend_harness::input::format_cpus;
 use contend_harness::results::{Percentiles, Record, Run, Source, Status};
@@ -36,7 +36,7 @@ impl PointView {
         if !modelled && !measured.is_empty() {
             tables.extend(other_distances(&measured));
             tables.extend(roles(&measured));
-            if super::overview::of_postgres(run, records[0].suite()) {
+            if of_postgres(run, records[0].suite()) {
                 tables.extend(super::breakdown::server(&measured));
             }
             tables.extend(super::breakdown::tables(&measured));
@@ -60,19 +60,14 @@ impl PointView {
     }
 }
 
+/// Whether `suite` is about PostgreSQL, whose hackers have their own way to read results.
+pub fn of_postgres(run: &Run, suite: &str) -> bool {
+    run.suites.get(suite).is_some_and(|notes| notes.real_server || notes.published.is_some())
+}
+
 /// `mutex/x stalled: why`, if it has no figures.
 pub fn failure(record: &Record) -> Option<String> {
     Some(format!("{} {}: {}", record.id, status(record), record.reason.as_ref()?))
-}
-
-pub fn status(record: &Record) -> &'static str {
-    match record.status {
-        Status::Ok => "ok",
-        Status::Failed => "failed",
-        Status::Stalled => "stalled",
-        Status::Planned => "planned",
-        Status::Unmodelled => "cannot be modelled",
-    }
 }
 
 fn title(run: &Run, record: &Record) -> String {

@@ -1,66 +1,13 @@
 //! Plain, aligned text that survives being pasted into a mail.
 
-use super::breakdown::PARTS;
 use super::format::{self, counted};
 use super::latency;
 use super::point::PointView;
 use super::table::{Column, Table};
+use super::text_table::{WIDEST_TABLE, WIDTH, table};
 use super::{document, outline, overview};
-use comfy_table::{CellAlignment, presets};
 use contend_harness::input::format_cpus;
 use contend_harness::results::{CoreLatency, Record, Run};
-
-/// Prose is wrapped at this width.
-pub const WIDTH: usize = 100;
-/// Where a table is cut even for a terminal.
-pub const WIDEST_TABLE: usize = 160;
-
-/// Lays out `table`, with a star before each starred row.
-pub fn table(table: &Table) -> String {
-    table_within(table, None)
-}
-
-/// Lays out `table` as [`table()`] does, wrapping cells if it would pass `width`.
-pub fn table_within(table: &Table, width: Option<usize>) -> String {
-    let mut laid_out = comfy_table::Table::new();
-    if let Some(width) = width {
-        // The last column's padding is trimmed.
-        laid_out
-            .set_content_arrangement(comfy_table::ContentArrangement::Dynamic)
-            .set_width(width as u16 + 2);
-    }
-    laid_out.load_style(presets::NOTHING);
-    let key = PARTS.map(|(name, mark)| format!("{mark}={name}")).join(" ");
-    let key = table.rows.iter().any(|row| row.bar.is_some()).then_some(key);
-    let headings = table.columns.iter().map(|column| column.heading.as_str());
-    laid_out.add_row([""].into_iter().chain(headings));
-    for row in &table.rows {
-        let star = if row.starred { "*" } else { " " }.to_owned();
-        laid_out
-            .add_row([star].into_iter().chain(row.cells.iter().cloned()).chain(row.bar.map(bar)));
-    }
-    for (index, column) in laid_out.column_iter_mut().enumerate() {
-        column.set_padding((0, if index == 0 { 1 } else { 2 }));
-        if table.columns.get(index.wrapping_sub(1)).is_some_and(|column| column.numeric) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    laid_out.trim_fmt() + &key.map(|key| format!("\n  ({key})")).unwrap_or_default()
-}
-
-/// Each character stands for the part that covers its middle.
-fn bar(shares: [f64; 6]) -> String {
-    const LENGTH: u32 = 25;
-    let mark_at = |position: u32| {
-        let mut rest = (f64::from(position) + 0.5) / f64::from(LENGTH);
-        let covering = shares.iter().position(|share| {
-            rest -= share;
-            rest < 0.0
-        });
-        covering.map_or(' ', |part| PARTS[part].1)
-    };
-    format!("|{}|", (0..LENGTH).map(mark_at).collect::<String>())
-}
 
 /// `text` after `label`, wrapped.
 pub fn paragraph(label: &str, text: &str) -> String {

@@ -29,7 +29,7 @@ pub fn tables(records: &[Record]) -> Vec<Table> {
             [record.name().to_owned()]
                 .into_iter()
                 .chain(cells)
-                .chain([super::point::status(record).into()]),
+                .chain([super::format::status(record).into()]),
         );
     }
     [totals].into_iter().chain(records.iter().map(lines).filter(Table::has_figures)).collect()
