@@ -154,7 +154,7 @@ impl Servers<'_> {
 
                 ..Record::default()
             });
-            // Those that differ only in their figures say the same.
+            // Warnings that differ only in their figures say the same.
             let gist = |warning: &str| warning.replace(|c: char| c.is_ascii_digit(), "");
             for warning in observations.warnings {
                 if run.warnings.iter().all(|known| gist(known) != gist(&warning)) {

@@ -33,15 +33,15 @@ fn outcome(xid: u64) -> u64 {
 pub enum Setting {
     /// Under the control lock, exclusively.
     Exclusive,
-    /// Likewise if it is free, and else by a group's leader.
+    /// Under the control lock if that is free, and otherwise by a group's leader.
     Grouped,
     /// With the control lock shared, under a lock for the slot.
     ContentLock,
-    /// With it shared, by compare-and-swap.
+    /// With the control lock shared, by compare-and-swap.
     Atomically,
 }
 
-/// One of the designs.
+/// The log's banks and slots, and how its statuses are set.
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub banks: usize,

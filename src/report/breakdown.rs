@@ -51,7 +51,7 @@ fn table<'a>(
     table
 }
 
-/// Those of the tables that have figures, for the `measured` contenders of a point.
+/// The tables that have figures, for the `measured` contenders of a point.
 pub fn tables(measured: &[&Record]) -> impl Iterator<Item = Table> {
     let tables = [
         time(measured),

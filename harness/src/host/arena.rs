@@ -19,9 +19,9 @@ const PAGE: usize = 4096;
 pub(crate) struct Arena {
     hwloc: Arc<hwlocality::Topology>,
     node: Option<usize>,
-    /// The last is being filled.
+    /// The mapped chunks, of which the last is being filled.
     chunks: RefCell<Vec<Chunk>>,
-    /// For what is wanted on a particular node.
+    /// The arenas for what is wanted on a particular node.
     elsewhere: RefCell<HashMap<usize, Arena>>,
 }
 
@@ -83,7 +83,7 @@ impl Arena {
         }
     }
 
-    /// The same layout of lines, on no particular node.
+    /// Allocates whole lines as an arena does, but on no particular node.
     pub fn allocate_on_heap(layout: Layout) -> NonNull<u8> {
         let layout = whole_lines(layout);
         // SAFETY: `whole_lines` never gives a size of zero.

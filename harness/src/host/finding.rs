@@ -13,7 +13,7 @@ pub struct Finding {
     pub seen: String,
     /// Why that matters, unless all is well.
     pub why: Option<String>,
-    /// What to do about it, likewise.
+    /// What to do about it, unless all is well.
     pub fix: Option<String>,
 }
 

@@ -9,7 +9,7 @@ use crate::plan::{Plan, Point};
 use crate::round::controller::{Controller, Fault};
 use crate::round::orders::{Lengths, Pass};
 
-/// The same workers, loop and window as a round, without its process or its rivals.
+/// Times one contender with a round's workers, loop and window, but in this process.
 pub struct Stopwatch {
     controller: Controller,
     /// The shortest slice that the point allows.

@@ -17,9 +17,9 @@ pub struct Suite {
     pub summary: &'static str,
     /// The suite's parameters.
     pub parameters: &'static [Parameter],
-    /// The figures it derives from its workload's tallies.
+    /// The figures that the suite derives from its workload's tallies.
     pub metrics: &'static [Metric],
-    /// What it compares. The first is its baseline.
+    /// The suite's contenders. The first is its baseline.
     pub contenders: Vec<Contender>,
     /// Roughly how long an operation takes with so many threads, which sets the length of a slice.
     pub pace: fn(&Params, usize) -> Pace,
@@ -37,9 +37,9 @@ pub struct Suite {
 /// A published experiment. By default it runs at a few chosen points, not over a sweep.
 #[derive(Clone, Copy)]
 pub struct Replay {
-    /// Its default workloads, as changes to the parameters' defaults. What the user sets comes first.
+    /// The experiment's default workloads, as changes to the parameters' defaults. What the user sets comes first.
     pub cases: &'static [&'static [(&'static str, &'static str)]],
-    /// Its default thread counts, as far as the host has CPUs.
+    /// The experiment's default thread counts, as far as the host has CPUs.
     pub threads: &'static [ThreadCount],
     /// Where and on what the figures were measured.
     pub source: &'static str,
@@ -62,7 +62,7 @@ pub struct Pace {
 /// One named after a parameter is that parameter's achieved value.
 #[derive(Clone, Copy, Debug)]
 pub struct Metric {
-    /// Its key in results.
+    /// The metric's key in results.
     pub name: &'static str,
     /// The tally to divide. A contender that lacks it has no such metric.
     pub tally: &'static str,
@@ -88,11 +88,11 @@ pub enum Per {
 /// One algorithm in a suite.
 #[derive(Clone)]
 pub struct Contender {
-    /// The second half of its id.
+    /// The second half of the contender's id.
     pub name: String,
     /// One line for `contend list`.
     pub summary: String,
-    /// What it promises.
+    /// The guarantees that the algorithm gives.
     pub guarantees: Vec<&'static str>,
     /// Whether the suite's bare name selects it.
     pub default: bool,

@@ -52,7 +52,7 @@ impl Distance {
         }
     }
 
-    /// Its name in prose and headings.
+    /// The distance's name in prose and headings.
     pub fn words(self) -> &'static str {
         ["same core", "same cache", "same socket", "cross socket"][self as usize]
     }

@@ -11,18 +11,18 @@ pub const ALLOCATIONS_VARIABLE: &str = "CONTEND_ALLOCATIONS";
 /// A named piece of a round's memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Allocation {
-    /// What it is for.
+    /// What the memory is for.
     pub name: String,
     /// The worker that made it for itself, if one did.
     pub worker: Option<usize>,
-    /// Its address.
+    /// The address of the memory.
     pub start: usize,
-    /// Its length.
+    /// The length of the memory.
     pub bytes: usize,
 }
 
 impl Allocation {
-    /// Logs one, if that was asked for. One that cannot be written goes unlabelled.
+    /// Logs an allocation, if that was asked for. One that cannot be written goes unlabelled.
     pub(crate) fn log(allocation: impl FnOnce() -> Self) {
         static LOG: LazyLock<Option<File>> = LazyLock::new(|| {
             File::options().append(true).open(std::env::var_os(ALLOCATIONS_VARIABLE)?).ok()

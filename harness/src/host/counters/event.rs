@@ -13,20 +13,20 @@ const RAW: u32 = 4;
 /// What to count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Event {
-    /// Its key in results.
+    /// The event's key in results.
     pub name: String,
-    /// A hybrid processor needs one for each kind of core.
+    /// How to ask for it. A hybrid processor needs an encoding for each kind of core.
     pub(super) encodings: Vec<Encoding>,
 }
 
 /// How to ask for an event on some CPUs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Encoding {
-    /// Empty for all.
+    /// The CPUs that take this encoding; empty for all.
     pub cpus: Vec<usize>,
     /// The `type` of `perf_event_attr`.
     pub source: u32,
-    /// Its `config`, `config1` and `config2`.
+    /// The attribute's `config`, `config1` and `config2`.
     pub config: [u64; 3],
 }
 
@@ -50,7 +50,7 @@ impl Event {
         Self::everywhere(name, SOFTWARE, number)
     }
 
-    /// One that every PMU driver translates. Where there are several, its high bits say which.
+    /// An event that every PMU driver translates. Where there are several, its high bits say which.
     pub(super) fn generic(name: &str, number: u64, pmus: &[Pmu]) -> Self {
         Self::on_cores(name, pmus, (HARDWARE, number), |pmu| {
             (HARDWARE, number | u64::from(pmu) << 32)

@@ -18,7 +18,7 @@ pub(super) struct Pmu {
     dir: PathBuf,
 }
 
-/// This host's.
+/// This host's PMUs.
 pub(super) static PMUS: LazyLock<Vec<Pmu>> =
     LazyLock::new(|| Pmu::all_in("/sys/bus/event_source/devices".as_ref()));
 

@@ -15,7 +15,7 @@ pub(super) enum Generation {
     Rapids,
     /// The performance cores of Alder and Raptor Lake.
     GoldenCove,
-    /// Their efficiency cores.
+    /// The efficiency cores of Alder Lake and Raptor Lake.
     Gracemont,
     Zen2,
     Zen3,

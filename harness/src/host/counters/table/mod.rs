@@ -13,10 +13,10 @@ use crate::results::Cpu;
 use crate::results::Distance::{self, CrossSocket, SameCache, SameSocket};
 use identify::Generation::{self, *};
 
-/// Something worth counting.
+/// A kind of cache-line transfer that some processors can count.
 #[derive(Debug, PartialEq)]
 pub(super) struct Transfer {
-    /// Its key in results.
+    /// The event's key in results.
     pub name: &'static str,
     pub meaning: &'static str,
     /// A ping-pong at one of these distances must raise it.
