@@ -24,6 +24,7 @@ pub fn with_plugins(catalog: &[Suite], paths: &[PathBuf]) -> Result<Vec<Suite>> 
                 .expect("it is built in");
             suite.add(Contender {
                 name: name.clone(),
+                foreign: true,
                 plugin: Some(plugin.clone()),
                 ..contender
             })?;
@@ -34,5 +35,5 @@ pub fn with_plugins(catalog: &[Suite], paths: &[PathBuf]) -> Result<Vec<Suite>> 
 
 /// A user's lock as a default contender of the `mutex` suite.
 pub fn user_mutex<L: Lock>(name: &str) -> Contender {
-    Contender { name: name.into(), ..mutex::Load::<User<L>>::contender(true) }
+    Contender { name: name.into(), foreign: true, ..mutex::Load::<User<L>>::contender(true) }
 }

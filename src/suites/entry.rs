@@ -17,6 +17,7 @@ pub trait Entry: Workload {
             default,
             control: Self::CONTROL,
             helper: Self::HELPER,
+            foreign: false,
             plugin: None,
             bytes: Self::bytes,
             build: instantiate::<Self>,

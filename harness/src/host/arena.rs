@@ -21,8 +21,21 @@ pub(crate) struct Arena {
     node: Option<usize>,
     /// The mapped chunks, of which the last is being filled.
     chunks: RefCell<Vec<Chunk>>,
+    common: RefCell<Common>,
     /// The arenas for what is wanted on a particular node.
     elsewhere: RefCell<HashMap<usize, Arena>>,
+}
+
+/// A chunk that contenders take turns to occupy. The cache slice that is home to a line depends on
+/// its physical address, and moves a lock's rate by several percent. Contenders that have the same
+/// addresses have the same luck, which then cancels in their ratio.
+#[derive(Default)]
+struct Common {
+    chunk: Option<Chunk>,
+    /// The contender whose state is in the chunk, and to whom new allocations belong.
+    occupant: Option<usize>,
+    /// The chunk's contents for each contender that has made way.
+    saved: HashMap<usize, Vec<MaybeUninit<u8>>>,
 }
 
 struct Chunk {
@@ -49,13 +62,46 @@ fn whole_lines(layout: Layout) -> Layout {
 
 impl Arena {
     pub fn new(hwloc: Arc<hwlocality::Topology>, node: Option<usize>) -> Self {
-        Arena { hwloc, node, chunks: RefCell::default(), elsewhere: RefCell::default() }
+        Arena {
+            hwloc,
+            node,
+            chunks: RefCell::default(),
+            common: RefCell::default(),
+            elsewhere: RefCell::default(),
+        }
     }
 
     /// Allocates on `node`, and out of sight of [`Self::locate`].
     pub fn allocate_on(&self, node: usize, layout: Layout) -> NonNull<u8> {
         let new = || Arena::new(self.hwloc.clone(), Some(node));
         self.elsewhere.borrow_mut().entry(node).or_insert_with(new).allocate(layout)
+    }
+
+    /// Puts back what `contender` has allocated, as it was when that last made way, and has its next
+    /// allocations follow. With `None`, nobody's is in place, and allocations get addresses of their own.
+    ///
+    /// # Safety
+    /// Nothing may touch what was allocated for a contender while it is not the occupant, nor during this call.
+    pub unsafe fn occupy(&self, contender: Option<usize>) {
+        let Common { chunk, occupant, saved } = &mut *self.common.borrow_mut();
+        if *occupant == contender {
+            return;
+        }
+        let chunk = chunk.get_or_insert_with(|| self.chunk(Layout::new::<[u8; CHUNK]>()));
+        // SAFETY: the chunk is mapped for good, and by the caller's promise nobody else is using it.
+        let memory = unsafe { chunk.memory.as_mut() };
+        if let Some(leaving) = std::mem::replace(occupant, contender) {
+            saved.insert(leaving, memory[..chunk.used].to_vec());
+        }
+        let contents = contender.and_then(|arriving| saved.remove(&arriving)).unwrap_or_default();
+        memory[..contents.len()].copy_from_slice(&contents);
+        chunk.used = contents.len();
+    }
+
+    /// A new chunk that has room for `layout`.
+    fn chunk(&self, layout: Layout) -> Chunk {
+        let memory = self.map(CHUNK.max(layout.size() + layout.align()));
+        Chunk { memory: memory.unwrap_or_else(|| std::alloc::handle_alloc_error(layout)), used: 0 }
     }
 
     /// Moves `value` to lines of its own, for good.
@@ -70,16 +116,17 @@ impl Arena {
 
     pub fn allocate(&self, layout: Layout) -> NonNull<u8> {
         let layout = whole_lines(layout);
+        if let Common { chunk: Some(chunk), occupant: Some(_), .. } = &mut *self.common.borrow_mut()
+            && let Some(memory) = chunk.take(layout)
+        {
+            return memory;
+        }
         let mut chunks = self.chunks.borrow_mut();
         loop {
             if let Some(memory) = chunks.last_mut().and_then(|chunk| chunk.take(layout)) {
                 return memory;
             }
-            let memory = self.map(CHUNK.max(layout.size() + layout.align()));
-            chunks.push(Chunk {
-                memory: memory.unwrap_or_else(|| std::alloc::handle_alloc_error(layout)),
-                used: 0,
-            });
+            chunks.push(self.chunk(layout));
         }
     }
 
@@ -116,7 +163,8 @@ impl Arena {
     /// No other thread may be using the memory.
     pub fn locate(&self) -> Option<Vec<usize>> {
         let mut nodes = NodeSet::new();
-        for chunk in self.chunks.borrow().iter().filter(|chunk| chunk.used > 0) {
+        let (chunks, common) = (self.chunks.borrow(), self.common.borrow());
+        for chunk in chunks.iter().chain(&common.chunk).filter(|chunk| chunk.used > 0) {
             // SAFETY: the chunk is mapped for good, and hwloc takes only its address.
             let memory = unsafe { chunk.memory.as_ref() };
             let found = self.hwloc.area_memory_location::<_, NodeSet>(
@@ -148,5 +196,28 @@ mod tests {
             .collect();
         spans.sort_unstable();
         assert!(spans.windows(2).all(|pair| pair[0].1 <= pair[1].0));
+    }
+
+    #[test]
+    fn contenders_have_the_same_addresses_and_keep_their_own_contents() {
+        let arena = Arena::new(Arc::new(hwlocality::Topology::new().unwrap()), None);
+        let build = |contender: Option<usize>, value: u64| {
+            // SAFETY: each word is used only while its contender is the occupant.
+            unsafe {
+                arena.occupy(contender);
+                let word = arena.allocate(Layout::new::<u64>()).cast::<u64>();
+                word.write(value);
+                (contender, word, value)
+            }
+        };
+        let built = [build(Some(0), 10), build(Some(1), 11), build(None, 12)];
+        assert!(built[0].1 == built[1].1 && built[0].1 != built[2].1);
+        for (contender, word, value) in built.into_iter().cycle().take(7) {
+            // SAFETY: as above.
+            unsafe {
+                arena.occupy(contender);
+                assert_eq!(word.read(), value);
+            }
+        }
     }
 }

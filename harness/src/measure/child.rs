@@ -6,6 +6,8 @@ use crate::plan::params::Kind;
 use crate::round::controller::{Controller, Fault};
 use crate::round::orders::{Lengths, Pass};
 use crate::round::slice::Slice;
+use crate::round::worker::Subject;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
@@ -70,18 +72,30 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
     let controller =
         ManuallyDrop::new(Controller::new(orders.setup).map_err(|error| fatal(&error))?);
     controller.step_aside(&orders.spare_cpus);
-    for (index, name, plugin) in &orders.contenders {
-        let built_in =
-            || Some(suite.contenders.iter().find(|contender| contender.name == *name)?.build);
-        let build = if plugin.is_some() { suite.load } else { built_in() };
-        outbox.send(&Event::Building(*index));
-        controller.build(*index, build.ok_or_else(unknown)?, plugin.as_ref());
+    let mut subjects = HashMap::new();
+    for &(index, ref name, ref plugin) in &orders.contenders {
+        let listed = suite.contenders.iter().find(|contender| contender.name == *name);
+        let (build, foreign) = match plugin {
+            Some(_) => (suite.load.ok_or_else(unknown)?, true),
+            None => {
+                listed.map(|contender| (contender.build, contender.foreign)).ok_or_else(unknown)?
+            }
+        };
+        subjects.insert(index, Subject { index, foreign });
+        outbox.send(&Event::Building(index));
+        controller.build(subjects[&index], build, plugin.as_ref());
     }
 
     outbox.send(&Event::Idle);
     let (ledger, distance_ns) = (controller.cpu_ledger(), controller.core_distance(None));
-    let mut turns =
-        Turns { controller, outbox, round: Round::default(), distance_ns, retaking: true };
+    let mut turns = Turns {
+        controller,
+        subjects,
+        outbox,
+        round: Round::default(),
+        distance_ns,
+        retaking: true,
+    };
     orders.turns.iter().try_for_each(|turn| turns.take(turn))?;
     let Turns { controller, round, .. } = turns;
 
@@ -100,6 +114,7 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
 /// The turns of a round, while they are being taken.
 struct Turns<'a> {
     controller: ManuallyDrop<Controller>,
+    subjects: HashMap<usize, Subject>,
     outbox: &'a Outbox,
     round: Round,
     /// The latest reading of the core distance.
@@ -143,13 +158,13 @@ impl Turns<'_> {
                 last_word = Instant::now();
             }
         };
-        let slice =
-            self.controller.slice(contender, pass, lengths, alive).map_err(
-                |fault| match fault {
-                    Fault::Broken(reason) => Event::Broken(reason),
-                    Fault::Unpinned(reason) => Event::Fatal(reason),
-                },
-            )?;
+        let slice = self
+            .controller
+            .slice(self.subjects[&contender], pass, lengths, alive)
+            .map_err(|fault| match fault {
+                Fault::Broken(reason) => Event::Broken(reason),
+                Fault::Unpinned(reason) => Event::Fatal(reason),
+            })?;
         let before_ns = self.distance_ns;
         self.distance_ns = self.controller.core_distance(before_ns);
         Ok(Slice { distance_ns: [before_ns, self.distance_ns], ..slice })

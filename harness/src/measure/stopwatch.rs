@@ -8,6 +8,10 @@ use crate::plan::timing::Timing;
 use crate::plan::{Plan, Point};
 use crate::round::controller::{Controller, Fault};
 use crate::round::orders::{Lengths, Pass};
+use crate::round::worker::Subject;
+
+/// A stopwatch's only contender.
+const ALONE: Subject = Subject { index: 0, foreign: false };
 
 /// Times one contender with a round's workers, loop and window, but in this process.
 pub struct Stopwatch {
@@ -31,7 +35,7 @@ impl Stopwatch {
     pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
         let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
         let controller = Controller::new(plan.round_setup(point, counters, plan.seed)?)?;
-        controller.build(0, entrant.contender.build, entrant.contender.plugin.as_ref());
+        controller.build(ALONE, entrant.contender.build, entrant.contender.plugin.as_ref());
         let shortest =
             Timing::new(point.pace(), point.threads(), point.cpu_choice.cpu_count(), 1.0).least;
         Ok(Stopwatch { controller, shortest, ns_per_op: 0.0 })
@@ -42,7 +46,7 @@ impl Stopwatch {
     pub fn measure(&mut self, ops: u64) -> Result<Cost> {
         let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
         let lengths = Lengths { window_ns, ..self.shortest };
-        let slice = self.controller.slice(0, Pass::Throughput, lengths, || ());
+        let slice = self.controller.slice(ALONE, Pass::Throughput, lengths, || ());
         let slice = slice
             .map_err(|(Fault::Broken(reason) | Fault::Unpinned(reason))| Error::Host(reason))?;
         let ns_per_op = slice.window_ns / slice.total().ops.max(1) as f64;

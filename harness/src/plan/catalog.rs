@@ -100,6 +100,8 @@ pub struct Contender {
     pub control: bool,
     /// Whether it has a thread besides the workers.
     pub helper: bool,
+    /// Whether it is a user's code, whose memory must stay in place outside its slices.
+    pub foreign: bool,
     /// The library that it is loaded from. It then joins any selection from its suite.
     pub plugin: Option<Plugin>,
     /// Estimates its memory from the parameters and the thread count.

@@ -12,6 +12,7 @@ pub(crate) fn catalog() -> Vec<Suite> {
         default,
         control: name == "none",
         helper: name == "c",
+        foreign: false,
         plugin: None,
         bytes: |params, _| params.count("size") as u64,
         build: |_| unreachable!("planning builds nothing"),

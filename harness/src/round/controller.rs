@@ -5,10 +5,9 @@ use super::metering::CPU_NS;
 use super::observed::{Observed, growth};
 use super::orders::{Lengths, Pass, Regime, RoundSetup};
 use super::other_programs::CpuLedger;
-use super::seed::subseed;
 use super::slice::Slice;
 use super::window::Window;
-use super::worker::{Command, Reply, Shared, Worker};
+use super::worker::{Command, Reply, Shared, Subject, Worker};
 use super::workers::Workers;
 use super::workload::{Plugin, Setup};
 use crate::error::Result;
@@ -93,11 +92,16 @@ impl Controller {
         }
     }
 
-    /// Builds the shared state of contender number `contender`, and then each worker's on its own thread.
-    pub fn build(&self, contender: usize, build: fn(&Setup) -> Instance, plugin: Option<&Plugin>) {
+    /// Builds the shared state of `contender`, and then each worker's on its own thread.
+    pub fn build(
+        &self,
+        contender: Subject,
+        build: fn(&Setup) -> Instance,
+        plugin: Option<&Plugin>,
+    ) {
         let round = &self.shared.setup;
-        let seed = subseed(!round.seed, contender);
-        self.arena.scatter(seed);
+        contender.occupy(&self.arena);
+        self.arena.scatter(round.seed);
         let instance = Arc::new(build(&Setup {
             plugin,
             arena: Some(&self.arena),
@@ -108,21 +112,22 @@ impl Controller {
             .instances
             .write()
             .unwrap_or_else(PoisonError::into_inner)
-            .insert(contender, instance);
-        self.workers.ask_all(Command::Build { contender, seed });
+            .insert(contender.index, instance);
+        self.workers.ask_all(Command::Build { contender });
     }
 
     /// Measures one slice of `contender`, and checks its invariant. `alive` is called whenever a
     /// worker has stopped.
     pub fn slice(
         &mut self,
-        contender: usize,
+        subject: Subject,
         pass: Pass,
         lengths: Lengths,
         alive: impl FnMut(),
     ) -> Result<Slice, Fault> {
         let Shared { setup, window, .. } = &*self.shared;
-        let instance = self.shared.instance(contender);
+        subject.occupy(&self.arena);
+        let (contender, instance) = (subject.index, self.shared.instance(subject.index));
         let workload = &instance.0;
         let (first_tallies, first_histograms) = (workload.tallies(), workload.histograms());
         let helper = self.helper.as_ref().filter(|_| workload.has_helper());
@@ -130,7 +135,7 @@ impl Controller {
 
         window.reset(setup.cpus.len());
         helper.iter().for_each(|helper| helper.send_to_all(Command::Help { contender }));
-        self.workers.send_to_all(Command::Run { contender, pass, regime });
+        self.workers.send_to_all(Command::Run { contender: subject, pass, regime });
         let edges = window.conduct(pass, lengths);
         let replies = self.workers.collect(setup.cpus.len(), alive);
         if let Some(helper) = helper {

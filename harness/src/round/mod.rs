@@ -18,6 +18,6 @@ pub(crate) mod phase;
 pub(crate) mod seed;
 pub(crate) mod slice;
 mod window;
-mod worker;
+pub(crate) mod worker;
 mod workers;
 pub(crate) mod workload;

@@ -150,10 +150,11 @@ impl Window {
     pub fn pass_through(&self, operations: &mut dyn Operations, group: Option<usize>) -> Passage {
         let mut passage = Passage { by_bin: Vec::with_capacity(PILOT_BINS), ..Passage::default() };
         let mut tallies = operations.tallies();
-        if self.absent.fetch_sub(1, Relaxed) == 1 {
+        // Release and Acquire: each worker has just put its own state back, and the others will use it.
+        if self.absent.fetch_sub(1, Release) == 1 {
             self.started.0.send(()).expect("the window holds the receiver");
         }
-        while self.absent.load(Relaxed) > 0 {
+        while self.absent.load(Acquire) > 0 {
             std::thread::yield_now();
         }
         self.while_reading(|| metering::start(group));

@@ -10,6 +10,7 @@ use super::seed::subseed;
 use super::window::{Operations, Passage, Window};
 use super::workload::Setup;
 use super::{last_holder, metering};
+use crate::host::arena::Arena;
 use crate::host::counters::{Meter, thread_cpu_time};
 use crate::host::pin;
 use crate::host::ping_pong::PingPong;
@@ -22,10 +23,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 /// What a controller asks of a worker. Each gets one [`Reply`].
 #[derive(Clone, Copy)]
 pub(super) enum Command {
-    /// Build your own part of this contender, at an offset that `seed` chooses.
-    Build { contender: usize, seed: u64 },
+    /// Build your own part of this contender.
+    Build { contender: Subject },
     /// Go through one slice of this contender.
-    Run { contender: usize, pass: Pass, regime: Regime },
+    Run { contender: Subject, pass: Pass, regime: Regime },
     /// Be this contender's helper thread until you are dismissed.
     Help { contender: usize },
     /// Pass cache lines back and forth with another worker, of which one `serves`.
@@ -58,6 +59,23 @@ pub(super) struct Shared {
     pub ping_pong: &'static PingPong,
     /// Each contender that has been built, by its index.
     pub instances: RwLock<HashMap<usize, Arc<Instance>>>,
+}
+
+/// Which contender a command is about.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Subject {
+    pub index: usize,
+    /// Whether it is a user's code, which might use its memory outside its slices.
+    pub foreign: bool,
+}
+
+impl Subject {
+    /// Makes `arena` hold this contender's state. A foreign one has addresses of its own.
+    pub(super) fn occupy(self, arena: &Arena) {
+        // SAFETY: the controller has every arena occupied before a contender is built or run, and
+        // our own contenders touch their state only then and in the check that follows.
+        unsafe { arena.occupy((!self.foreign).then_some(self.index)) };
+    }
 }
 
 impl Shared {
@@ -98,13 +116,15 @@ impl<'a> Worker<'a> {
     pub fn obey(&self, command: Command) -> Reply {
         let Worker { thread, shared } = *self;
         match command {
-            Command::Build { contender, seed } => {
-                thread.arena.scatter(subseed(seed, thread.index));
-                shared.instance(contender).0.build_worker(thread.index, &self.setup());
+            Command::Build { contender } => {
+                contender.occupy(&thread.arena);
+                thread.arena.scatter(subseed(!shared.setup.seed, thread.index));
+                shared.instance(contender.index).0.build_worker(thread.index, &self.setup());
                 Reply::Done
             }
             Command::Run { contender, pass, regime } => {
-                let outcome = self.run(&shared.instance(contender), pass, regime);
+                contender.occupy(&thread.arena);
+                let outcome = self.run(&shared.instance(contender.index), pass, regime);
                 pin::verify(thread.cpu.id)
                     .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
             }
