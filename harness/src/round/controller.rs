@@ -58,8 +58,10 @@ impl Controller {
         let arena = Arena::new(hwloc.clone(), setup.memory_node);
         let mut workers_on = HashMap::new();
         setup.cpus.iter().for_each(|cpu| *workers_on.entry(cpu.id).or_default() += 1);
+        let crowded = workers_on.len() < setup.cpus.len();
         let (window, ping_pong) = (Window::new(), PingPong::place(&arena));
-        let shared = Arc::new(Shared { setup, window, ping_pong, instances: Default::default() });
+        let shared =
+            Arc::new(Shared { setup, crowded, window, ping_pong, instances: Default::default() });
         let workers = Workers::spawn(&hwloc, &shared.setup.cpus, &shared, |thread, shared| {
             Worker::new(thread, shared)
         })?;

@@ -126,10 +126,18 @@ pub(crate) struct Metered {
 }
 
 impl Metered {
-    /// Adds a worker's `stretches`, as they stand for the span from `from_ns` to `until_ns`.
-    pub(super) fn add_worker(&mut self, stretches: &[Stretch], from_ns: u64, until_ns: u64) {
+    /// Adds a worker's `stretches`, as they stand for the span from `from_ns` to `until_ns`. If
+    /// it has only one, its operations in the span are taken to be those `in_window`.
+    pub(super) fn add_worker(
+        &mut self,
+        stretches: &[Stretch],
+        in_window: u64,
+        from_ns: u64,
+        until_ns: u64,
+    ) {
         match stretches {
             [only] => {
+                self.ops += in_window as f64;
                 let span_ns = (until_ns - from_ns) as f64;
                 self.add(only, (span_ns / only.counts.wall_ns.max(1.0)).min(1.0), span_ns);
             }
@@ -195,7 +203,7 @@ mod tests {
     /// Operations, and milliseconds of wall time, CPU time and sleep, from 10 ms to 30 ms.
     fn metered(stretches: &[Stretch]) -> [f64; 4] {
         let mut sum = Metered::default();
-        sum.add_worker(stretches, 10_000_000, 30_000_000);
+        sum.add_worker(stretches, 0, 10_000_000, 30_000_000);
         let [cpu_ns, asleep_ns] = [CPU_NS, ASLEEP_NS].map(|name| sum.counts[name].unwrap());
         assert!((sum.counts["cycles"].unwrap() - 3.0 * cpu_ns).abs() < 1.0);
         [sum.ops, sum.wall_ns / MS, cpu_ns / MS, asleep_ns / MS].map(f64::round)

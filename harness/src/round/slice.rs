@@ -69,10 +69,21 @@ impl Slice {
         let stops = || passages.iter().map(|passage| passage.stopped_ns);
         let mut metered = Metered::default();
         for passage in passages {
-            metered.add_worker(&passage.stretches, edges.metering_ns, edges.closed_ns);
+            metered.add_worker(
+                &passage.stretches,
+                passage.in_window.ops,
+                edges.metering_ns,
+                edges.closed_ns,
+            );
         }
         let was_disturbed = |(passage, &alone): (&Passage, &bool)| {
-            alone && passage.stretches.last().is_some_and(|stretch| stretch.was_disturbed())
+            // A worker that only started inside the window had been kept from its CPU until then.
+            let first = &passage.stretches[0];
+            let started_late =
+                first.ended_ns as f64 - first.counts.wall_ns > edges.opened_ns as f64;
+            alone
+                && (started_late
+                    || passage.stretches.last().is_some_and(|last| last.was_disturbed()))
         };
         Slice {
             pass,

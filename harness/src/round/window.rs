@@ -147,7 +147,15 @@ impl Window {
 
     /// Runs a worker from the common start until the window has closed, counting the events of
     /// `group`.
-    pub fn pass_through(&self, operations: &mut dyn Operations, group: Option<usize>) -> Passage {
+    ///
+    /// A worker that has missed the metering phase reads its meter inside the window only if CPUs are
+    /// `crowded`. Elsewhere, the pause would hand an unfair lock to somebody else.
+    pub fn pass_through(
+        &self,
+        operations: &mut dyn Operations,
+        group: Option<usize>,
+        crowded: bool,
+    ) -> Passage {
         let mut passage = Passage { by_bin: Vec::with_capacity(PILOT_BINS), ..Passage::default() };
         let mut tallies = operations.tallies();
         // Release and Acquire: each worker has just put its own state back, and the others will use it.
@@ -169,7 +177,9 @@ impl Window {
             if next.bin().is_some() && self.opened_ns.load(Relaxed) == 0 {
                 _ = self.opened_ns.compare_exchange(0, passage.stopped_ns, Relaxed, Relaxed);
             }
-            if phase == Phase::WARMING || next == Phase::CLOSED {
+            if next == Phase::CLOSED
+                || (phase == Phase::WARMING && (crowded || next == Phase::METERING))
+            {
                 let ops = std::mem::take(&mut unmetered_ops);
                 self.while_reading(|| {
                     let stretch = metering::stop(ops);
@@ -227,7 +237,7 @@ mod tests {
     fn pass_through(steps: Vec<(u64, Phase)>) -> Passage {
         let window = Window::new();
         window.absent.store(1, Relaxed);
-        window.pass_through(&mut Script(steps.into_iter(), 0), None)
+        window.pass_through(&mut Script(steps.into_iter(), 0), None, false)
     }
 
     fn metered_ops(passage: &Passage) -> Vec<u64> {
@@ -248,6 +258,12 @@ mod tests {
         let passage = pass_through(vec![(0, Phase::CLOSED)]);
         assert_eq!((passage.in_window.ops, passage.in_all.ops), (0, 1));
         assert_eq!(metered_ops(&passage), [1]);
+    }
+
+    #[test]
+    fn a_late_worker_does_not_pause_inside_the_window() {
+        let passage = pass_through(vec![(3, Phase::OPEN), (100, Phase::CLOSED)]);
+        assert_eq!((passage.in_window.ops, metered_ops(&passage)), (101, vec![105]));
     }
 
     #[test]

@@ -55,6 +55,8 @@ pub(super) enum Reply {
 /// The memory that a round's threads share, to which commands refer.
 pub(super) struct Shared {
     pub setup: RoundSetup,
+    /// Whether some CPU has more than one worker.
+    pub crowded: bool,
     pub window: Window,
     pub ping_pong: &'static PingPong,
     /// Each contender that has been built, by its index.
@@ -140,9 +142,10 @@ impl<'a> Worker<'a> {
     }
 
     fn run(&self, instance: &Instance, pass: Pass, regime: Regime) -> (Passage, Observed) {
-        let Shared { setup: RoundSetup { cpus, counters, .. }, window, .. } = self.shared;
-        let drive =
-            |operations: &mut dyn Operations| window.pass_through(operations, pass.event_group());
+        let Shared { setup: RoundSetup { cpus, counters, .. }, window, crowded, .. } = self.shared;
+        let drive = |operations: &mut dyn Operations| {
+            window.pass_through(operations, pass.event_group(), *crowded)
+        };
         let run = |pacer, observer: AnyObserver| {
             instance.0.run(self.thread.index, pacer, observer, &drive)
         };
