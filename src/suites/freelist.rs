@@ -160,7 +160,9 @@ impl<V: Variant<VictimPolicy>> Workload for Load<V> {
             (0..buffers as u64).chain((0..2 * buffers).map(|_| pages.next())),
         );
         let period = Duration::from_nanos(setup.params.number("period") as u64);
-        let feeder = Mutex::new((pool.feeder(&context), period));
+        // A round may be shorter than the period, so it starts at a random point of one.
+        let first_round = period.mul_f64(pages.rng.f64());
+        let feeder = Mutex::new((pool.feeder(&context), first_round));
         Load { pool, period, feeder, dismissal: bounded(1), variant: PhantomData }
     }
 

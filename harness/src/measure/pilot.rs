@@ -3,11 +3,12 @@
 //! A pilot runs the contender from fresh state without a break, and traces its rate. The host's
 //! noise moves a trace too, so only a movement that every fresh start repeats is the contender's.
 
+use crate::results::stats::median;
 use crate::round::orders::{Lengths, PILOT_BINS};
 use crate::round::slice::Slice;
 
 /// The blocks of bins that are each set against the last quarter of a trace, by where they end.
-const BLOCK_ENDS: [usize; 7] = [1, 2, 4, 8, 12, 16, 24];
+const BLOCK_ENDS: [usize; 8] = [1, 2, 4, 8, 16, 24, 32, 48];
 /// A block within this of the last quarter has settled.
 const TOLERANCE: f64 = 0.05;
 /// How many fresh starts must agree on a movement, and how many of them at the last length.
@@ -15,8 +16,12 @@ const STARTS: usize = 5;
 const STARTS_AT_LENGTH: usize = 2;
 /// How much longer the next traces are, when the rate still moves in the second half.
 const GROWTH: f64 = 3.0;
-/// A window holds this many of the longest absence of any thread.
-const ABSENCES_IN_WINDOW: f64 = 4.0;
+/// A window holds this many of the longest absence of any thread, and of the time between stalls.
+const CYCLES_IN_WINDOW: f64 = 4.0;
+/// A bin with less than this share of the typical rate has a stall in it.
+const STALLED: f64 = 0.75;
+/// Stalls that cost less than this share of a trace need no longer window.
+const NEGLIGIBLE_STALLS: f64 = 0.02;
 
 /// What was found for one contender.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,11 +46,12 @@ pub(super) struct Pilot {
 }
 
 /// How far each block of a trace is from its last quarter, as a log ratio, beyond what counting
-/// whole operations can explain.
+/// whole operations can explain. Each has its median bin's rate, since a stall is no movement.
 fn deviations(slice: &Slice) -> [f64; BLOCK_ENDS.len()] {
     let rate_and_step = |bins: &[(u64, f64)]| {
         let ops = bins.iter().map(|bin| bin.0).sum::<u64>() as f64 + 1.0;
-        (ops / bins.iter().map(|bin| bin.1).sum::<f64>(), slice.done.len() as f64 / ops)
+        let rate = median(bins.iter().map(|&(ops, ns)| (ops as f64 + 1.0) / ns)).unwrap_or(1.0);
+        (rate, (slice.done.len() * bins.len()) as f64 / ops)
     };
     let (settled, settled_step) =
         rate_and_step(&slice.trace.bins[BLOCK_ENDS[BLOCK_ENDS.len() - 1]..]);
@@ -58,14 +64,38 @@ fn deviations(slice: &Slice) -> [f64; BLOCK_ENDS.len()] {
     })
 }
 
+/// The mean time between the stalls of a trace, if they recur and cost enough to matter.
+fn stall_spacing_ns(Slice { trace, done, .. }: &Slice) -> Option<f64> {
+    let typical = median(trace.bins.iter().map(|&(ops, ns)| ops as f64 / ns))?;
+    // A bin may lack an operation of each worker only because it ends where it does.
+    let lost = |&(ops, ns): &(u64, f64)| {
+        if ((ops as usize + done.len()) as f64) < STALLED * typical * ns {
+            typical * ns - ops as f64
+        } else {
+            0.0
+        }
+    };
+    let losses: Vec<_> = trace.bins.iter().map(lost).collect();
+    let stalls = losses.windows(2).filter(|pair| pair[0] == 0.0 && pair[1] > 0.0).count();
+    let trace_ns: f64 = trace.bins.iter().map(|bin| bin.1).sum();
+    let costly = losses.iter().sum::<f64>() > NEGLIGIBLE_STALLS * typical * trace_ns;
+    (stalls >= 2 && costly).then(|| trace_ns / stalls as f64)
+}
+
 impl Pilot {
     pub fn new(least: Lengths, trace_ns: f64, longest_ns: f64) -> Self {
         Pilot { least, trace_ns, longest_ns, traces: Vec::new(), starts: 0 }
     }
 
+    /// The undisturbed traces, or all of them if there are none.
+    fn believed(&self) -> impl Iterator<Item = &Slice> {
+        let any_clean = self.traces.iter().any(|trace| !trace.disturbed);
+        self.traces.iter().filter(move |trace| !(any_clean && trace.disturbed))
+    }
+
     /// The bins after which no block is off in the same direction in every trace.
     fn moving_bins(&self) -> usize {
-        let all: Vec<_> = self.traces.iter().map(deviations).collect();
+        let all: Vec<_> = self.believed().map(deviations).collect();
         let moves = |&block: &usize| {
             [1.0, -1.0].into_iter().any(|sign| all.iter().all(|one| sign * one[block] > TOLERANCE))
         };
@@ -99,15 +129,13 @@ impl Pilot {
         let clean = || self.traces.iter().filter(|trace| !trace.disturbed);
         // A thread that starves is absent for as long as one cares to look, so this has a limit.
         let absence_ns = clean().map(|slice| slice.trace.longest_absence_ns).fold(0.0, f64::max);
+        let cycle_ns = clean().filter_map(stall_spacing_ns).fold(absence_ns, f64::max);
         let warm_ns = (self.trace_ns * moving_bins as f64 / PILOT_BINS as f64)
-            .max(absence_ns.min(self.longest_ns / 8.0));
+            .max(absence_ns.min(self.longest_ns / 16.0));
         // A window that is short beside its warm-up wastes the round.
-        let window_ns =
-            (ABSENCES_IN_WINDOW * absence_ns).max(warm_ns / 2.0).min(self.longest_ns / 4.0);
-        let steady = match moving_bins < PILOT_BINS / 2 {
-            true => clean().next().map(|_| true),
-            false => (self.is_confirmed() && clean().next().is_some()).then_some(false),
-        };
+        let window_ns = (CYCLES_IN_WINDOW * cycle_ns).max(warm_ns / 2.0).min(self.longest_ns / 8.0);
+        let all_disturbed = !self.traces.is_empty() && clean().next().is_none();
+        let steady = (!all_disturbed).then_some(moving_bins < PILOT_BINS / 2);
         let lengths = Lengths {
             warm_ns: warm_ns.max(self.least.warm_ns),
             window_ns: window_ns.max(self.least.window_ns),
@@ -127,7 +155,7 @@ mod tests {
     /// Gives the warm-up and window in milliseconds, whether it is steady, and the starts it took.
     fn pilot(absence_ms: f64, rate: impl Fn(usize, f64) -> f64) -> ([f64; 2], Option<bool>, usize) {
         let mut pilot =
-            Pilot::new(Lengths { warm_ns: 2.0 * MS, window_ns: 5.0 * MS }, 128.0 * MS, 512.0 * MS);
+            Pilot::new(Lengths { warm_ns: 2.0 * MS, window_ns: 5.0 * MS }, 128.0 * MS, 1024.0 * MS);
         for start in 1.. {
             let bin_ns = pilot.trace_ns / PILOT_BINS as f64;
             let bin = |bin| ((rate(start, bin as f64 * bin_ns / MS) * bin_ns) as u64, bin_ns);
@@ -165,6 +193,12 @@ mod tests {
     #[test]
     fn a_rate_that_keeps_falling_is_unsteady() {
         assert_eq!(pilot(0.0, |_, ms| 1.0 / (100.0 + ms)).1, Some(false));
+    }
+
+    #[test]
+    fn a_stall_that_recurs_is_no_movement_and_a_window_holds_several() {
+        let stalling = |_, ms: f64| if ms % 16.0 == 14.0 { 0.0 } else { 0.01 };
+        assert_eq!(pilot(0.0, stalling), ([2.0, 64.0], Some(true), 1));
     }
 
     #[test]

@@ -214,12 +214,17 @@ impl<'a> PointRun<'a> {
         (self.progress)(counted, self.spent_ns / 1e9);
         let passes = schedule.passes(counted, self.counters.groups.len());
         let orders = arrange(&passes, &self.remaining, self.seed(), rounds.len());
+        // Every round starts afresh, so a fixed warm-up would meet a contender's own cycles at the same
+        // phase each time. A quarter of a window is one of the longest that the pilot saw.
+        let delay = fastrand::Rng::with_seed(subseed(!self.seed(), self.started)).f64() / 4.0;
+        let slice = |index: usize, pass| {
+            let lengths = schedule.lengths_of(index, pass);
+            let warm_ns = lengths.warm_ns + delay * schedule.lengths[index].window_ns;
+            (index, Lengths { warm_ns, ..lengths })
+        };
         let turn = |(pass, order): (Pass, Vec<usize>)| Turn {
             pass,
-            slices: order
-                .into_iter()
-                .map(|index| (index, schedule.lengths_of(index, pass)))
-                .collect(),
+            slices: order.into_iter().map(|index| slice(index, pass)).collect(),
         };
         rounds.extend(self.round(&self.remaining.clone(), orders.into_iter().map(turn).collect())?);
         Ok(())

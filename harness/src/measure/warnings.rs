@@ -67,6 +67,16 @@ fn of_point(records: &[Record], run: &Run) -> Vec<String> {
         "a contender's rate was still moving at the end of its pilot",
         "It is marked unsteady, and has no verdict. A larger `--budget` lets it warm up for longer.",
     );
+    warn(
+        &|Record { throughput, .. }| {
+            throughput.steady.is_none()
+                && throughput.rounds.len() >= LEAST_ROUNDS
+                && !throughput.collapsed
+                && !throughput.disturbed
+        },
+        "no pilot could confirm a steady state, for want of time or of quiet",
+        "Those figures may be of a cold start. Raise `--budget`, or stop other programs.",
+    );
     let unsettled = run.until_settled && !is_settled(records);
     warn(
         &|record| unsettled && !record.throughput.disturbed,
@@ -180,6 +190,7 @@ mod tests {
                 record.throughput.rounds =
                     vec![RoundFigures { slices: vec![1.0; 4], ..RoundFigures::default() }; 5];
                 record.throughput.set_aside = Some(SetAside { disturbed: 0, other_distance });
+                record.throughput.steady = Some(true);
             })
         };
         assert_eq!(with(1), "");

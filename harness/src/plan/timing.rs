@@ -10,6 +10,8 @@ const TURNS: f64 = 4.0;
 const LEAST_ROUND_NS: f64 = 50.0 * MS;
 /// The least window of a pass that comes only in some rounds. Sampling takes twice this.
 const OBSERVING_NS: f64 = 10.0 * MS;
+/// Windows as long as this observe enough in every tenth round.
+const LONG_WINDOW_NS: f64 = 100.0 * MS;
 /// A generous guess at passing a lock between sockets.
 const HANDOFF_NS: f64 = 1e3;
 /// A typical scheduler time slice.
@@ -67,7 +69,8 @@ impl Timing {
     /// an invariant that reads all of the state.
     pub fn slice_ns(&self, lengths: Lengths) -> f64 {
         let overhead_ns = 0.7 * MS + self.threads as f64 * 0.05 * MS + 0.03 * self.setup_ns;
-        lengths.warm_ns + lengths.window_ns + overhead_ns
+        // A warm-up is lengthened at random, by an eighth of the window on average.
+        lengths.warm_ns + 1.125 * lengths.window_ns + overhead_ns
     }
 }
 
@@ -125,9 +128,9 @@ impl Schedule {
     /// The turns of round number `round`, given so many `groups` of events. Observations thin out
     /// after the first rounds, since only throughput can settle a verdict.
     pub fn passes(&self, round: usize, groups: usize) -> Vec<Pass> {
-        let crowded = self.timing.crowded();
+        let long = self.lengths.iter().all(|lengths| lengths.window_ns >= LONG_WINDOW_NS);
         let every = |rounds: usize| {
-            let rounds = if crowded { 10 } else { rounds };
+            let rounds = if long { 10 } else { rounds };
             round.is_multiple_of(if round < 12 { rounds } else { 16 * rounds })
         };
         let mut passes = vec![Pass::Throughput; self.turns];

@@ -38,7 +38,7 @@ pub(crate) enum Pass {
 }
 
 /// The parts into which a pilot's window is cut.
-pub(crate) const PILOT_BINS: usize = 32;
+pub(crate) const PILOT_BINS: usize = 64;
 
 impl Pass {
     /// The group of hardware events that the pass counts.
