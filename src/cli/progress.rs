@@ -77,7 +77,10 @@ impl Watcher for Progress {
             note(&message);
         }
         self.bar.set_position((1000.0 * done_seconds / self.planned_seconds) as u64);
-        self.bar.set_message(format!("{message}, round {}", round + 1));
+        self.bar.set_message(match round {
+            0 => message,
+            _ => format!("{message}, round {round}"),
+        });
     }
 
     fn point(&self, records: &[Record], run: &Run) {

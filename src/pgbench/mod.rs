@@ -95,7 +95,11 @@ impl Servers<'_> {
         for round in 0..*rounds {
             let done = point as f64 * self.experiment.seconds_of(*rounds)
                 + if round == 0 { 0.0 } else { self.experiment.seconds_of(round) };
-            self.watcher.round(point, &format!("{SUITE}, {clients} clients"), round, done);
+            let label = format!("{SUITE}, {clients} clients");
+            if round == 0 {
+                self.watcher.round(point, &label, 0, done);
+            }
+            self.watcher.round(point, &label, round + 1, done);
             // ABC, then CBA, so that a steady drift favours nobody.
             if round % 2 == 0 {
                 rng.shuffle(&mut order)

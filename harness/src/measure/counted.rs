@@ -111,6 +111,15 @@ impl<'a> Counted<'a> {
         self.rounds.iter().filter(|(_, slices)| has_throughput(slices)).count()
     }
 
+    /// The number of the round whose passes the next should have. Observations that were all set aside,
+    /// or made at what is no longer the usual distance, are made again as in the first.
+    pub fn next_round(&self) -> usize {
+        let observes = |slice: &Slice| slice.pass != Pass::Throughput;
+        let taken = self.all.iter().any(|round| round.turns.iter().flatten().any(observes));
+        let kept = self.rounds.iter().any(|(_, slices)| slices.iter().copied().any(observes));
+        if taken && !kept { 0 } else { self.len() }
+    }
+
     /// The slices at each further distance that has enough rounds to be given apart.
     pub fn other_distances(&self) -> Vec<Counted<'a>> {
         let (mut distances, mut others) = (turn_distances(self.all), Vec::new());

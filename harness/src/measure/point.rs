@@ -29,7 +29,7 @@ pub(super) struct PointRun<'a> {
     plan: &'a Plan<'a>,
     point: &'a Point<'a>,
     counters: CounterPlan,
-    /// Hears the number of rounds that count and the seconds spent, before each round.
+    /// Hears the number of each round, which is 0 for the pilot, and the seconds spent before it.
     progress: &'a dyn Fn(usize, f64),
     interrupted: &'a dyn Fn() -> bool,
     /// The entrants that have not failed.
@@ -37,7 +37,7 @@ pub(super) struct PointRun<'a> {
     failures: Vec<Failure>,
     /// The processes started so far, each of which has its own seed.
     started: usize,
-    /// The time that they took. A run that is suspended spends none.
+    /// The time that they took. One that failed or was suspended is not charged.
     spent_ns: f64,
 }
 
@@ -150,16 +150,16 @@ impl<'a> PointRun<'a> {
     ) -> Result<()> {
         let mut deadline_ns = f64::INFINITY;
         while !self.remaining.is_empty() {
-            let counted = Counted::of(rounds).len();
+            let counted = Counted::of(rounds);
             if rounds.len() == wanted && deadline_ns.is_infinite() {
                 let retaking_ns =
                     if wanted < LEAST_ROUNDS { 0.0 } else { RETAKING_NS.max(2.0 * self.spent_ns) };
                 deadline_ns = self.spent_ns + retaking_ns;
             }
-            if counted >= wanted || self.spent_ns >= deadline_ns {
+            if counted.len() >= wanted || self.spent_ns >= deadline_ns {
                 break;
             }
-            self.add_round(schedule, counted, rounds)?;
+            self.add_round(schedule, counted.next_round(), rounds)?;
         }
         Ok(())
     }
@@ -188,7 +188,7 @@ impl<'a> PointRun<'a> {
                 return Ok(error_share);
             }
             let (planned_ns, before_ns) =
-                (schedule.round_ns(count, &self.remaining), self.spent_ns);
+                (schedule.round_ns(counted.next_round(), &self.remaining), self.spent_ns);
             // Only a budget that the user gave may end a point before it could have a verdict.
             let may_end = match self.plan.budget_ns {
                 Some(_) => !rounds.is_empty(),
@@ -197,22 +197,21 @@ impl<'a> PointRun<'a> {
             if may_end && before_ns + slowness * planned_ns > self.point.effort.budget_ns {
                 break;
             }
-            self.add_round(schedule, count, rounds)?;
+            self.add_round(schedule, counted.next_round(), rounds)?;
             slowness = (self.spent_ns - before_ns) / planned_ns;
         }
         Ok(looks::LAST_SHARE)
     }
 
-    /// Runs the round that is to follow so many as have `counted`, so that the observations of one
-    /// that was set aside are made again.
+    /// Runs a round that has the passes of round number `number`.
     fn add_round(
         &mut self,
         schedule: &Schedule,
-        counted: usize,
+        number: usize,
         rounds: &mut Vec<Round>,
     ) -> Result<()> {
-        (self.progress)(counted, self.spent_ns / 1e9);
-        let passes = schedule.passes(counted, self.counters.groups.len());
+        (self.progress)(rounds.len() + 1, self.spent_ns / 1e9);
+        let passes = schedule.passes(number, self.counters.groups.len());
         let orders = arrange(&passes, &self.remaining, self.seed(), rounds.len());
         // Every round starts afresh, so a fixed warm-up would meet a contender's own cycles at the same
         // phase each time. A quarter of a window is one of the longest that the pilot saw.

@@ -13,7 +13,8 @@ use crate::results::{Record, Run};
 
 /// Follows a run, and can stop it.
 pub trait Watcher {
-    /// Round `round` of point number `point` is about to start, after `done_seconds` of the plan's estimate.
+    /// Round `round` of point number `point` is about to start. Round 0 is the pilot or
+    /// the warm-up. It comes after `done_seconds` of the plan's estimate.
     fn round(&self, point: usize, label: &str, round: usize, done_seconds: f64);
     /// A point is finished and saved.
     fn point(&self, records: &[Record], run: &Run);

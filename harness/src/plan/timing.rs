@@ -38,6 +38,8 @@ impl Timing {
         let one_turn_each = threads as f64 * (pace.serial_ns + HANDOFF_NS)
             + threads.div_ceil(cpus) as f64 * pace.parallel_ns;
         let mut window_ns = (time_ns / TURNS).max(MS).max(hundred_ops).max(10.0 * one_turn_each);
+        // A brief task on any one CPU spoils a short window, and more CPUs have more such tasks.
+        window_ns = window_ns.max(threads.min(cpus) as f64 * 0.2 * MS);
         let mut warm_ns = MS.max(one_turn_each);
         if threads > cpus {
             // A queue of preempted waiters takes many time slices to form, and until

@@ -82,7 +82,7 @@ pub struct Throughput {
     pub core_distance_ns: Option<f64>,
     /// The slices that do not count.
     pub set_aside: Option<SetAside>,
-    /// Whether too few slices were fit to count, so that the figures are of all and have no verdict.
+    /// Whether too few slices were fit to count, so that the figures have no verdict.
     pub disturbed: bool,
     /// The figures at each further core distance that gathered enough rounds.
     pub other_distances: Vec<OtherDistance>,

@@ -22,6 +22,9 @@ use crate::results::stats::median;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, PoisonError};
 
+/// The most readings of the core distance in a row. They take about 2 ms.
+const DOUBTING_READINGS: usize = 16;
+
 /// Why a slice has no figures.
 #[derive(Debug)]
 pub(crate) enum Fault {
@@ -182,15 +185,20 @@ impl Controller {
     }
 
     /// One-way latency between the first worker's CPU and the last other one. A reading that is far
-    /// from the `expected` one is checked by two more.
+    /// from the `expected` one is taken again and again, since after a sleeping contender the
+    /// processor may only need time to raise its clocks.
     pub fn core_distance(&self, expected: Option<f64>) -> Option<f64> {
         let cpus = &self.shared.setup.cpus;
         let pair = [0, cpus.iter().rposition(|cpu| cpu.id != cpus[0].id)?];
-        let first = self.latency(pair)?;
-        if expected.is_some_and(|ns| (first / ns).ln().abs() < 0.15) {
-            return Some(first);
+        let mut readings = Vec::new();
+        for _ in 0..if expected.is_some() { DOUBTING_READINGS } else { 3 } {
+            let ns = self.latency(pair)?;
+            if expected.is_some_and(|expected| (ns / expected).ln().abs() < 0.15) {
+                return Some(ns);
+            }
+            readings.push(ns);
         }
-        median((0..2).filter_map(|_| self.latency(pair)).chain([first]))
+        median(readings.into_iter().rev().take(3))
     }
 
     /// One-way latency at each distance that there is among the workers.

@@ -3,7 +3,7 @@
 use super::series::Series;
 use crate::results::Observations;
 
-/// A pass differs clearly when its rate is off by this factor, and beyond any throughput slice's.
+/// A pass differs clearly when its rate is off by this factor, and beyond nine throughput slices in ten.
 const RATE_FACTOR: f64 = 1.2;
 /// Its hand-offs differ clearly when they are so many times as frequent, or as rare.
 const HANDOFF_FACTOR: f64 = 2.0;
@@ -34,10 +34,10 @@ fn handoff_rate(series: &Series) -> Option<(f64, f64)> {
 impl Passes<'_> {
     fn differs(&self, pass: &Series) -> bool {
         let (observed, usual) = (rate(pass), rate(&self.throughput));
-        let all_below = self.throughput.all().all(|slice| slice.ops_per_sec() < observed);
-        let all_above = self.throughput.all().all(|slice| slice.ops_per_sec() > observed);
-        let rate_differs = (all_below && observed > usual * RATE_FACTOR)
-            || (all_above && observed < usual / RATE_FACTOR);
+        let below = self.throughput.all().filter(|slice| slice.ops_per_sec() < observed).count();
+        let below = below as f64 / self.throughput.all().count() as f64;
+        let rate_differs = (below > 0.9 && observed > usual * RATE_FACTOR)
+            || (below < 0.1 && observed < usual / RATE_FACTOR);
         rate_differs || self.changes_hands_differently(pass)
     }
 
