@@ -117,7 +117,7 @@ fn a_plugins_name_stays_text() {
     plugins::build(dir.path(), "spin", "<b>=x.so", &[]);
     succeed(&mut contend(
         dir.path(),
-        "run mutex/std --plugin <b>=x.so --threads 1 --rounds 5 --time 1ms --out .",
+        "run mutex/std --plugin <b>=x.so --threads 1 --budget 1s --out .",
     ));
     for (format, written) in [
         ("text", "<b>=x"),

@@ -96,7 +96,7 @@ fn a_rival_that_never_stops_gives_a_warning_and_no_verdict() {
     let cpu =
         json(&mut contend(dir.path(), "run --dry-run"))["host"]["allowed_cpus"][0].to_string();
     let mut rival = Command::new("taskset")
-        .args(["-c", &cpu, "sh", "-c", "while :; do :; done"])
+        .args(["-c", &cpu, "sh", "-c", "while kill -0 $PPID; do :; done"])
         .spawn()
         .unwrap();
     // The workers of the first suite spin, and those of the second mostly sleep.
