@@ -150,11 +150,15 @@ fn a_second_distance_has_its_own_ratios() {
 
 #[test]
 fn a_few_slow_operations_give_a_reason_and_no_figure() {
-    let mut rounds = rounds(2, [1000, 1, 1000, 1000]);
-    rounds.iter_mut().flat_map(|round| &mut round.turns).for_each(|turn| turn[1].window_ns = 1e9);
-    let record = &summary_of(&rounds, &[], [None; 4])[1];
-    assert!(record.status == Status::Stalled && record.throughput.ops_per_sec.is_none());
-    assert!(record.reason.as_ref().unwrap().contains("too few to time"));
+    for (window_ns, drain_ns) in [(1e9, 0.0), (1e7, 1e9)] {
+        let mut rounds = rounds(2, [1000, 1, 1000, 1000]);
+        for turn in rounds.iter_mut().flat_map(|round| &mut round.turns) {
+            (turn[1].window_ns, turn[1].drain_ns) = (window_ns, drain_ns);
+        }
+        let record = &summary_of(&rounds, &[], [None; 4])[1];
+        assert!(record.status == Status::Stalled && record.throughput.ops_per_sec.is_none());
+        assert!(record.reason.as_ref().unwrap().contains("too few to time"));
+    }
 }
 
 #[test]

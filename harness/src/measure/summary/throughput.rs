@@ -80,7 +80,9 @@ pub(super) fn add_other_distances(records: &mut [Record], measured: &Measured, c
 }
 
 fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
-    let (ops, timed_ns) = (series.ops(), series.timed_ns());
+    // Workers that stall in step can finish a burst inside a window, and show their pace only in its drain.
+    let timed_ns = series.all().map(|slice| slice.window_ns + slice.drain_ns).sum::<f64>();
+    let ops = series.ops();
     let few = ops < LEAST_OPS_IN_WINDOW * series.all().count() as f64;
     if point.timing.crowded() || !few || timed_ns < ops * SLOW_OPERATION_NS {
         return None;
