@@ -275,7 +275,7 @@ impl Changes {
                     None => only_new.push(identity(record)),
                 }
             }
-            results.extend(pairs.iter().map(|pair| change(*pair, &pairs)));
+            results.extend(changes_at_point(&pairs));
         }
         let rank = |change: &Change| {
             (
@@ -347,8 +347,25 @@ impl Changes {
     }
 }
 
-/// Judges one `pair` of old and new records against the other pairs at its `point`.
-fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
+/// Judges each pair of old and new records at a `point`. One that is shown to have changed says
+/// nothing of the host's drift, so the rest are then judged again without it.
+fn changes_at_point(point: &[[&Record; 2]]) -> Vec<Change> {
+    let first: Vec<_> = point.iter().map(|&pair| change(pair, point, point.len())).collect();
+    let changed = |change: &Change| matches!(change.verdict, Verdict::Faster | Verdict::Slower);
+    let unchanged: Vec<_> =
+        point.iter().zip(&first).filter(|(_, one)| !changed(one)).map(|(&pair, _)| pair).collect();
+    let again = |(&pair, first): (&[&Record; 2], Change)| {
+        if changed(&first) { first } else { change(pair, &unchanged, point.len()) }
+    };
+    point.iter().zip(first).map(again).collect()
+}
+
+/// Judges one `pair` against the other pairs among `witnesses`, as one of so many `comparisons`.
+fn change(
+    pair @ [old, new]: [&Record; 2],
+    witnesses: &[[&Record; 2]],
+    comparisons: usize,
+) -> Change {
     let [before, after] = pair.map(mean_rate);
     let [was, is] = pair.map(Health::of);
     let rounds = old.throughput.rounds.len().min(new.throughput.rounds.len());
@@ -382,7 +399,7 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
         return Change { verdict, note, doubt, ..blank };
     };
     // A copy changes with its original, and so is no second witness.
-    let mut others: Vec<_> = point
+    let mut others: Vec<_> = witnesses
         .iter()
         .filter(|[_, other]| !other.id.ends_with(CONTROL_SUFFIX))
         .filter(|[_, other]| other.id != new.id.trim_end_matches(CONTROL_SUFFIX))
@@ -397,8 +414,8 @@ fn change(pair @ [old, new]: [&Record; 2], point: &[[&Record; 2]]) -> Change {
 
     let variance = old_sample.variance(others.iter().map(|[old, _]| old))
         + new_sample.variance(others.iter().map(|[_, new]| new));
-    let own = critical(rounds as f64 - 1.0, point.len()).map(|t| t * variance.sqrt());
-    let between = if relative { drift_margin(&shifts, point.len()) } else { Some(0.0) };
+    let own = critical(rounds as f64 - 1.0, comparisons).map(|t| t * variance.sqrt());
+    let between = if relative { drift_margin(&shifts, comparisons) } else { Some(0.0) };
 
     // Where the cores have moved, a lock's speed may change by as much as their distance.
     let [near, far] = pair.map(|record| {

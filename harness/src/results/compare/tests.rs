@@ -222,3 +222,12 @@ fn a_disturbed_unsteady_or_cold_result_has_no_verdict_and_its_loss_does_not_pass
         assert_eq!((unsettled[0].0.verdict, unsettled[0].1), (Verdict::Unclear, doubt));
     }
 }
+
+#[test]
+fn a_confirmed_change_does_not_widen_the_others_intervals() {
+    let old = run(&[100.0, 200.0, 300.0, 400.0, 500.0, 600.0]);
+    let changes = Changes::between(&old, &run(&[101.0, 201.0, 150.0, 402.0, 503.0, 604.0]));
+    let (halved, others) = changes.results.split_first().unwrap();
+    assert_eq!((halved.identity.id.as_str(), halved.verdict), ("toy/2", Verdict::Slower));
+    assert!(others.iter().all(|other| other.low.unwrap() > 0.9 && other.high.unwrap() < 1.1));
+}
