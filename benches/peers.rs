@@ -33,15 +33,17 @@ fn main() -> Result<(), Box<dyn Error>> {
             ..Request::default()
         };
         let plan = Plan::new(&catalog, &topology, &request)?;
-        let (point, record) = (&plan.points[0], &plan.planned()[0]);
+        let record = &plan.planned()[0];
         let mut theirs = Command::new(&peer);
         theirs
             .args([record.name(), &TURN_MS.to_string()])
             .args(record.cpus.iter().map(usize::to_string));
 
         let mut figures = [const { Vec::new() }; 3];
-        for _ in 0..TURNS {
-            // Built afresh, since they get new addresses at each turn too.
+        for seed in 0..TURNS as u64 {
+            // Built afresh, since they get new addresses at each turn too. The seed moves ours within a page.
+            let plan = Plan::new(&catalog, &topology, &Request { seed, ..request.clone() })?;
+            let point = &plan.points[0];
             let mut stopwatch = Stopwatch::new(&plan, point, &point.entrants[0], false)?;
             let ops = TURN_MS * 1e6 / stopwatch.measure(1)?.nanoseconds;
             let ours = ops * 1e9 / stopwatch.measure(ops as u64)?.nanoseconds;
