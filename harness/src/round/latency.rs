@@ -77,8 +77,13 @@ impl<'a> WaitTimer<'a> {
     fn advance(&mut self) {
         if self.countdown > 0 {
             self.countdown -= 1;
-            return;
+        } else {
+            self.end_timed_wait();
         }
+    }
+
+    #[inline(never)]
+    fn end_timed_wait(&mut self) {
         // A reader that retries comes here again, and its wait runs from its first request.
         let requested_ns =
             self.unrecorded.map_or(self.requested_ns, |[requested_ns, _]| requested_ns);
@@ -92,7 +97,16 @@ impl<'a> WaitTimer<'a> {
     /// Records the times of the last operation, if it ended in the window.
     #[inline(always)]
     fn record(&mut self) {
-        let Some((role, phase)) = self.ended.take() else { return };
+        if let Some((role, phase)) = self.ended.take()
+            && (self.unrecorded.is_some() || self.handoff_times.is_some())
+        {
+            self.record_ended(role, phase);
+        }
+    }
+
+    /// Out of line, like all that only a timed operation does: each contender has a copy of the loop.
+    #[inline(never)]
+    fn record_ended(&mut self, role: Role, phase: Phase) {
         let handoff =
             self.handoff_times.as_mut().and_then(|times| Some((times.pending.take()?, times)));
         let wait = self.unrecorded.take();
@@ -103,6 +117,22 @@ impl<'a> WaitTimer<'a> {
             if let Some(((distance, ns), times)) = handoff {
                 times.by_distance[distance as usize].record(ns);
             }
+        }
+    }
+
+    /// Notes how long the lock took to come from its `last_holder`.
+    #[inline(never)]
+    fn time_handoff(&mut self, last_holder: Option<&LastHolder>) {
+        if let Some(times) = &mut self.handoff_times {
+            let entered_ns = if self.has_hold { self.granted_ns } else { now_ns() };
+            times.shared |= last_holder.is_none();
+            // If we asked only after the release, the lock was idle and nothing was handed over.
+            times.pending = match last_holder.and_then(|last| last.other(times.cpus)) {
+                Some((distance, released_ns)) if self.requested_ns < released_ns => {
+                    Some((distance, entered_ns.saturating_sub(released_ns)))
+                }
+                _ => None,
+            };
         }
     }
 
@@ -146,17 +176,9 @@ impl Probe for WaitTimer<'_> {
     #[inline(always)]
     fn hold<R>(&mut self, last_holder: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
         self.record();
-        if let Some(times) = &mut self.handoff_times {
-            let entered_ns = if self.has_hold { self.granted_ns } else { now_ns() };
-            times.shared |= last_holder.is_none();
-            // If we asked only after the release, the lock was idle and nothing was handed over.
-            times.pending = match last_holder.and_then(|last| last.other(times.cpus)) {
-                Some((distance, released_ns)) if self.requested_ns < released_ns => {
-                    Some((distance, entered_ns.saturating_sub(released_ns)))
-                }
-                _ => None,
-            };
-        }
+        if self.handoff_times.is_some() {
+self.time_handoff(last_holder);
+}
         // Only the suites with a hold keep the mark on a line that every section writes anyway.
         let marked = last_holder.filter(|_| self.has_hold || self.handoff_times.is_some());
         self.handoffs.hold(marked, || ());

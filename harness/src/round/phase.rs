@@ -32,7 +32,7 @@ impl Phase {
 }
 
 /// Nanoseconds on a clock that all threads of the process share. It is never 0.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn now_ns() -> u64 {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
     EPOCH.elapsed().as_nanos() as u64 + 1
