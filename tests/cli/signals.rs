@@ -78,8 +78,7 @@ fn no_round_outlives_a_killed_run() {
 #[test]
 fn a_killed_run_resumes_with_its_points_unchanged() {
     let dir = scratch();
-    let words =
-        "run mutex/std --threads 1 --hold 50ns,1ms,2ms --rounds 4 --time 200ms --quick --out .";
+    let words = "run mutex/std --threads 1 --hold 50ns,2ms,4ms --rounds 4 --quick --out .";
     let mut run =
         contend(dir.path(), words).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     eventually("a finished point", || saved(dir.path()).filter(|run| !results(run).is_empty()));
