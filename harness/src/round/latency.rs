@@ -177,8 +177,8 @@ impl Probe for WaitTimer<'_> {
     fn hold<R>(&mut self, last_holder: Option<&LastHolder>, section: impl FnOnce() -> R) -> R {
         self.record();
         if self.handoff_times.is_some() {
-self.time_handoff(last_holder);
-}
+            self.time_handoff(last_holder);
+        }
         // Only the suites with a hold keep the mark on a line that every section writes anyway.
         let marked = last_holder.filter(|_| self.has_hold || self.handoff_times.is_some());
         self.handoffs.hold(marked, || ());
