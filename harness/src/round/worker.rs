@@ -1,4 +1,4 @@
-//! A worker: a pinned thread that takes plain-data commands, and keeps its own pacer and meter.
+//! A worker: a pinned thread that takes plain-data commands, and paces and meters itself.
 
 use super::handoff::HandoffCounter;
 use super::instance::{AnyObserver, Instance};
