@@ -99,8 +99,9 @@ fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
 fn figures(point: &Point, series: &Series) -> Throughput {
     let ops_per_sec = series.rate(|done| done.ops);
     let typical = ops_per_sec.map_or(0.0, |rate| rate.median);
+    let total_ops = series.ops().max(1.0);
     let share_of = |thread: usize| {
-        series.all().map(|slice| slice.done[thread].ops).sum::<u64>() as f64 / series.ops().max(1.0)
+        series.all().map(|slice| slice.done[thread].ops).sum::<u64>() as f64 / total_ops
     };
     let shares: Vec<_> = (0..point.threads()).map(share_of).collect();
     // Slice by slice: a lock that starves another thread each time is fair only on average.
