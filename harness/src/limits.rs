@@ -8,6 +8,10 @@ pub const ROUNDS: u64 = 10_000;
 pub const TIME_NS: f64 = 60e9;
 /// The time for one point, in nanoseconds.
 pub const BUDGET_NS: f64 = 86_400e9;
+/// A duration parameter, in nanoseconds. A slice lasts a hundred of them.
+pub const DURATION_NS: f64 = 1e9;
+/// A file of durations, which is room for about ten million.
+pub const DURATION_FILE_BYTES: u64 = 128 << 20;
 /// Points in one plan.
 pub const POINTS: usize = 20_000;
 /// The estimated duration of one plan, in seconds.

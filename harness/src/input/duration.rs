@@ -2,6 +2,18 @@
 
 use crate::error::{Result, refuse};
 
+/// The nanoseconds in the `unit` of that name.
+pub(super) fn unit_ns(unit: &str) -> Option<f64> {
+    match unit.to_lowercase().as_str() {
+        "ns" | "nsec" | "nanoseconds" => Some(1.0),
+        // The micro sign and the Greek letter look alike; keyboards give either.
+        "us" | "usec" | "\u{b5}s" | "\u{3bc}s" | "microseconds" => Some(1e3),
+        "ms" | "msec" | "milliseconds" => Some(1e6),
+        "s" | "sec" | "seconds" => Some(1e9),
+        _ => None,
+    }
+}
+
 /// Parses `50ns`, `1.5 µs` or `0` into nanoseconds. Only zero may lack a unit.
 pub fn parse_duration(text: &str) -> Result<f64> {
     let lower = text.trim().to_lowercase();
@@ -11,14 +23,10 @@ pub fn parse_duration(text: &str) -> Result<f64> {
         Ok(number) if number.is_finite() && number >= 0.0 => number.abs(),
         _ => refuse!("'{text}' is not a duration such as 50ns, 1.5us or 2ms"),
     };
-    let scale = match unit {
-        "" if number == 0.0 => 0.0,
-        "" => refuse!("'{text}' has no unit: write {digits}ns, {digits}us or {digits}ms"),
-        "ns" | "nsec" => 1.0,
-        // The micro sign and the Greek letter look alike; keyboards give either.
-        "us" | "usec" | "\u{b5}s" | "\u{3bc}s" => 1e3,
-        "ms" | "msec" => 1e6,
-        "s" | "sec" => 1e9,
+    let scale = match (unit, unit_ns(unit)) {
+        (_, Some(scale)) => scale,
+        ("", _) if number == 0.0 => 0.0,
+        ("", _) => refuse!("'{text}' has no unit: write {digits}ns, {digits}us or {digits}ms"),
         _ => refuse!("'{text}' has the unknown unit '{unit}': use ns, us, ms or s"),
     };
     // Rounded to picoseconds, so that 1.1us is 1100 and not 1100.0000000000002.

@@ -2,9 +2,14 @@
 
 mod cpus;
 mod duration;
+mod duration_file;
+mod shape;
+mod text;
 mod words;
 
 pub use cpus::{ThreadCount, format_cpus, parse_cpus};
 pub use duration::{format_duration, parse_duration};
+pub use shape::{Shape, Shapes};
+pub(crate) use text::decode;
 pub use words::{distinct, parse_count, parse_list};
 pub(crate) use words::{nearest, same_name};

@@ -5,6 +5,7 @@ use super::run::{FORMAT, Run};
 use super::stats::median;
 use super::{Rate, RoundFigures, Throughput};
 use crate::error::{Error, Result};
+use crate::input::decode;
 use std::path::Path;
 
 /// The name of the results file in a run's folder.
@@ -17,19 +18,6 @@ pub fn load(path: &Path) -> Result<Run> {
     bytes
         .and_then(|bytes| parse(&decode(&bytes)))
         .map_err(|why| Error::Input(format!("'{}' {why}", file.display())))
-}
-
-/// Undoes a byte-order mark, and the UTF-16 that Windows shells write.
-fn decode(bytes: &[u8]) -> String {
-    let units = |convert: fn([u8; 2]) -> u16| {
-        bytes.as_chunks().0.iter().copied().map(convert).collect::<Vec<_>>()
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] => String::from_utf16_lossy(&units(u16::from_le_bytes)),
-        [0xFE, 0xFF, ..] => String::from_utf16_lossy(&units(u16::from_be_bytes)),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    text.trim_start_matches('\u{feff}').into()
 }
 
 fn parse(text: &str) -> Result<Run, String> {

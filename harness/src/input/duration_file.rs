@@ -1,0 +1,128 @@
+//! Reads a file of durations, one a line.
+
+use super::duration::{format_duration, parse_duration, unit_ns};
+use super::text::decode;
+use crate::error::{Error, Result, refuse};
+use crate::limits;
+use std::io::Read;
+
+/// What a spreadsheet or a script leaves around a value.
+fn is_packaging(c: char) -> bool {
+    c.is_whitespace() || "\"';,".contains(c)
+}
+
+/// The durations, in nanoseconds, of the file that `reference` names as `PATH` or `PATH:UNIT`.
+pub(super) fn read(reference: &str) -> Result<Vec<f64>> {
+    let (path, unit) = match reference.rsplit_once(':') {
+        Some((path, unit)) if unit_ns(unit).is_some() => (path, Some(unit)),
+        _ => (reference, None),
+    };
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(limits::DURATION_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::Input(format!("'{path}' cannot be read: {}", error.kind())))?;
+    if bytes.len() as u64 > limits::DURATION_FILE_BYTES {
+        let mib = limits::DURATION_FILE_BYTES >> 20;
+        refuse!("'{path}' is over the limit of {mib} MiB; take a sample of it with `shuf -n`");
+    }
+    parse(&decode(&bytes), unit).map_err(|error| Error::Input(format!("'{path}' {error}")))
+}
+
+/// The unit that a header such as `hold_us` or `wait (ms)` states, if it states exactly one.
+fn unit_in(header: &str) -> Option<&str> {
+    let words = header.split(|c: char| !c.is_alphanumeric() && !"'\u{2019}".contains(c));
+    let mut units = words.filter(|word| unit_ns(word).is_some());
+    units.next().filter(|_| units.next().is_none())
+}
+
+/// The durations in `text`. Bare numbers are in the `stated` unit, or else in the header's.
+fn parse<'a>(text: &'a str, stated: Option<&'a str>) -> Result<Vec<f64>> {
+    let (mut durations, mut unit) = (Vec::new(), stated);
+    for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
+        let value = line.trim_matches(is_packaging);
+        if value.is_empty() || value.starts_with('#') {
+            continue;
+        } else if durations.is_empty() && !value.starts_with(|c: char| "+-.0123456789".contains(c))
+        {
+            match (stated, unit_in(value)) {
+                (Some(stated), Some(found)) if unit_ns(stated) != unit_ns(found) => {
+                    refuse!("has a header that says {found}, where :{stated} was given")
+                }
+                (_, found) => unit = stated.or(found),
+            }
+            continue;
+        }
+        let ns = duration(value, unit).map_err(|error| {
+            let error: String = error.to_string().chars().take(300).collect();
+            Error::Input(format!("line {number}: {error}"))
+        })?;
+        durations.push(ns);
+    }
+    if durations.is_empty() {
+        refuse!("has no durations; it should have one a line, such as 120ns");
+    }
+    Ok(durations)
+}
+
+fn duration(value: &str, unit: Option<&str>) -> Result<f64> {
+    if value.contains([',', ';', '\t']) {
+        refuse!(
+            "'{value}' should be one duration, with a decimal point and no thousands separator"
+        );
+    }
+    let ns = match (value.parse::<f64>(), unit.and_then(unit_ns)) {
+        (Ok(number), Some(scale)) if number >= 0.0 => number * scale,
+        (Ok(number), None) if number > 0.0 => {
+            refuse!("'{value}' has no unit: state it as @FILE:us, or in a header such as hold_us")
+        }
+        _ => parse_duration(value)?,
+    };
+    if ns > limits::DURATION_NS {
+        refuse!("'{value}' is over the limit of {}", format_duration(limits::DURATION_NS));
+    }
+    Ok(ns)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_read_as_people_save_them() {
+        for (text, unit) in [
+            ("100ns\n1.5us\n", None),
+            ("hold\r\n\r\n100 ns\r\n1.5 µs\r\n", None),
+            ("Bob's trace\n# of Tuesday\n\"hold (us)\";\n\"0.1\";\n1.5;", None),
+            ("hold_ns\r100\r1.5us\r", None),
+            ("Microseconds\n0.1\n1.5E+00", Some("us")),
+            ("100\n1500", Some("ns")),
+        ] {
+            assert_eq!(parse(text, unit).unwrap(), [100.0, 1500.0], "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused_by_its_line() {
+        for (text, unit, cause) in [
+            ("hold\n0\n100\n", None, "line 3: '100' has no unit"),
+            ("ns or us\n100\n", None, "has no unit"),
+            ("hold_ms\n100\n", Some("us"), "header that says ms"),
+            ("1us\r\n1,5us\r\n", None, "line 2: '1,5us' should be one duration"),
+            ("1us\nn/a\n", None, "line 2: 'n/a' is not a duration"),
+            ("-5\n", Some("us"), "line 1: '-5' is not a duration"),
+            ("5\nNaN\n", Some("us"), "line 2: 'NaN' is not a duration"),
+            ("2s\n", None, "over the limit of 1s"),
+            ("hold\n\n", None, "no durations"),
+        ] {
+            let message = parse(text, unit).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn the_unit_may_follow_the_path() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\u{feff}2\r\n").unwrap();
+        assert_eq!(read(&format!("{}:ms", file.path().display())).unwrap(), [2e6]);
+    }
+}
