@@ -3,11 +3,11 @@
 use crate::memory::model::{Fault, LineTraffic, Rules, Traffic};
 use crate::suites::model_of;
 use crate::suites::simulate::{Scenario, Simulation, Simulator};
-use contend_harness::input::distinct;
+use contend_harness::input::{Shapes, distinct};
 use contend_harness::results::{
     CONTROL_SUFFIX, CacheLine, Estimate, Modelled, Params, Record, Run, Status, Trust,
 };
-use contend_harness::{Cpu, Distance, median};
+use contend_harness::{Cpu, Distance, Plan, median};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -30,6 +30,7 @@ type Outcome = (Vec<LineTraffic>, f64);
 struct Job {
     simulate: Simulator,
     params: Params,
+    shapes: Shapes,
     cpus: Vec<Cpu>,
     first_seed: u64,
     /// The number of the first run that no thread has taken.
@@ -62,6 +63,7 @@ impl Job {
     fn run(&self, index: usize) -> Result<Outcome, Fault> {
         let simulation = (self.simulate)(Scenario {
             params: &self.params,
+            shapes: &self.shapes,
             cpus: &self.cpus,
             rules: Rules::ALL[index / SEEDS],
             seed: self.first_seed.wrapping_add((index % SEEDS) as u64),
@@ -74,11 +76,10 @@ impl Job {
     }
 }
 
-/// Every run of `record` on the machine with `topology`. `going` is as for [`explain`].
+/// Every run of `record`, which is a result of `plan`. `going` is as for [`explain`].
 fn runs(
     record: &Record,
-    topology: &[Cpu],
-    seed: u64,
+    plan: &Plan,
     mut going: impl FnMut(usize) -> bool,
 ) -> Result<Vec<Outcome>, Fault> {
     if !going(0) {
@@ -87,12 +88,13 @@ fn runs(
     let Some(simulate) = model_of(record.id.trim_end_matches(CONTROL_SUFFIX)) else {
         return Err(Fault::Unsupported("its code does not run on the model's atomics".into()));
     };
-    let cpu = |&id: &usize| topology.iter().find(|cpu| cpu.id == id).copied();
+    let point = &plan.points[record.point];
     let job = Arc::new(Job {
         simulate,
         params: record.params.clone(),
-        cpus: record.cpus.iter().filter_map(cpu).collect(),
-        first_seed: seed,
+        shapes: point.shapes.clone(),
+        cpus: point.cpus().to_vec(),
+        first_seed: plan.seed,
         next: AtomicUsize::new(0),
         stop: AtomicBool::new(false),
     });
@@ -234,18 +236,13 @@ fn lines(runs: &[Outcome]) -> Vec<CacheLine> {
     lines
 }
 
-/// The planned `record` with the model's figures, or `None` if it was stopped first.
+/// A `record` of `plan` with the model's figures, or `None` if it was stopped first.
 ///
 /// `going` is called at the start and then many times a second, with how many of the [`RUNS`]
 /// have finished. Once it returns false, this returns at once.
-pub fn explain(
-    record: &Record,
-    topology: &[Cpu],
-    seed: u64,
-    going: impl FnMut(usize) -> bool,
-) -> Option<Record> {
+pub fn explain(record: &Record, plan: &Plan, going: impl FnMut(usize) -> bool) -> Option<Record> {
     let mut record = record.clone();
-    (record.status, record.reason) = match runs(&record, topology, seed, going) {
+    (record.status, record.reason) = match runs(&record, plan, going) {
         Err(Fault::Stopped) => return None,
         Err(Fault::Broken(reason)) => (Status::Failed, Some(reason)),
         Err(Fault::Stuck(reason)) => (Status::Stalled, Some(reason)),
@@ -265,7 +262,7 @@ pub fn within_the_model(record: &Record) -> bool {
 
 /// If `run` counted trusted transfer events, sets the model's totals beside them, and says so.
 /// It stops, even within a result, once `going` returns false. That is asked many times a second.
-pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bool {
+pub fn set_beside_counters(run: &mut Run, plan: &Plan, mut going: impl FnMut() -> bool) -> bool {
     let trusted = run.events.iter().any(|event| event.trust == Trust::Trusted && event.transfers);
     let wanted = |record: &&mut Record| {
         trusted
@@ -275,7 +272,7 @@ pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bo
     };
     let records = run.results.iter_mut().filter(wanted).filter(|record| within_the_model(record));
     for record in records {
-        match runs(record, &run.host.topology, run.seed, |_| going()) {
+        match runs(record, plan, |_| going()) {
             Ok(runs) => record.model.modelled = Some(totals(&runs)),
             Err(Fault::Stopped) => break,
             // The counters of a result that has no model stand alone.
@@ -289,7 +286,7 @@ pub fn set_beside_counters(run: &mut Run, mut going: impl FnMut() -> bool) -> bo
 mod tests {
     use super::*;
     use contend_harness::results::EventNotes;
-    use contend_harness::{Build, Plan, Request, Topology};
+    use contend_harness::{Build, Request, Topology};
 
     #[test]
     fn the_model_stands_beside_trusted_counters_only() {
@@ -310,14 +307,23 @@ mod tests {
             trust: Trust::Untrusted,
             evidence: None,
         });
-        assert!(!set_beside_counters(&mut run, || true) && run.results[0].model.modelled.is_none());
+        assert!(
+            !set_beside_counters(&mut run, &plan, || true)
+                && run.results[0].model.modelled.is_none()
+        );
         run.events[0].trust = Trust::Trusted;
-        assert!(set_beside_counters(&mut run, || false) && run.results[0].model.modelled.is_none());
+        assert!(
+            set_beside_counters(&mut run, &plan, || false)
+                && run.results[0].model.modelled.is_none()
+        );
         // A stop that comes after the first result has begun leaves that one without figures.
         let mut answers = [true].into_iter();
-        assert!(set_beside_counters(&mut run, || answers.next().is_some()));
+        assert!(set_beside_counters(&mut run, &plan, || answers.next().is_some()));
         assert!(run.results[0].model.modelled.is_none());
-        assert!(set_beside_counters(&mut run, || true) && run.results[1].model.modelled.is_none());
+        assert!(
+            set_beside_counters(&mut run, &plan, || true)
+                && run.results[1].model.modelled.is_none()
+        );
         assert!(run.results[0].model.modelled.unwrap().cross_socket_per_op.median > 1.0);
     }
 }

@@ -27,6 +27,7 @@ pub use error::{Error, Result};
 pub use host::activity::mark_waiting;
 pub use host::counters::{explain_refusal, raise_descriptor_limit};
 pub use host::doctor::{diagnose, host_warnings, latency_matrix};
+pub use host::draws::Draws;
 pub use host::finding::{Finding, Severity};
 pub use host::resources::available_memory;
 pub use host::timer;

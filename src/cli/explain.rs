@@ -190,7 +190,7 @@ pub fn main(
                 // Relaxed: the flag carries no other data.
                 !interrupted.load(Relaxed)
             };
-            match explain(record, &topology.cpus, run.seed, going) {
+            match explain(record, &plan, going) {
                 Some(result) => run.results.push(result),
                 None => break,
             }

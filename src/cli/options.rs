@@ -34,11 +34,12 @@ pub struct Options {
     #[arg(long, value_name = "LIST")]
     memory_node: Vec<String>,
 
-    /// Work inside the lock: `50ns`, or `0,1us` to sweep
+    /// Work inside the lock: `50ns`, `exp:50ns`, `10ns..90ns`, `99%:100ns+1%:50us`, `sleep:1ms`, or
+    /// `@FILE` with a duration on each line; `0,1us` sweeps
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     hold: Vec<String>,
 
-    /// Work between operations
+    /// Work between operations, in the same forms; `200ns` is constant, and `exp:200ns` exponential
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     think: Vec<String>,
 

@@ -71,7 +71,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     }
     let outcome = measure(&plan, &mut run, &store, &progress);
     drop(progress);
-    if outcome.is_ok() && model_briefly(&mut run)? {
+    if outcome.is_ok() && model_briefly(&mut run, &plan)? {
         store.save(&run)?;
     }
     // Whatever stopped the run, the points that were finished get their report.
@@ -85,9 +85,9 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Sets the model's counts beside trusted counters, for a minute at most. True if there are such.
-fn model_briefly(run: &mut contend_harness::results::Run) -> Result<bool> {
+fn model_briefly(run: &mut contend_harness::results::Run, plan: &Plan) -> Result<bool> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
-    Ok(crate::explain::set_beside_counters(run, || {
+    Ok(crate::explain::set_beside_counters(run, plan, || {
         let start = start.get_or_insert_with(|| {
             super::print::note("Modelling traffic to set beside the counters, for up to a minute.");
             std::time::Instant::now()

@@ -34,15 +34,6 @@ impl Memory for Native {
         std::thread::sleep(time);
     }
 
-    fn await_device(time: Duration) {
-        // The kernel lets a sleep run 50 µs over. Zero restores that.
-        // SAFETY: the call takes no pointers.
-        let set_slack = |ns: libc::c_ulong| unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, ns) };
-        set_slack(1);
-        std::thread::sleep(time);
-        set_slack(0);
-    }
-
     #[inline(always)]
     fn contended() {
         contend_harness::mark_waiting();

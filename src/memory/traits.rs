@@ -32,11 +32,6 @@ pub trait Memory: Send + Sync + 'static {
     /// Blocks the thread for at least `time`.
     fn sleep(time: Duration);
 
-    /// Blocks the thread for as nearly `time` as can be, as a device would.
-    fn await_device(time: Duration) {
-        Self::sleep(time);
-    }
-
     /// Notes that the thread has found its lock taken: what follows is waiting, not
     /// the uncontended path. A pause implies it.
     #[inline(always)]
@@ -56,7 +51,7 @@ pub trait Memory: Send + Sync + 'static {
     /// Pauses `pauses` times, whatever happens meanwhile.
     fn back_off(pauses: u32);
 
-    /// Keeps the CPU busy for the length of `work`.
+    /// Keeps the CPU busy for the length of `work`, or sleeps if it is a sleep.
     fn work(work: Work);
 
     /// Blocks if `word` is `expected`, until a wake. It may also return for no reason.

@@ -8,7 +8,7 @@ use super::group::{Group, Member};
 use super::lwlock::{LwLock, Mode};
 use super::slru::{Bank, Client, Disk, PAGE_WORDS};
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
-use contend_harness::{Probe, Work};
+use contend_harness::{Draws, Probe};
 use crossbeam::utils::CachePadded;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -69,7 +69,7 @@ pub struct Session<M: Memory> {
 }
 
 impl<M: Memory> Session<M> {
-    pub fn new(context: &Context, io: Work) -> Self {
+    pub fn new(context: &Context, io: Draws) -> Self {
         let backend = Backend::new(context);
         let member = Member::new(&backend, Request { first: Atomic::new(0), end: Cell::new(0) });
         let client = Client { backend, io, misses: 0 };

@@ -4,7 +4,7 @@
 use super::backend::Backend;
 use super::lwlock::{LwLock, Mode};
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
-use contend_harness::{LastHolder, Work};
+use contend_harness::{Draws, LastHolder};
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -54,7 +54,7 @@ impl Disk {
 pub struct Client<M: Memory> {
     pub backend: Backend<M>,
     /// What a read or write of a page takes, besides copying it.
-    pub io: Work,
+    pub io: Draws,
     /// Pages that it had to read.
     pub misses: u64,
 }
@@ -229,7 +229,7 @@ impl<M: Memory> Bank<M> {
         self.io_locks[slot].acquire(backend, Mode::Exclusive);
         self.control.lock.release(backend);
         copy();
-        M::work(*io);
+        M::work(io.draw());
         self.control.lock.acquire(backend, Mode::Exclusive);
         self.statuses[slot].set(VALID);
         self.io_locks[slot].release(backend);
@@ -257,7 +257,7 @@ mod tests {
         let bank = Bank::<Native>::new(&context, disk, &[0, 1]);
         bank.page(bank.search(0).unwrap())[0].store(7, Relaxed);
         let mut client =
-            Client { backend: Backend::new(&context), io: setup.work("io"), misses: 0 };
+            Client { backend: Backend::new(&context), io: setup.draws("io"), misses: 0 };
         bank.lock_and_find(&mut client, 2);
         disk.read(0, |index, word| assert_eq!(word, if index == 0 { 7 } else { 0 }));
     }

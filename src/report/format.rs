@@ -106,6 +106,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 pub fn params<'a>(run: &Run, record: &'a Record) -> Vec<(&'a str, String)> {
     let unit = |name: &str| run.suites.get(record.suite())?.units.get(name).map(String::as_str);
     let text = |name: &str, value: &Value| match (value, unit(name)) {
+        _ if record.shapes.contains_key(name) => record.shapes[name].clone(),
         (Value::Number(ns), Some("ns")) => format_duration(*ns),
         (Value::Number(number), unit) => format!("{number}{}", unit.unwrap_or_default()),
         (Value::Word(word), _) => word.clone(),

@@ -92,7 +92,7 @@ pub struct Sweep<'a> {
 /// The run's sweeps, in the order they were measured.
 pub fn sweeps<'a>(run: &'a Run) -> Vec<Sweep<'a>> {
     let points: Vec<_> = run.points().collect();
-    let runs = points.chunk_by(|a, b| (a[0].suite(), &a[0].params) == (b[0].suite(), &b[0].params));
+    let runs = points.chunk_by(|a, b| a[0].has_workload_of(&b[0]));
     let sweep = |points: &[&'a [Record]]| {
         let (suite, last) = (points[0][0].suite(), points[points.len() - 1][0].point);
         let ends_suite = run

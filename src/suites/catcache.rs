@@ -8,8 +8,8 @@ use crate::about::About;
 use crate::postgres::catcache::{Bound, CatCache};
 use contend_harness::input::ThreadCount::Exactly;
 use contend_harness::{
-    Contender, Done, Kind, Metric, Pace, Parameter, Params, Per, Probe, Replay, Role, Setup, Suite,
-    Work, Workload,
+    Contender, Done, Draws, Kind, Metric, Pace, Parameter, Params, Per, Probe, Replay, Role, Setup,
+    Suite, Work, Workload,
 };
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -137,7 +137,7 @@ pub struct Worker {
     statement: u64,
     /// Lookups left in this one.
     remaining: u64,
-    miss: Work,
+    miss: Draws,
     rng: fastrand::Rng,
     misses: u64,
     misread: bool,
@@ -190,7 +190,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
             negative: (10.0 * params.number("negative")).round() as u64,
             statement: params.count("statement") as u64,
             remaining: 0,
-            miss: setup.work("miss"),
+            miss: setup.draws("miss"),
             rng: fastrand::Rng::with_seed(setup.seed),
             misses: 0,
             misread: false,
@@ -227,7 +227,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         worker.remaining -= 1;
         let found = worker.cache.search(key, worker.clock.now(), || {
             worker.misses += 1;
-            P::run(worker.miss);
+            P::run(worker.miss.draw());
             row
         });
         probe.granted();

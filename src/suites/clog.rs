@@ -154,7 +154,7 @@ impl<D: ClogKind> Workload for Load<D> {
             looked_up: 0,
             rng: fastrand::Rng::with_seed(setup.seed),
             misread: false,
-            session: Session::new(&Context::new(setup), setup.work("miss")),
+            session: Session::new(&Context::new(setup), setup.draws("miss")),
         }
     }
 

@@ -19,7 +19,7 @@ const FDATASYNC: &str = "fdatasync";
 const PARAMETERS: &[Parameter] = &[
     Parameter {
         name: "flush",
-        kind: Kind::DurationOr(FDATASYNC),
+        kind: Kind::WorkOr(FDATASYNC),
         default: "200us",
         help: "how long a simulated flush takes, or a real one",
     },
@@ -143,8 +143,12 @@ impl<P: Protocol> Workload for Load<P> {
                 LogFile::create(folder)
                     .unwrap_or_else(|error| panic!("cannot create the log: {error}")),
             ),
-            None if setup.params.is("flusher", "spin") => Device::Spin(setup.work("flush")),
-            None => Device::Sleep(duration(setup.params, "flush")),
+            None => {
+                let shape = setup.shape("flush");
+                let shape = if setup.params.is("flusher", "spin") { shape } else { shape.asleep() };
+                let flushes = setup.draws_of(&shape, "flush");
+                Device::Simulated { flushes, blocks: shape.asleep_share() > 0.0 }
+            }
         };
         let context = &Context::new(setup);
         Load {

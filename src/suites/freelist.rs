@@ -171,7 +171,7 @@ impl<V: Variant<VictimPolicy>> Workload for Load<V> {
     }
 
     fn worker(&self, _: usize, setup: &Setup) -> Worker {
-        let session = Session::new(&Context::new(setup), Some(setup.work("read")));
+        let session = Session::new(&Context::new(setup), Some(setup.draws("read")));
         Worker { pool: self.pool, pages: Pages::new(setup), reads: 0, session }
     }
 

@@ -3,17 +3,17 @@
 use super::log_file::LogFile;
 use crate::commit::{Log, Lsn};
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
-use contend_harness::{LastHolder, Probe, Work, window_is_open};
+use contend_harness::{Draws, LastHolder, Probe, window_is_open};
 use crossbeam::utils::CachePadded;
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-/// What the flusher does while the device is busy.
+/// What a log is flushed to.
 pub enum Device {
-    Sleep(Duration),
-    Spin(Work),
+    /// The work of each flush, and whether that `blocks` the flusher.
+    Simulated { flushes: Draws, blocks: bool },
+    /// A real file.
     File(LogFile),
 }
 
@@ -67,7 +67,7 @@ impl<M: Memory> CheckedLog<M> {
 
     /// Whether a flush blocks its thread.
     pub fn blocks(&self) -> bool {
-        !matches!(self.device, Device::Spin(_))
+        !matches!(self.device, Device::Simulated { blocks: false, .. })
     }
 
     /// How many flushes have made each number of records durable.
@@ -106,13 +106,14 @@ impl<M: Memory> Log for CheckedLog<M> {
             M::now() - start
         };
         let took_ns = match self.device {
-            Device::Sleep(time) if !time.is_zero() => timed(&|| M::await_device(time)),
-            Device::Spin(work) if !work.is_zero() => timed(&|| M::work(work)),
+            Device::Simulated { flushes: ref draws, .. } => match draws.at(flushes as usize) {
+                work if work.is_zero() => 0,
+                work => timed(&|| M::work(work)),
+            },
             Device::File(ref file) => timed(&|| {
                 file.flush(before, upto)
                     .unwrap_or_else(|error| panic!("cannot write the log: {error}"))
             }),
-            _ => 0,
         };
         self.durable.store(upto.max(before), Relaxed);
         // Each thread has one commit outstanding, so a larger batch is a protocol's

@@ -174,7 +174,7 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
             rng: fastrand::Rng::with_seed(setup.seed),
             reads: [0; 2],
             timed: [(0, 0); 3],
-            session: Session::new(&Context::new(setup), Some(setup.work("read"))),
+            session: Session::new(&Context::new(setup), Some(setup.draws("read"))),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::memory::Memory;
 use crate::memory::model::{self, Counted, Fault, Model, Names, Rules};
+use contend_harness::input::Shapes;
 use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Work, Workload};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 #[derive(Clone, Copy)]
 pub struct Scenario<'a> {
     pub params: &'a Params,
+    pub shapes: &'a Shapes,
     /// The CPU of each thread. No two are alike.
     pub cpus: &'a [Cpu],
     pub rules: Rules,
@@ -85,14 +87,17 @@ pub type Simulator = fn(Scenario) -> Result<Simulation, Fault>;
 
 /// Runs `W`, which must be built on [`Model`], as `scenario` says.
 pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
-    let setup = |seed| Setup::detached(scenario.params, scenario.cpus, seed);
+    let setup = |seed| {
+        let mut setup = Setup::detached(scenario.params, scenario.cpus, seed);
+        setup.shapes = scenario.shapes;
+        setup
+    };
     let ((workload, workers), names) = Names::record(|| {
         let workload = W::new(&setup(scenario.seed));
         let worker = |index| {
-            workload.worker(
-                index,
-                &setup(fastrand::Rng::with_seed(scenario.seed).fork().u64(..) ^ index as u64),
-            )
+            let setup =
+                setup(fastrand::Rng::with_seed(scenario.seed).fork().u64(..) ^ index as u64);
+            (workload.worker(index, &setup), Pacer::new(&setup))
         };
         let workers: Vec<_> = (0..scenario.cpus.len()).map(worker).collect();
         (workload, workers)
@@ -107,33 +112,40 @@ pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
         finished: Vec::new(),
     }));
     let Scenario { warm_ops, counted_ops, most_events, .. } = scenario;
-    let mut pacer = Pacer::new(&setup(scenario.seed));
-    let body = |(thread, mut worker): (usize, W::Worker)| -> Box<dyn FnOnce()> {
-        let progress = progress.clone();
-        Box::new(move || {
-            let mut operation =
-                Operation { thread, role: Role::Writer, requested: 0, waiting: None, granted: 0 };
-            while progress.borrow().phase != Phase::Draining {
-                operation.role = pacer.operate::<W, _>(&mut worker, &mut operation);
-                model::progress();
-                let progress = &mut *progress.borrow_mut();
-                progress.done += Done::one(operation.role);
-                progress.counted_ops += u64::from(progress.phase == Phase::Counting);
-                progress.operations.extend((progress.phase != Phase::Warming).then_some(operation));
-                let (ops, next) = if progress.phase == Phase::Warming {
-                    (warm_ops, Phase::Counting)
-                } else {
-                    (counted_ops, Phase::Draining)
+    let body =
+        |(thread, (mut worker, mut pacer)): (usize, (W::Worker, Pacer))| -> Box<dyn FnOnce()> {
+            let progress = progress.clone();
+            Box::new(move || {
+                let mut operation = Operation {
+                    thread,
+                    role: Role::Writer,
+                    requested: 0,
+                    waiting: None,
+                    granted: 0,
                 };
-                let now = (progress.done.ops, model::tick());
-                if now.0 - progress.since.0 >= ops || now.1 - progress.since.1 >= most_events {
-                    (progress.phase, progress.since) = (next, now);
-                    model::count_traffic(next == Phase::Counting);
+                while progress.borrow().phase != Phase::Draining {
+                    operation.role = pacer.operate::<W, _>(&mut worker, &mut operation);
+                    model::progress();
+                    let progress = &mut *progress.borrow_mut();
+                    progress.done += Done::one(operation.role);
+                    progress.counted_ops += u64::from(progress.phase == Phase::Counting);
+                    progress
+                        .operations
+                        .extend((progress.phase != Phase::Warming).then_some(operation));
+                    let (ops, next) = if progress.phase == Phase::Warming {
+                        (warm_ops, Phase::Counting)
+                    } else {
+                        (counted_ops, Phase::Draining)
+                    };
+                    let now = (progress.done.ops, model::tick());
+                    if now.0 - progress.since.0 >= ops || now.1 - progress.since.1 >= most_events {
+                        (progress.phase, progress.since) = (next, now);
+                        model::count_traffic(next == Phase::Counting);
+                    }
                 }
-            }
-            progress.borrow_mut().finished.push(worker);
-        })
-    };
+                progress.borrow_mut().finished.push(worker);
+            })
+        };
     let bodies = workers.into_iter().enumerate().map(body).collect();
     let counted =
         model::run(names, scenario.cpus, scenario.rules, scenario.seed, scenario.stop, bodies)?;

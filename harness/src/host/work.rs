@@ -1,19 +1,37 @@
-//! Busy work that takes a chosen real time.
+//! Work that takes a chosen real time: a busy loop, or a sleep.
 
+use super::sleep::sleep_as_work;
 use crate::results::stats::median;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 /// Steps in one timed burst: tens of microseconds, so that few bursts are interrupted.
-const BURST: u64 = 25_000;
+pub(super) const BURST: u64 = 25_000;
+/// Marks a [`Work`] whose other bits are nanoseconds to sleep.
+const ASLEEP: u64 = 1 << 63;
 
-/// A length of the dependent chain that stands for holding or thinking.
+/// A length of the dependent chain that stands for holding or thinking, or of a sleep.
 #[derive(Clone, Copy, Debug)]
 pub struct Work {
     steps: u64,
 }
 
 impl Work {
+    /// A sleep of `ns`.
+    pub(super) fn sleep(ns: f64) -> Self {
+        Work { steps: ASLEEP | ns.round() as u64 }
+    }
+
+    /// Its length in nanoseconds, if it is a sleep.
+    pub(super) fn asleep_ns(self) -> Option<u64> {
+        (self.steps & ASLEEP != 0).then(|| self.steps())
+    }
+
+    /// This busy work, cut off after so many `steps`.
+    pub(super) fn at_most(self, steps: u64) -> Self {
+        Work { steps: self.steps.min(steps) }
+    }
+
     /// Whether it takes no time.
     #[inline(always)]
     pub fn is_zero(self) -> bool {
@@ -22,7 +40,7 @@ impl Work {
 
     /// Its length. Outside a round, a step stands for a nanosecond.
     pub fn steps(self) -> u64 {
-        self.steps
+        self.steps & !ASLEEP
     }
 
     /// Does the work, overlapping neither what came before nor what comes after.
@@ -33,21 +51,15 @@ impl Work {
         }
     }
 
-    /// Times it on the calling thread, in nanoseconds.
-    pub(crate) fn time(self) -> f64 {
-        if self.is_zero() {
-            return 0.0;
-        }
-        // Long work is the same loop run for longer, and would be preempted.
-        let part = Work { steps: self.steps.min(BURST) };
-        let repeats = BURST.div_ceil(part.steps + 8);
+    /// Times this busy work, which is at most a [`BURST`], on the calling thread.
+    fn time(self) -> f64 {
+        let repeats = BURST.div_ceil(self.steps + 8);
         let burst = |_| {
             let start = Instant::now();
-            (0..repeats).for_each(|_| part.run());
+            (0..repeats).for_each(|_| self.run());
             start.elapsed().as_nanos() as f64
         };
-        let ns = median((0..15).map(burst)).unwrap_or_default();
-        ns * self.steps as f64 / (repeats * part.steps) as f64
+        median((0..15).map(burst)).unwrap_or_default() / repeats as f64
     }
 }
 
@@ -56,6 +68,9 @@ impl Work {
 /// copy runs at another speed under each lock.
 #[inline(never)]
 fn chain(steps: u64) {
+    if steps & ASLEEP != 0 {
+        return sleep_as_work(steps & !ASLEEP);
+    }
     let mut state = finish_earlier_instructions(steps);
     align_code();
     for _ in 0..steps {
@@ -102,9 +117,9 @@ pub(crate) fn align_code() {
 /// How long work takes on one CPU.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Calibration {
-    ns_per_step: f64,
+    pub(super) ns_per_step: f64,
     /// The call and its barriers.
-    fixed_ns: f64,
+    pub(super) fixed_ns: f64,
 }
 
 impl Calibration {
@@ -123,6 +138,11 @@ impl Calibration {
             ns_per_step,
             fixed_ns: (short.time() - short.steps as f64 * ns_per_step).max(0.0),
         }
+    }
+
+    /// How long the busy `work` should take.
+    pub fn busy_ns(self, work: Work) -> f64 {
+        if work.is_zero() { 0.0 } else { self.fixed_ns + work.steps as f64 * self.ns_per_step }
     }
 
     /// The work that comes nearest to `ns`. Only zero is none at all.

@@ -4,7 +4,7 @@ use super::protocol::{Event, Orders, Round, Turn};
 use crate::plan::catalog::Suite;
 use crate::plan::params::Kind;
 use crate::round::controller::{Controller, Fault};
-use crate::round::orders::{Lengths, Pass};
+use crate::round::orders::{Pass, SliceOrders};
 use crate::round::slice::Slice;
 use crate::round::worker::Subject;
 use std::collections::HashMap;
@@ -130,7 +130,8 @@ impl Turns<'_> {
         }
         let mut turn = Vec::new();
         for &(contender, lengths) in slices {
-            let mut slice = self.slice(contender, *pass, lengths)?;
+            let orders = SliceOrders { pass: *pass, lengths, turn: self.round.turns.len() };
+            let mut slice = self.slice(contender, orders)?;
             // A pilot traces fresh state, which a second attempt would not have.
             if self.retaking && *pass != Pass::Pilot {
                 for _ in 1..ATTEMPTS {
@@ -139,7 +140,7 @@ impl Turns<'_> {
                     } else if *pass == Pass::Throughput {
                         self.round.retaken.push(contender);
                     }
-                    slice = self.slice(contender, *pass, lengths)?;
+                    slice = self.slice(contender, orders)?;
                 }
                 self.retaking = !slice.disturbed;
             }
@@ -149,7 +150,8 @@ impl Turns<'_> {
         Ok(())
     }
 
-    fn slice(&mut self, contender: usize, pass: Pass, lengths: Lengths) -> Result<Slice, Event> {
+    fn slice(&mut self, contender: usize, orders: SliceOrders) -> Result<Slice, Event> {
+        let lengths = orders.lengths;
         self.outbox.send(&Event::Running(contender, lengths.warm_ns + lengths.window_ns));
         let mut last_word = Instant::now();
         let alive = || {
@@ -158,12 +160,12 @@ impl Turns<'_> {
                 last_word = Instant::now();
             }
         };
-        let slice = self
-            .controller
-            .slice(self.subjects[&contender], pass, lengths, alive)
-            .map_err(|fault| match fault {
-                Fault::Broken(reason) => Event::Broken(reason),
-                Fault::Unpinned(reason) => Event::Fatal(reason),
+        let slice =
+            self.controller.slice(self.subjects[&contender], orders, alive).map_err(|fault| {
+                match fault {
+                    Fault::Broken(reason) => Event::Broken(reason),
+                    Fault::Unpinned(reason) => Event::Fatal(reason),
+                }
             })?;
         let before_ns = self.distance_ns;
         self.distance_ns = self.controller.core_distance(before_ns);

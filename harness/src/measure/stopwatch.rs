@@ -7,7 +7,7 @@ use crate::plan::select::Entrant;
 use crate::plan::timing::Timing;
 use crate::plan::{Plan, Point};
 use crate::round::controller::{Controller, Fault};
-use crate::round::orders::{Lengths, Pass};
+use crate::round::orders::{Lengths, Pass, SliceOrders};
 use crate::round::worker::Subject;
 
 /// A stopwatch's only contender.
@@ -46,7 +46,8 @@ impl Stopwatch {
     pub fn measure(&mut self, ops: u64) -> Result<Cost> {
         let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
         let lengths = Lengths { window_ns, ..self.shortest };
-        let slice = self.controller.slice(ALONE, Pass::Throughput, lengths, || ());
+        let orders = SliceOrders { pass: Pass::Throughput, lengths, turn: 0 };
+        let slice = self.controller.slice(ALONE, orders, || ());
         let slice = slice
             .map_err(|(Fault::Broken(reason) | Fault::Unpinned(reason))| Error::Host(reason))?;
         let ns_per_op = slice.window_ns / slice.total().ops.max(1) as f64;

@@ -6,6 +6,7 @@ pub(crate) mod params;
 mod point;
 pub(crate) mod request;
 pub(crate) mod select;
+mod settings;
 mod sweep;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -13,15 +14,17 @@ pub(crate) mod timing;
 
 use crate::error::{Result, refuse};
 use crate::host::counters::{Event, parse_events};
+use crate::host::draws::Draws;
 use crate::host::resources::available_memory;
 use crate::host::topology::count_distinct;
 use crate::host::topology::{Placement, Topology};
+use crate::host::work::Work;
 use crate::input::{ThreadCount, distinct};
 use crate::limits;
 use crate::plan::catalog::{Replay, Suite};
 use crate::results::load::fingerprint;
 use crate::results::stats::LEAST_ROUNDS;
-use crate::results::{Build, Cpu, Params, Published, Record, Run, SuiteNotes};
+use crate::results::{Build, Cpu, Published, Record, Run, SuiteNotes};
 pub use point::Point;
 
 use crate::host::counters::CounterPlan;
@@ -30,6 +33,7 @@ use effort::Effort;
 use request::{Request, check_request};
 use select::Entrant;
 use select::Selection;
+use settings::Case;
 use std::collections::HashSet;
 use sweep::CpuChoice;
 use timing::Timing;
@@ -44,7 +48,8 @@ pub struct Plan<'a> {
     pub(crate) budget_ns: Option<f64>,
     time_ns: f64,
     pub(crate) quick: bool,
-    pub(crate) seed: u64,
+    /// The seed of all orders and random choices.
+    pub seed: u64,
     pub(crate) events: Vec<Event>,
     /// What the suites have to say of their parameters.
     pub(crate) caveats: Vec<String>,
@@ -57,7 +62,7 @@ impl<'a> Plan<'a> {
         let cpus = topology.chosen_cpus(&request.cpus)?;
         let (mut points, mut caveats) = (Vec::new(), Vec::new());
         for selection in select::select(catalog, request)? {
-            let Selection { suite, entrants, param_sets } = &selection;
+            let Selection { suite, entrants, cases } = &selection;
             let request = &narrowed(request, suite, cpus.len());
             let budget = suite.budget_seconds * sweep::budget_scale(cpus.len());
             let cpu_choices = sweep::cpu_choices(&cpus, request, budget, |cpu_choice| {
@@ -68,22 +73,16 @@ impl<'a> Plan<'a> {
                 };
                 nodes as f64 * standard_cost(&selection, cpu_choice)
             })?;
-            if points.len()
-                + param_sets.len() * cpu_choices.len() * request.memory_nodes.len().max(1)
+            if points.len() + cases.len() * cpu_choices.len() * request.memory_nodes.len().max(1)
                 > limits::POINTS
             {
                 refuse!("the plan has more than the limit of {} points", limits::POINTS);
             }
-            for (params, cpu_choice) in
-                param_sets.iter().flat_map(|params| cpu_choices.iter().map(move |s| (params, s)))
+            for (case @ Case { params, shapes }, cpu_choice) in
+                cases.iter().flat_map(|case| cpu_choices.iter().map(move |choice| (case, choice)))
             {
                 caveats.extend((suite.vet)(params, cpu_choice.cpus.len())?);
-                let timing = Timing::new(
-                    (suite.pace)(params, cpu_choice.cpus.len()),
-                    cpu_choice.cpus.len(),
-                    cpu_choice.cpu_count(),
-                    request.time_ns(),
-                );
+                let timing = timing(suite, case, cpu_choice, request);
                 for memory_node in memory_nodes(topology, request, cpu_choice) {
                     let (entrants, cpu_choice, params) =
                         (entrants.clone(), cpu_choice.clone(), params.clone());
@@ -99,6 +98,7 @@ impl<'a> Plan<'a> {
                         cpu_choice,
                         memory_node,
                         params,
+                        shapes: shapes.clone(),
                         timing,
                     });
                 }
@@ -129,7 +129,8 @@ impl<'a> Plan<'a> {
                 .entrants
                 .iter()
                 .map(|entrant| (entrant.contender.bytes)(&point.params, point.threads()));
-            let needed = each.fold(0, u64::saturating_add);
+            let draws = point.shapes.values().map(Draws::count).sum::<usize>() * point.threads();
+            let needed = each.fold((draws * size_of::<Work>()) as u64, u64::saturating_add);
             if needed > available {
                 let gib = |bytes: u64| bytes as f64 / (1u64 << 30) as f64;
                 refuse!(
@@ -235,6 +236,7 @@ impl<'a> Plan<'a> {
             helper_cpu: point.helper_cpu,
             memory_node: point.memory_node,
             params,
+            shapes: point.shapes.clone(),
             counters,
             seed,
         })
@@ -271,6 +273,7 @@ impl<'a> Plan<'a> {
                 cpus,
                 point.memory_node,
                 point.params.clone(),
+                point.shapes.clone(),
             )
         };
         let whole = (
@@ -334,6 +337,14 @@ fn memory_nodes(
     distinct([home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)))
 }
 
+/// What is known beforehand of the slices of `case` on `cpu_choice`.
+fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request) -> Timing {
+    let threads = cpu_choice.cpus.len();
+    let pace = (suite.pace)(&case.params, threads);
+    Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns())
+        .allowing_for(case.shapes.values(), pace)
+}
+
 /// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default
 /// contenders, a control and the default effort. Budgeting by this keeps a host's
 /// sweep the same when the user adds rounds or contenders, so runs stay comparable.
@@ -346,12 +357,9 @@ fn standard_cost(selection: &Selection, cpu_choice: &CpuChoice) -> f64 {
         .filter(|contender| contender.default && contender.plugin.is_none())
         .count()
         + 1;
-    let threads = cpu_choice.cpus.len();
-    let cpus = cpu_choice.cpu_count();
-    let cost = |params: &Params| -> f64 {
-        let timing =
-            Timing::new((selection.suite.pace)(params, threads), threads, cpus, standard.time_ns());
+    let cost = |case: &Case| -> f64 {
+        let timing = timing(selection.suite, case, cpu_choice, &standard);
         Effort::new(&standard, timing, contenders).expected_ns / 1e9
     };
-    selection.param_sets.iter().map(cost).sum::<f64>() / selection.param_sets.len() as f64
+    selection.cases.iter().map(cost).sum::<f64>() / selection.cases.len() as f64
 }

@@ -1,10 +1,11 @@
 //! A suite's parameters: how they are declared and read.
 
 use crate::error::{Result, refuse};
-use crate::input::{format_duration, parse_count, parse_duration, same_name};
+use crate::input::{Shape, format_duration, parse_count, parse_duration, same_name};
+use crate::limits::DURATION_NS;
 use crate::results::Value;
 
-/// One knob of a suite.
+/// One setting of a suite's workload.
 #[derive(Clone, Copy, Debug)]
 pub struct Parameter {
     /// The key in `--set` and in results.
@@ -20,12 +21,12 @@ pub struct Parameter {
 /// What values a [`Parameter`] takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// A duration of calibrated busy work, which the harness times for `achieved`.
+    /// Work of any [`Shape`], which the harness times for `achieved`.
     Work,
     /// Any other duration.
     Duration,
-    /// A duration, or this word.
-    DurationOr(&'static str),
+    /// Work of any [`Shape`] that the suite times itself, or this word.
+    WorkOr(&'static str),
     /// A folder, which is needed only while the parameter named first is the word named second.
     Folder(&'static str, &'static str),
     /// A whole number between two bounds, both included.
@@ -36,15 +37,12 @@ pub enum Kind {
     Choice(&'static [&'static str]),
 }
 
-/// The longest duration parameter. A slice lasts a hundred of them.
-const LONGEST_NS: f64 = 1e9;
-
 impl Kind {
     /// The values it takes, in words.
     pub fn range(self) -> String {
         match self {
-            Kind::Work | Kind::Duration => format!("0 to {}", format_duration(LONGEST_NS)),
-            Kind::DurationOr(word) => format!("{}, or {word}", Kind::Duration.range()),
+            Kind::Work | Kind::Duration => format!("0 to {}", format_duration(DURATION_NS)),
+            Kind::WorkOr(word) => format!("{}, or {word}", Kind::Duration.range()),
             Kind::Folder(..) => "a folder".into(),
             Kind::Count(least, most) => format!("{least} to {most}"),
             Kind::Percent => "0 to 100%".into(),
@@ -54,18 +52,24 @@ impl Kind {
 }
 
 impl Parameter {
-    /// Reads one value, and checks it against this parameter's range.
-    pub(crate) fn parse(&self, text: &str) -> Result<Value> {
+    /// Reads one value, and checks it against this parameter's range. Work that is not constant
+    /// has its mean as its value, and a shape besides.
+    pub(crate) fn parse(&self, text: &str) -> Result<(Value, Option<Shape>)> {
+        let mut shape = None;
         let within = |number: f64, least: f64, most: f64| {
             (least..=most).contains(&number).then_some(Value::Number(number))
         };
         let value = match self.kind {
-            Kind::DurationOr(word) if same_name(word, text) => Ok(Some(Value::Word(word.into()))),
-            Kind::DurationOr(_) if text.trim().starts_with(char::is_alphabetic) => Ok(None),
+            Kind::WorkOr(word) if same_name(word, text) => Ok(Some(Value::Word(word.into()))),
+            Kind::WorkOr(_) if text.trim().chars().all(char::is_alphabetic) => Ok(None),
             Kind::Folder(..) => Ok(Some(Value::Word(text.into()))),
-            Kind::Work | Kind::Duration | Kind::DurationOr(_) => {
-                parse_duration(text).map(|ns| within(ns, 0.0, LONGEST_NS))
-            }
+            Kind::Work | Kind::WorkOr(_) => Shape::parse(text).map(|work| {
+                let value = Value::Number(work.mean_ns());
+                let fits = work.largest_mean_ns() <= DURATION_NS;
+                shape = (!work.is_constant()).then_some(work);
+                fits.then_some(value)
+            }),
+            Kind::Duration => parse_duration(text).map(|ns| within(ns, 0.0, DURATION_NS)),
             Kind::Count(least, most) => {
                 parse_count(text).map(|n| within(n as f64, least as f64, most as f64))
             }
@@ -79,7 +83,7 @@ impl Parameter {
             }
         };
         match value {
-            Ok(Some(value)) => Ok(value),
+            Ok(Some(value)) => Ok((value, shape)),
             Ok(None) => refuse!("{} takes {}, not '{text}'", self.name, self.kind.range()),
             Err(error) => refuse!("{}: {error}", self.name),
         }
@@ -87,13 +91,13 @@ impl Parameter {
 
     /// The value that [`Self::default`] spells.
     pub fn default_value(&self) -> Result<Value> {
-        self.parse(self.default)
+        Ok(self.parse(self.default)?.0)
     }
 
     /// The unit of its stored values.
     pub fn unit(&self) -> Option<&'static str> {
         match self.kind {
-            Kind::Work | Kind::Duration | Kind::DurationOr(_) => Some("ns"),
+            Kind::Work | Kind::Duration | Kind::WorkOr(_) => Some("ns"),
             Kind::Percent => Some("%"),
             Kind::Count(..) | Kind::Choice(_) | Kind::Folder(..) => None,
         }
@@ -105,13 +109,14 @@ mod tests {
     use super::*;
 
     fn parse(kind: Kind, text: &str) -> Result<Value> {
-        Parameter { name: "knob", kind, default: "", help: "" }.parse(text)
+        Parameter { name: "knob", kind, default: "", help: "" }.parse(text).map(|(value, _)| value)
     }
 
     #[test]
     fn values_are_read_loosely_and_stored_plainly() {
         let json = |kind, text| serde_json::to_string(&parse(kind, text).unwrap()).unwrap();
         assert_eq!(json(Kind::Work, "1.5 us"), "1500");
+        assert_eq!(json(Kind::WorkOr("real"), "exp:1us"), "1000");
         assert_eq!(json(Kind::Percent, "99.9 %"), "99.9");
         assert_eq!(json(Kind::Choice(&["sleep", "spin"]), "SPIN"), "\"spin\"");
     }

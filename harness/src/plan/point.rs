@@ -5,6 +5,7 @@ use super::effort::Effort;
 use super::select::Entrant;
 use super::sweep::CpuChoice;
 use super::timing::Timing;
+use crate::input::Shapes;
 use crate::results::{Cpu, Params, Record};
 
 /// A suite at one thread count, placement and set of parameters.
@@ -20,6 +21,8 @@ pub struct Point<'a> {
     pub(crate) helper_cpu: Option<Cpu>,
     pub(crate) memory_node: Option<usize>,
     pub(crate) params: Params,
+    /// The shapes of the parameters that are not constant.
+    pub shapes: Shapes,
     pub(crate) timing: Timing,
     pub(crate) effort: Effort,
 }
@@ -28,6 +31,11 @@ impl Point<'_> {
     /// The number of workers.
     pub fn threads(&self) -> usize {
         self.cpu_choice.cpus.len()
+    }
+
+    /// The CPU of each worker.
+    pub fn cpus(&self) -> &[Cpu] {
+        &self.cpu_choice.cpus
     }
 
     pub(crate) fn pace(&self) -> Pace {
@@ -59,6 +67,11 @@ impl Point<'_> {
             cpus: self.cpu_choice.cpus.iter().map(|cpu| cpu.id).collect(),
             memory_node: self.memory_node,
             params: self.params.clone(),
+            shapes: self
+                .shapes
+                .iter()
+                .map(|(name, shape)| (name.clone(), shape.text().into()))
+                .collect(),
             control: entrant.control,
             helper_cpu: self.helper_cpu.filter(|_| entrant.contender.helper).map(|cpu| cpu.id),
             ..Record::default()

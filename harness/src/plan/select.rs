@@ -1,12 +1,11 @@
-//! Turns selectors and settings into the contenders and parameters of each suite.
+//! Turns selectors into the contenders of each suite.
 
 use super::catalog::{Contender, Suite};
-use super::params::Kind;
 use super::request::Request;
+use super::settings::{Case, check_settings, every_case};
 use crate::error::{Result, refuse};
-use crate::input::{distinct, nearest, parse_duration, parse_list, same_name};
-use crate::limits;
-use crate::results::{CONTROL_SUFFIX, Params, Value};
+use crate::input::{distinct, nearest, parse_list, same_name};
+use crate::results::CONTROL_SUFFIX;
 
 /// A contender as it takes part in a point.
 #[derive(Clone)]
@@ -24,7 +23,7 @@ pub(super) struct Selection<'a> {
     pub suite: &'a Suite,
     /// The chosen contenders, with the baseline first.
     pub entrants: Vec<Entrant<'a>>,
-    pub param_sets: Vec<Params>,
+    pub cases: Vec<Case>,
 }
 
 /// What one selector means.
@@ -137,92 +136,7 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
             let id = format!("{}{CONTROL_SUFFIX}", entrants[0].id);
             entrants.insert(1, Entrant { id, contender: entrants[0].contender, control: true });
         }
-        Ok(Selection { suite, entrants, param_sets: every_case(suite, request)? })
+        Ok(Selection { suite, entrants, cases: every_case(suite, request)? })
     };
     suites.into_iter().map(selection).collect()
-}
-
-/// Refuses a setting that none of `suites` would use.
-fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -> Result<()> {
-    let known =
-        distinct(suites.iter().flat_map(|suite| suite.parameters).map(|parameter| parameter.name));
-    for (key, values) in settings {
-        // A suite without a hold does hold for no time, so asking for that is no mistake.
-        let no_hold = same_name(key, "hold") && parse_duration(values).is_ok_and(|ns| ns == 0.0);
-        if !no_hold && !known.iter().any(|name| same_name(name, key)) {
-            let names: Vec<_> = suites.iter().map(|suite| suite.name).collect();
-            let guess = nearest(key, &known)
-                .map_or(".".into(), |guess| format!("; did you mean '{guess}'?"));
-            refuse!(
-                "'{key}' is not a parameter of {}{guess} --set takes {}",
-                names.join(" or "),
-                known.join(", ")
-            );
-        }
-    }
-    Ok(())
-}
-
-/// The parameter sets of each of the suite's default workloads, as changed by the request's settings.
-/// A request that names no suite has time for only the first of each.
-fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Params>> {
-    const ONLY_DEFAULTS: &[&[(&str, &str)]] = &[&[]];
-    let (settings, mut sets) = (&request.settings, Vec::<Params>::new());
-    let cases = suite.replay.map_or(ONLY_DEFAULTS, |replay| replay.cases);
-    for case in if request.selectors.is_empty() && !request.all { &cases[..1] } else { cases } {
-        let unset =
-            case.iter().filter(|(key, _)| !settings.iter().any(|(set, _)| same_name(set, key)));
-        let all: Vec<_> = unset
-            .map(|&(key, value)| (key.into(), value.into()))
-            .chain(settings.to_vec())
-            .collect();
-        let new: Vec<_> =
-            param_sets(suite, &all)?.into_iter().filter(|set| !sets.contains(set)).collect();
-        sets.extend(new);
-    }
-    Ok(sets)
-}
-
-/// Every combination of the values given for the suite's parameters.
-fn param_sets(suite: &Suite, settings: &[(String, String)]) -> Result<Vec<Params>> {
-    let mut sets = vec![Params::default()];
-    for parameter in suite.parameters {
-        let mut values = Vec::new();
-        for (_, list) in settings.iter().filter(|(key, _)| same_name(key, parameter.name)) {
-            values.extend(parse_list(list, |text| parameter.parse(text))?);
-        }
-        let applies = |set: &Params| match parameter.kind {
-            Kind::Folder(key, word) => set.is(key, word),
-            _ => true,
-        };
-        if let (Kind::Folder(key, word), false) =
-            (parameter.kind, values.is_empty() || sets.iter().any(applies))
-        {
-            refuse!("{} is used only with --set {key}={word}", parameter.name);
-        }
-        if values.is_empty() {
-            values.push(parameter.default_value()?);
-        }
-        if sets.len() * values.len() > limits::POINTS {
-            refuse!(
-                "the parameter lists combine into more than the limit of {} points",
-                limits::POINTS
-            );
-        }
-        let values = distinct(values);
-        let extend = |set: Params| -> Vec<_> {
-            let with = |value: &Value| {
-                Params(
-                    set.0
-                        .clone()
-                        .into_iter()
-                        .chain([(parameter.name.into(), value.clone())])
-                        .collect(),
-                )
-            };
-            if applies(&set) { values.iter().map(with).collect() } else { vec![set] }
-        };
-        sets = sets.into_iter().flat_map(extend).collect();
-    }
-    Ok(sets)
 }

@@ -1,6 +1,7 @@
 //! How long slices last, how many there are, and what that adds up to.
 
 use super::catalog::Pace;
+use crate::input::Shape;
 use crate::round::orders::{Lengths, Pass};
 
 const MS: f64 = 1e6;
@@ -55,6 +56,15 @@ impl Timing {
             cpus,
             setup_ns: pace.setup_ns,
         }
+    }
+
+    /// This timing, with a window long enough for the rare long draws of `shapes`: the time of a
+    /// window's operations then has a standard deviation of at most half its length.
+    pub fn allowing_for<'a>(mut self, shapes: impl Iterator<Item = &'a Shape>, pace: Pace) -> Self {
+        let variance: f64 = shapes.map(Shape::variance).sum();
+        let needed_ns = 4.0 * variance / (pace.serial_ns + pace.parallel_ns).max(1.0);
+        self.least.window_ns = self.least.window_ns.max(needed_ns);
+        self
     }
 
     /// Whether some CPU runs more than one thread.
@@ -202,6 +212,14 @@ mod tests {
         assert_eq!(shape(timing(50.0, 2, 2, 1000.0)), (4, 250.0));
         assert_eq!(shape(timing(MS, 2, 2, 40.0)), (1, 100.0));
         assert_eq!(shape(timing(MS, 64, 64, 40.0)), (1, 641.0));
+    }
+
+    #[test]
+    fn a_window_holds_several_of_a_rare_long_draw() {
+        let shape = Shape::parse("99.99%:0+0.01%:20ms").unwrap();
+        let pace = Pace { serial_ns: shape.mean_ns(), ..Pace::default() };
+        let timing = Timing::new(pace, 1, 1, 5.0 * MS).allowing_for([&shape].into_iter(), pace);
+        assert_eq!((timing.least.window_ns / MS).round(), 80.0);
     }
 
     #[test]

@@ -36,6 +36,8 @@ pub struct Record {
     pub memory_node: Option<usize>,
     /// The parameters, as asked for.
     pub params: Params,
+    /// Each parameter that is not constant busy work, as typed. `params` has its mean.
+    pub shapes: BTreeMap<String, String>,
     /// Where the figures come from.
     pub source: Source,
     /// Whether there are figures.
@@ -185,6 +187,11 @@ pub enum Status {
 }
 
 impl Record {
+    /// Whether `other` has the same suite and parameters, in the same shapes.
+    pub fn has_workload_of(&self, other: &Record) -> bool {
+        (self.suite(), &self.params, &self.shapes) == (other.suite(), &other.params, &other.shapes)
+    }
+
     /// The part of the id before the slash.
     pub fn suite(&self) -> &str {
         self.id.split('/').next().unwrap_or_default()

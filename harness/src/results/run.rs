@@ -102,8 +102,7 @@ pub enum Trust {
 impl Run {
     /// The results, a point at a time.
     pub fn points(&self) -> impl Iterator<Item = &[Record]> {
-        self.results.chunk_by(|a, b| {
-            (a.point, a.threads, a.suite(), &a.params) == (b.point, b.threads, b.suite(), &b.params)
-        })
+        self.results
+            .chunk_by(|a, b| (a.point, a.threads) == (b.point, b.threads) && a.has_workload_of(b))
     }
 }

@@ -47,7 +47,10 @@ impl Clocks {
     ) -> (Self, Pacer) {
         let (asking_ns, leaving_ns) =
             ((1.0 + RECORDING) * cost_ns, if every_wait { cost_ns } else { 0.0 });
-        let inside_lock = pacer.hold_ns.is_some() && pacer.think_ns < asking_ns + cost_ns / 2.0;
+        // A wait that is timed from inside the lock has the think taken off, so that must be known.
+        let inside_lock = pacer.hold_ns.is_some()
+            && pacer.constant_think
+            && pacer.think_ns < asking_ns + cost_ns / 2.0;
         let (in_hold_ns, in_think_ns) = match pacer.hold_ns {
             Some(_) if inside_lock => (cost_ns + asking_ns, 0.0),
             Some(_) => (cost_ns + leaving_ns, asking_ns),
@@ -65,7 +68,6 @@ impl Clocks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::work::Calibration;
 
     /// `one_in`, `inside_lock`, and the hold and think that are left, with a clock of 20 ns.
     fn chosen(
@@ -73,7 +75,7 @@ mod tests {
         think_ns: f64,
         ns_per_op: f64,
     ) -> (u32, bool, Option<f64>, f64) {
-        let pacer = Pacer::of(Calibration::NOMINAL, hold_ns, think_ns);
+        let pacer = Pacer::constant(hold_ns, think_ns);
         let (clocks, pacer) = Clocks::choose(pacer, ns_per_op, 20.0, false);
         (clocks.one_in, clocks.inside_lock, pacer.hold_ns, pacer.think_ns)
     }

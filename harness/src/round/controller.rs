@@ -3,7 +3,7 @@
 use super::instance::Instance;
 use super::metering::CPU_NS;
 use super::observed::{Observed, growth};
-use super::orders::{Lengths, Pass, Regime, RoundSetup};
+use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::other_programs::CpuLedger;
 use super::slice::Slice;
 use super::window::Window;
@@ -108,6 +108,7 @@ impl Controller {
         contender.occupy(&self.arena);
         self.arena.scatter(round.seed);
         let instance = Arc::new(build(&Setup {
+            shapes: &round.shapes,
             plugin,
             arena: Some(&self.arena),
             calibration: self.calibration,
@@ -126,11 +127,11 @@ impl Controller {
     pub fn slice(
         &mut self,
         subject: Subject,
-        pass: Pass,
-        lengths: Lengths,
+        orders: SliceOrders,
         alive: impl FnMut(),
     ) -> Result<Slice, Fault> {
         let Shared { setup, window, .. } = &*self.shared;
+        let SliceOrders { pass, lengths, .. } = orders;
         subject.occupy(&self.arena);
         let (contender, instance) = (subject.index, self.shared.instance(subject.index));
         let workload = &instance.0;
@@ -140,7 +141,7 @@ impl Controller {
 
         window.reset(setup.cpus.len());
         helper.iter().for_each(|helper| helper.send_to_all(Command::Help { contender }));
-        self.workers.send_to_all(Command::Run { contender: subject, pass, regime });
+        self.workers.send_to_all(Command::Run { contender: subject, orders, regime });
         let edges = window.conduct(pass, lengths);
         let replies = self.workers.collect(setup.cpus.len(), alive);
         if let Some(helper) = helper {
@@ -211,9 +212,8 @@ impl Controller {
     }
 
     /// How long the work for parameter `name` takes on the median worker.
-    pub fn time_work(&self, name: &str) -> Option<f64> {
-        let ns = self.shared.setup.params.number(name);
-        median(self.workers.ask_all(Command::TimeWork(ns)).into_iter().filter_map(timed))
+    pub fn time_work(&self, name: &'static str) -> Option<f64> {
+        median(self.workers.ask_all(Command::TimeWork(name)).into_iter().filter_map(timed))
     }
 
     /// The time that the workers' CPUs have been busy so far, and how much of that was this round's.

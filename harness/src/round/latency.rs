@@ -222,12 +222,11 @@ impl Observer for WaitTimer<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::work::Calibration;
     use crate::round::distribution::Distribution;
 
     #[test]
     fn a_wait_that_ends_in_the_drain_is_in_no_percentile() {
-        let pacer = Pacer::of(Calibration::NOMINAL, None, 1e6);
+        let pacer = Pacer::constant(None, 1e6);
         let (mut timer, _) = WaitTimer::new(&[], pacer, 1e6, false);
         let mut wait = |requested_ns, granted_ns, phase| {
             (timer.requested_ns, timer.granted_ns) = (requested_ns, granted_ns);

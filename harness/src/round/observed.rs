@@ -3,6 +3,7 @@
 use super::clocks::Clocks;
 use super::distribution::Distribution;
 use crate::host::sampler::Samples;
+use crate::host::sleep::Overruns;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -14,6 +15,8 @@ pub(crate) struct Observed {
     /// How the waits were timed.
     pub clocks: Option<Clocks>,
     pub samples: Samples,
+    /// How far the sleeps that stand for work overran.
+    pub overruns: Overruns,
     /// The hand-offs at each [`Distance`](crate::Distance); `None` where nothing is held exclusively.
     pub handoffs: Option<[u64; 4]>,
     /// How long hand-offs took, by distance.
@@ -43,6 +46,7 @@ impl Observed {
             distributions
                 .zip(part.waits.iter().chain(&part.handoff_times))
                 .for_each(|(ours, theirs)| ours.add(theirs));
+            sum.overruns += part.overruns;
             add(&mut sum.samples, part.samples);
             if let Some(handoffs) = part.handoffs {
                 add(sum.handoffs.get_or_insert_default(), handoffs);

@@ -1,6 +1,7 @@
 //! What a round and each of its slices are told to do. All of it is plain data.
 
 use crate::host::counters::CounterPlan;
+use crate::input::Shapes;
 use crate::results::{Cpu, Params};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,7 @@ pub(crate) struct RoundSetup {
     pub helper_cpu: Option<Cpu>,
     pub memory_node: Option<usize>,
     pub params: Params,
+    pub shapes: Shapes,
     pub counters: CounterPlan,
     pub seed: u64,
 }
@@ -56,6 +58,15 @@ impl Pass {
 pub(crate) struct Lengths {
     pub warm_ns: f64,
     pub window_ns: f64,
+}
+
+/// What a slice is to do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SliceOrders {
+    pub pass: Pass,
+    pub lengths: Lengths,
+    /// The number of its turn in the round. Slices of one turn get the same draws.
+    pub turn: usize,
 }
 
 /// How a contender fared in its latest throughput slice, which tells an observer how much it may do.

@@ -1,45 +1,67 @@
 //! Decides when a worker's next operation starts, and how long its work is.
 
 use super::workload::{Probe, Role, Setup, Workload};
-use crate::host::work::{Calibration, Work};
-use crate::results::Value;
+use crate::host::draws::Draws;
+use crate::host::work::Calibration;
 
 /// One worker's rhythm. It reads the parameters `hold` and `think`, so no workload does.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Pacer {
-    hold: Work,
-    think: Work,
-    /// The length of `hold`, if the suite has that parameter.
+    hold: Draws,
+    think: Draws,
+    /// The mean of `hold`, if the suite has that parameter.
     pub(super) hold_ns: Option<f64>,
-    /// The length of `think`.
+    /// The mean of `think`.
     pub(super) think_ns: f64,
+    /// Whether `think` is always the same busy work.
+    pub(super) constant_think: bool,
     calibration: Calibration,
 }
 
 impl Pacer {
     /// The pacer of the worker that `setup` is for.
     pub fn new(setup: &Setup) -> Self {
-        let asked = |name| match setup.params.0.get(name) {
-            Some(Value::Number(ns)) => Some(*ns),
-            _ => None,
-        };
-        Self::of(setup.calibration, asked("hold"), asked("think").unwrap_or(0.0))
+        Pacer {
+            hold: setup.draws("hold"),
+            think: setup.draws("think"),
+            hold_ns: setup.params.0.contains_key("hold").then(|| setup.params.number("hold")),
+            think_ns: setup.shape("think").mean_ns(),
+            constant_think: setup.shape("think").is_constant(),
+            calibration: setup.calibration,
+        }
     }
 
-    pub(super) fn of(calibration: Calibration, hold_ns: Option<f64>, think_ns: f64) -> Self {
-        let (hold, think) = (calibration.work(hold_ns.unwrap_or(0.0)), calibration.work(think_ns));
-        Pacer { hold, think, hold_ns, think_ns, calibration }
+    /// A pacer of constant work, at a step a nanosecond.
+    #[cfg(test)]
+    pub(super) fn constant(hold_ns: Option<f64>, think_ns: f64) -> Self {
+        use crate::results::{Params, Value};
+        let given = hold_ns.map(|ns| ("hold", ns)).into_iter().chain([("think", think_ns)]);
+        let params = Params(given.map(|(name, ns)| (name.into(), Value::Number(ns))).collect());
+        Self::new(&Setup::detached(&params, &[], 0))
+    }
+
+    /// This pacer, starting at the draws that `position` picks.
+    pub(super) fn starting_at(&self, position: usize) -> Self {
+        let mut pacer = self.clone();
+        pacer.hold.seek(position);
+        pacer.think.seek(position);
+        pacer
     }
 
     /// This pacer with so much less hold and think, to make room for an observer.
     pub(super) fn shortened(self, hold_by_ns: f64, think_by_ns: f64) -> Self {
-        let hold_ns = self.hold_ns.map(|ns| (ns - hold_by_ns).max(0.0));
-        Self::of(self.calibration, hold_ns, (self.think_ns - think_by_ns).max(0.0))
+        Pacer {
+            hold: self.hold.shortened(hold_by_ns, self.calibration),
+            think: self.think.shortened(think_by_ns, self.calibration),
+            hold_ns: self.hold_ns.map(|ns| (ns - hold_by_ns).max(0.0)),
+            think_ns: (self.think_ns - think_by_ns).max(0.0),
+            ..self
+        }
     }
 
     /// Whether there is no work, inside the lock or outside it.
     pub(super) fn is_idle(&self) -> bool {
-        self.hold.is_zero() && self.think.is_zero()
+        self.hold_ns.unwrap_or(0.0) == 0.0 && self.think_ns == 0.0
     }
 
     /// Does one operation of `worker`, and thinks until the next is due.
@@ -49,8 +71,13 @@ impl Pacer {
         worker: &mut W::Worker,
         probe: &mut P,
     ) -> Role {
-        let role = W::operate(worker, self.hold, probe);
-        P::run(self.think);
+        if P::BARE {
+            return W::operate(worker, self.hold.at(0), probe);
+        }
+        // Both are read first, so that neither read falls between a release and the think.
+        let (hold, think) = (self.hold.draw(), self.think.draw());
+        let role = W::operate(worker, hold, probe);
+        P::run(think);
         role
     }
 }

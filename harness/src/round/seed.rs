@@ -7,3 +7,8 @@ pub(crate) fn subseed(seed: u64, index: usize) -> u64 {
     let x = (x ^ (x >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
     x ^ (x >> 31)
 }
+
+/// Derives an unrelated seed for each `name`.
+pub(super) fn named_seed(seed: u64, name: &str) -> u64 {
+    name.bytes().fold(seed, |seed, byte| subseed(seed, byte.into()))
+}

@@ -4,7 +4,7 @@ use super::handoff::HandoffCounter;
 use super::instance::{AnyObserver, Instance};
 use super::latency::WaitTimer;
 use super::observed::Observed;
-use super::orders::{Pass, Regime, RoundSetup};
+use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::pacer::Pacer;
 use super::seed::subseed;
 use super::window::{Operations, Passage, Window};
@@ -15,6 +15,7 @@ use crate::host::counters::{Meter, thread_cpu_time};
 use crate::host::pin;
 use crate::host::ping_pong::PingPong;
 use crate::host::sampler::Sampler;
+use crate::host::sleep::Overruns;
 use crate::host::threads::PinnedThread;
 use crate::host::work::Calibration;
 use std::collections::HashMap;
@@ -26,13 +27,13 @@ pub(super) enum Command {
     /// Build your own part of this contender.
     Build { contender: Subject },
     /// Go through one slice of this contender.
-    Run { contender: Subject, pass: Pass, regime: Regime },
+    Run { contender: Subject, orders: SliceOrders, regime: Regime },
     /// Be this contender's helper thread until you are dismissed.
     Help { contender: usize },
     /// Pass cache lines back and forth with another worker, of which one `serves`.
     PingPong { serves: bool },
-    /// Time the busy work that should take so many nanoseconds.
-    TimeWork(f64),
+    /// Time the work of the parameter that has this name.
+    TimeWork(&'static str),
     /// Tell how much CPU time you have had.
     CpuTime,
     /// Tell how long work takes on your CPU.
@@ -81,6 +82,18 @@ impl Subject {
 }
 
 impl Shared {
+    /// What the worker on `thread` builds its own state from.
+    fn setup_of<'a>(&'a self, thread: &'a PinnedThread) -> Setup<'a> {
+        let round = &self.setup;
+        Setup {
+            shapes: &round.shapes,
+            worker: Some(thread.index),
+            arena: Some(&thread.arena),
+            calibration: thread.calibration,
+            ..Setup::detached(&round.params, &round.cpus, subseed(round.seed, thread.index))
+        }
+    }
+
     pub fn instance(&self, contender: usize) -> Arc<Instance> {
         self.instances.read().unwrap_or_else(PoisonError::into_inner)[&contender].clone()
     }
@@ -90,6 +103,8 @@ impl Shared {
 pub(super) struct Worker<'a> {
     thread: &'a PinnedThread,
     shared: &'a Shared,
+    /// The round's draws, which serve every contender.
+    pacer: Pacer,
 }
 
 impl<'a> Worker<'a> {
@@ -97,36 +112,31 @@ impl<'a> Worker<'a> {
     pub fn new(thread: &'a PinnedThread, shared: &'a Shared) -> Self {
         last_holder::identify(thread.index);
         metering::install(Meter::for_this_thread(&shared.setup.counters, thread.cpu.id));
-        Worker { thread, shared }
+        Self::helper(thread, shared)
     }
 
     /// Makes the calling thread one that only helps, and so has no meter.
     pub fn helper(thread: &'a PinnedThread, shared: &'a Shared) -> Self {
-        Worker { thread, shared }
-    }
-
-    fn setup(&self) -> Setup<'a> {
-        let (thread, round) = (self.thread, &self.shared.setup);
-        Setup {
-            worker: Some(thread.index),
-            arena: Some(&thread.arena),
-            calibration: thread.calibration,
-            ..Setup::detached(&round.params, &round.cpus, subseed(round.seed, thread.index))
-        }
+        Worker { thread, shared, pacer: Pacer::new(&shared.setup_of(thread)) }
     }
 
     pub fn obey(&self, command: Command) -> Reply {
-        let Worker { thread, shared } = *self;
+        let Worker { thread, shared, .. } = *self;
         match command {
             Command::Build { contender } => {
                 contender.occupy(&thread.arena);
                 thread.arena.scatter(subseed(!shared.setup.seed, thread.index));
-                shared.instance(contender.index).0.build_worker(thread.index, &self.setup());
+                shared
+                    .instance(contender.index)
+                    .0
+                    .build_worker(thread.index, &shared.setup_of(thread));
                 Reply::Done
             }
-            Command::Run { contender, pass, regime } => {
+            Command::Run { contender, orders, regime } => {
                 contender.occupy(&thread.arena);
-                let outcome = self.run(&shared.instance(contender.index), pass, regime);
+                let (passage, observed) =
+                    self.run(&shared.instance(contender.index), orders, regime);
+                let outcome = (passage, Observed { overruns: Overruns::take(), ..observed });
                 pin::verify(thread.cpu.id)
                     .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
             }
@@ -135,13 +145,16 @@ impl<'a> Worker<'a> {
                 Reply::Done
             }
             Command::PingPong { serves } => Reply::Timed(shared.ping_pong.play(serves)),
-            Command::TimeWork(ns) => Reply::Timed(Some(thread.calibration.work(ns).time())),
+            Command::TimeWork(name) => {
+                Reply::Timed(Some(shared.setup_of(thread).draws(name).time(thread.calibration)))
+            }
             Command::Calibration => Reply::Calibration(thread.calibration),
             Command::CpuTime => Reply::CpuTime(thread_cpu_time()),
         }
     }
 
-    fn run(&self, instance: &Instance, pass: Pass, regime: Regime) -> (Passage, Observed) {
+    fn run(&self, instance: &Instance, orders: SliceOrders, regime: Regime) -> (Passage, Observed) {
+        let SliceOrders { pass, turn, .. } = orders;
         let Shared { setup: RoundSetup { cpus, counters, .. }, window, crowded, .. } = self.shared;
         let drive = |operations: &mut dyn Operations| {
             window.pass_through(operations, pass.event_group(), *crowded)
@@ -149,7 +162,7 @@ impl<'a> Worker<'a> {
         let run = |pacer, observer: AnyObserver| {
             instance.0.run(self.thread.index, pacer, observer, &drive)
         };
-        let pacer = Pacer::new(&self.setup());
+        let pacer = self.pacer.starting_at(subseed(self.shared.setup.seed, turn) as usize);
         match pass {
             Pass::Throughput | Pass::Pilot | Pass::Events(_) => {
                 (run(pacer, AnyObserver::None), Observed::default())

@@ -2,9 +2,12 @@
 
 use super::allocations::Allocation;
 use super::last_holder::LastHolder;
+use super::seed::named_seed;
 use crate::host::arena::Arena;
+use crate::host::draws::Draws;
 use crate::host::work::{Calibration, Work};
-use crate::results::{Cpu, Params};
+use crate::input::{Shape, Shapes};
+use crate::results::{Cpu, Params, Value};
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
@@ -167,6 +170,8 @@ pub struct Plugin {
 pub struct Setup<'a> {
     /// The point's parameters.
     pub params: &'a Params,
+    /// The shapes of those parameters that are not constant.
+    pub shapes: &'a Shapes,
     /// The CPU of each worker.
     pub cpus: &'a [Cpu],
     /// Differs for each round and worker; the same for every contender.
@@ -185,6 +190,7 @@ impl<'a> Setup<'a> {
     pub fn detached(params: &'a Params, cpus: &'a [Cpu], seed: u64) -> Self {
         Setup {
             params,
+            shapes: const { &Shapes::new() },
             cpus,
             seed,
             worker: None,
@@ -205,8 +211,22 @@ impl<'a> Setup<'a> {
         memory
     }
 
-    /// The busy work that lasts as long as the duration parameter `name` says.
-    pub fn work(&self, name: &str) -> Work {
-        self.calibration.work(self.params.number(name))
+    /// The shape of the work parameter `name`. One that the suite lacks takes no time.
+    pub fn shape(&self, name: &str) -> Shape {
+        match (self.shapes.get(name), self.params.0.get(name)) {
+            (Some(shape), _) => shape.clone(),
+            (None, Some(&Value::Number(ns))) => Shape::constant(ns),
+            (None, _) => Shape::constant(0.0),
+        }
+    }
+
+    /// Draws of the work parameter `name`.
+    pub fn draws(&self, name: &str) -> Draws {
+        self.draws_of(&self.shape(name), name)
+    }
+
+    /// Draws from `shape`, which are independent of those under any other `name`.
+    pub fn draws_of(&self, shape: &Shape, name: &str) -> Draws {
+        Draws::new(shape, named_seed(self.seed, name), self.calibration)
     }
 }

@@ -9,7 +9,7 @@ use super::tag::{Tag, relation_of, tag};
 use crate::memory::{Atomic, Cell, Context, Memory, Native, fields};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::Mode;
-use contend_harness::{Probe, Work};
+use contend_harness::Probe;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// How a relation's buffers are found.
@@ -103,7 +103,7 @@ impl Pool {
             }
             locks.into_iter().flatten().for_each(|lock| lock.release(backend));
             if ours {
-                session.io.into_iter().for_each(Work::run);
+                session.io.iter_mut().for_each(|io| io.draw().run());
                 header.contents.set(tag);
                 header.unlock(header.lock(&mut backend.spinner) | VALID);
                 header.io.release(backend);

@@ -2,13 +2,13 @@
 
 use crate::memory::{Context, Native};
 use crate::postgres::backend::Backend;
-use contend_harness::Work;
+use contend_harness::Draws;
 
 /// The state that each thread keeps for the pool.
 pub struct Session {
     pub backend: Backend<Native>,
     /// What reading a page takes, once the pool is warm.
-    pub io: Option<Work>,
+    pub io: Option<Draws>,
     pub stats: Stats,
 }
 
@@ -30,7 +30,7 @@ pub struct Stats {
 }
 
 impl Session {
-    pub fn new(context: &Context, io: Option<Work>) -> Self {
+    pub fn new(context: &Context, io: Option<Draws>) -> Self {
         Session { backend: Backend::new(context), io, stats: Stats::default() }
     }
 }

@@ -44,6 +44,7 @@ fn history<W: Workload>(
     );
     let scenario = Scenario {
         params: &params,
+        shapes: &Default::default(),
         cpus: &cpus,
         rules,
         seed,
@@ -149,6 +150,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
         );
         let scenario = Scenario {
             params: &params,
+            shapes: &Default::default(),
             cpus: &cpus,
             rules,
             seed,
@@ -178,6 +180,7 @@ fn an_endless_simulation_ends_when_it_is_stopped() {
         let stop = AtomicBool::new(false);
         let scenario = Scenario {
             params: &params("mutex", &[]),
+            shapes: &Default::default(),
             cpus: &super::cpus(threads),
             rules: Rules::ALL[0],
             seed: 1,

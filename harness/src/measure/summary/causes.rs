@@ -2,9 +2,10 @@
 
 use super::counts::{Usage, per_op};
 use super::series::Series;
-use super::shares::{HELD_ASLEEP_NS, attribute};
-use crate::input::distinct;
+use super::shares::{Blocked, HELD_ASLEEP_NS, attribute};
+use crate::input::{Shape, distinct};
 use crate::measure::counted::{Counted, CountedRound};
+use crate::plan::Point;
 use crate::results::{
     Distance, EventNotes, HandoffTime, Method, Percentiles, Record, RoleFigures, Status, Trust,
 };
@@ -72,6 +73,7 @@ pub(super) fn distrust_zeros(records: &mut [Record], events: &[EventNotes]) {
 /// The accounts are those of the throughput slices, which no signal disturbs.
 pub(super) fn add_shares(
     record: &mut Record,
+    point: &Point,
     throughput: &Series,
     sampling: &Series,
     method: Option<Method>,
@@ -92,9 +94,17 @@ pub(super) fn add_shares(
         return;
     };
     let wall_ns = slices.iter().map(|slice| slice.window_ns).sum::<f64>() * record.threads as f64;
-    let held_asleep =
-        throughput.observed().tallies.get(HELD_ASLEEP_NS).map_or(0.0, |&ns| ns as f64 / wall_ns);
-    let (time, cpu, how) = attribute(usage, held_asleep, sampling.observed().samples, method);
+    let Observed { tallies, overruns, .. } = throughput.observed();
+    let slept_ns = |name: &str| {
+        let each = |shape: &Shape| shape.asleep_ns() + shape.asleep_share() * overruns.mean_ns();
+        throughput.ops() * point.shapes.get(name).map_or(0.0, each)
+    };
+    let flushing_ns = tallies.get(HELD_ASLEEP_NS).map_or(0.0, |&ns| ns as f64);
+    let blocked = Blocked {
+        held: (flushing_ns + slept_ns("hold")) / wall_ns,
+        outside: slept_ns("think") / wall_ns,
+    };
+    let (time, cpu, how) = attribute(usage, blocked, sampling.observed().samples, method);
     (record.observed.time_share, record.observed.cpu_share, record.observed.attribution) =
         (time, cpu, Some(how));
 }

@@ -15,9 +15,11 @@ pub(super) fn add_metrics(
     audited: &Series,
 ) {
     let rounds = || throughput.rounds.iter().map(|(round, _)| round);
+    let overrun_ns = throughput.observed().overruns.mean_ns();
     for name in rounds().take(1).flat_map(|round| round.achieved.keys()) {
         let timed = rounds().filter_map(|round| *round.achieved.get(name)?);
-        record.observed.achieved.insert(name.clone(), median(timed));
+        let late_ns = point.shapes.get(name).map_or(0.0, |shape| shape.asleep_share() * overrun_ns);
+        record.observed.achieved.insert(name.clone(), median(timed).map(|ns| ns + late_ns));
     }
     record.observed.histograms = throughput.observed().histograms;
     let (tallies, audited) = (throughput.tallies(), audited.tallies());

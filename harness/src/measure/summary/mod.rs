@@ -56,7 +56,13 @@ pub(super) fn summarise(
         metrics::add_metrics(record, measured.point, &passes.throughput, &passes.handoffs);
         causes::add_waits(record, &passes.throughput, &passes.latency, &passes.every_wait);
         causes::add_counters(record, counted, index, setting.events);
-        causes::add_shares(record, &passes.throughput, &passes.sampling, setting.sampling);
+        causes::add_shares(
+            record,
+            measured.point,
+            &passes.throughput,
+            &passes.sampling,
+            setting.sampling,
+        );
         causes::add_handoff_counts(record, &passes.handoffs);
         // With more threads than CPUs, a hand-off's time is the scheduler's.
         if !measured.point.timing.crowded() {

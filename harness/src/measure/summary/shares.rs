@@ -8,10 +8,19 @@ use crate::results::{Attribution, Figures, Method};
 /// The tally of time that workers spent blocked while they held the lock, as in a flush.
 pub const HELD_ASLEEP_NS: &str = "held_asleep_ns";
 
-/// `time_share`, `cpu_share` and how they were found. `held_asleep` is a share of wall time.
+/// The shares of wall time that workers spent in blocking calls that are no wait for the lock.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Blocked {
+    /// While they held the lock.
+    pub held: f64,
+    /// Between operations.
+    pub outside: f64,
+}
+
+/// `time_share`, `cpu_share` and how they were found.
 pub(crate) fn attribute(
     usage: Usage,
-    held_asleep: f64,
+    blocked: Blocked,
     samples: Samples,
     method: Method,
 ) -> (Option<Figures>, Option<Figures>, Attribution) {
@@ -30,15 +39,17 @@ pub(crate) fn attribute(
     let on_cpu = [("spin", spin), ("kernel", kernel), ("held", held), ("outside", outside)];
     // Threads that hardly ran can lack samples; their wall time is accounted for all the same.
     let time_share = usage.asleep.filter(|_| known || usage.cpu < 0.1).map(|asleep| {
-        // A blocking call is partly asleep and partly in the kernel, and holding comes first.
-        let from_asleep = held_asleep.min(asleep);
-        let from_kernel = (held_asleep - from_asleep).min(usage.cpu * kernel);
+        // A blocking call is partly asleep and partly in the kernel, and is no wait in either.
+        let wanted = blocked.held + blocked.outside;
+        let from_asleep = wanted.min(asleep);
+        let from_kernel = (wanted - from_asleep).min(usage.cpu * kernel);
+        let found = if wanted > 0.0 { (from_asleep + from_kernel) / wanted } else { 0.0 };
         with_other(&[
             ("spin", usage.cpu * spin),
             ("asleep", asleep - from_asleep),
             ("kernel", usage.cpu * kernel - from_kernel),
-            ("held", usage.cpu * held + from_asleep + from_kernel),
-            ("outside", usage.cpu * outside),
+            ("held", usage.cpu * held + found * blocked.held),
+            ("outside", usage.cpu * outside + found * blocked.outside),
         ])
     });
     let margin = if known { margin } else { 1.0 };
@@ -77,7 +88,8 @@ mod tests {
     #[test]
     fn samples_divide_only_user_time() {
         let usage = Usage { cpu: 0.5, asleep: Some(0.3), ticks: 100.0, kernel_ticks: 20.0 };
-        let (time, cpu, how) = attribute(usage, 0.0, [100, 50, 200, 50], Method::Timer);
+        let (time, cpu, how) =
+            attribute(usage, Blocked::default(), [100, 50, 200, 50], Method::Timer);
         // Other is the fifth spent preempted, and the lock's own path.
         let wall = [
             ("asleep", 30),
@@ -98,14 +110,23 @@ mod tests {
     #[test]
     fn a_sleeping_flush_is_holding() {
         let usage = Usage { cpu: 0.08, asleep: Some(0.92), ticks: 8.0, kernel_ticks: 4.0 };
-        let (time, ..) = attribute(usage, 0.95, [10, 0, 0, 0], Method::CpuClock);
+        let (time, ..) =
+            attribute(usage, Blocked { held: 0.95, outside: 0.0 }, [10, 0, 0, 0], Method::CpuClock);
         assert_eq!(percent(time), named(&[("held", 95), ("kernel", 1), ("outside", 4)]));
+    }
+
+    #[test]
+    fn a_sleeping_think_is_no_wait() {
+        let usage = Usage { cpu: 0.05, asleep: Some(0.95), ticks: 8.0, kernel_ticks: 0.0 };
+        let blocked = Blocked { held: 0.2, outside: 0.6 };
+        let (time, ..) = attribute(usage, blocked, [10, 0, 0, 0], Method::CpuClock);
+        assert_eq!(percent(time), named(&[("asleep", 15), ("held", 20), ("outside", 65)]));
     }
 
     #[test]
     fn without_samples_a_busy_thread_has_no_shares() {
         let usage = Usage { cpu: 1.0, asleep: Some(0.0), ticks: 100.0, kernel_ticks: 0.0 };
-        let (time, cpu, _) = attribute(usage, 0.0, [0; 4], Method::Cycles);
+        let (time, cpu, _) = attribute(usage, Blocked::default(), [0; 4], Method::Cycles);
         assert_eq!((time, cpu), (None, None));
     }
 }

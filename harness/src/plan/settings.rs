@@ -1,0 +1,103 @@
+//! Turns the settings that a user typed into the workloads of each suite.
+
+use super::catalog::Suite;
+use super::params::Kind;
+use super::request::Request;
+use crate::error::{Result, refuse};
+use crate::input::{Shape, Shapes, distinct, nearest, parse_duration, parse_list, same_name};
+use crate::limits;
+use crate::results::{Params, Value};
+
+/// A value for each parameter of a suite, and the shapes of those that are not constant.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Case {
+    pub params: Params,
+    pub shapes: Shapes,
+}
+
+impl Case {
+    /// This case, with one more parameter.
+    fn with(&self, name: &str, (value, shape): &(Value, Option<Shape>)) -> Self {
+        let mut case = self.clone();
+        case.params.0.insert(name.into(), value.clone());
+        case.shapes.extend(shape.clone().map(|shape| (name.into(), shape)));
+        case
+    }
+}
+
+/// Refuses a setting that none of `suites` would use.
+pub(super) fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -> Result<()> {
+    let known =
+        distinct(suites.iter().flat_map(|suite| suite.parameters).map(|parameter| parameter.name));
+    for (key, values) in settings {
+        // A suite without a hold does hold for no time, so asking for that is no mistake.
+        let no_hold = same_name(key, "hold") && parse_duration(values).is_ok_and(|ns| ns == 0.0);
+        if !no_hold && !known.iter().any(|name| same_name(name, key)) {
+            let names: Vec<_> = suites.iter().map(|suite| suite.name).collect();
+            let guess = nearest(key, &known)
+                .map_or(".".into(), |guess| format!("; did you mean '{guess}'?"));
+            refuse!(
+                "'{key}' is not a parameter of {}{guess} --set takes {}",
+                names.join(" or "),
+                known.join(", ")
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The parameter sets of each of the suite's default workloads, as changed by the request's settings.
+/// A request that names no suite has time for only the first of each.
+pub(super) fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Case>> {
+    const ONLY_DEFAULTS: &[&[(&str, &str)]] = &[&[]];
+    let (settings, mut sets) = (&request.settings, Vec::<Case>::new());
+    let cases = suite.replay.map_or(ONLY_DEFAULTS, |replay| replay.cases);
+    for case in if request.selectors.is_empty() && !request.all { &cases[..1] } else { cases } {
+        let unset =
+            case.iter().filter(|(key, _)| !settings.iter().any(|(set, _)| same_name(set, key)));
+        let all: Vec<_> = unset
+            .map(|&(key, value)| (key.into(), value.into()))
+            .chain(settings.to_vec())
+            .collect();
+        let new: Vec<_> =
+            param_sets(suite, &all)?.into_iter().filter(|set| !sets.contains(set)).collect();
+        sets.extend(new);
+    }
+    Ok(sets)
+}
+
+/// Every combination of the values given for the suite's parameters.
+fn param_sets(suite: &Suite, settings: &[(String, String)]) -> Result<Vec<Case>> {
+    let mut sets = vec![Case::default()];
+    for parameter in suite.parameters {
+        let mut values = Vec::new();
+        for (_, list) in settings.iter().filter(|(key, _)| same_name(key, parameter.name)) {
+            values.extend(parse_list(list, |text| parameter.parse(text))?);
+        }
+        let applies = |set: &Case| match parameter.kind {
+            Kind::Folder(key, word) => set.params.is(key, word),
+            _ => true,
+        };
+        if let (Kind::Folder(key, word), false) =
+            (parameter.kind, values.is_empty() || sets.iter().any(applies))
+        {
+            refuse!("{} is used only with --set {key}={word}", parameter.name);
+        }
+        if values.is_empty() {
+            values.push(parameter.parse(parameter.default)?);
+        }
+        if sets.len() * values.len() > limits::POINTS {
+            refuse!(
+                "the parameter lists combine into more than the limit of {} points",
+                limits::POINTS
+            );
+        }
+        let values = distinct(values);
+        let extend = |set: Case| -> Vec<_> {
+            let with = |value| set.with(parameter.name, value);
+            if applies(&set) { values.iter().map(with).collect() } else { vec![set] }
+        };
+        sets = sets.into_iter().flat_map(extend).collect();
+    }
+    Ok(sets)
+}
