@@ -16,8 +16,9 @@ fn change(ratio: f64) -> String {
 }
 
 fn workload(run: &Run, identity: &Identity) -> String {
-    let (id, params) = (identity.id.clone(), identity.params.clone());
-    format::workload(run, &Record { id, params, ..Record::default() })
+    let (id, params, shapes) =
+        (identity.id.clone(), identity.params.clone(), identity.shapes.clone());
+    format::workload(run, &Record { id, params, shapes, ..Record::default() })
 }
 
 /// Names one result of `run` by its contender and its point.
@@ -82,6 +83,11 @@ fn remedy(doubt: Doubt) -> String {
         }
         Doubt::OtherMethod => {
             "One run is by a release that timed cold starts. Measure it again with this one.".into()
+        }
+        Doubt::OtherShapes => {
+            "The runs drew their work from other distributions. Give both the same, \
+            as `--think 200ns` does for a constant one, or measure the old run again."
+                .into()
         }
         Doubt::NoRatio => "The contender now makes too little progress to give a ratio. \
             Raise --time, or measure both versions in one run."

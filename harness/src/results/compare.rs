@@ -4,6 +4,8 @@
 #[cfg(test)]
 mod tests;
 
+mod pairing;
+
 use super::figures::RoundFigures;
 use super::params::Params;
 use super::record::{CONTROL_SUFFIX, Record, Source, Status};
@@ -11,8 +13,9 @@ use super::run::Run;
 use super::stats::{
     LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median, weighted_mean,
 };
+use pairing::Pairing;
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::f64::consts::FRAC_PI_2;
 
 /// The median change of fewer other contenders than this says too little about drift.
@@ -49,6 +52,7 @@ pub struct Identity {
     pub placement: String,
     pub memory_node: Option<usize>,
     pub params: Params,
+    pub shapes: BTreeMap<String, String>,
 }
 
 /// The change in one result from the old run to the new.
@@ -97,6 +101,8 @@ pub enum Doubt {
     Unsteady,
     /// One of the runs is by a release that did not wait for a steady state.
     OtherMethod,
+    /// The work has the same means in both runs, but other shapes.
+    OtherShapes,
 }
 
 /// The answer to whether any result has lost more than a limit.
@@ -121,7 +127,7 @@ impl Change {
     fn unsettled(&self, percent: f64) -> Option<Doubt> {
         let doubt = self.doubt?;
         let suspect = match doubt {
-            Doubt::FewRounds | Doubt::Disturbed => true,
+            Doubt::FewRounds | Doubt::Disturbed | Doubt::OtherShapes => true,
             // Closer cores can hide a loss, so the estimate itself is not to be trusted.
             Doubt::CoresMoved => self.low.is_none_or(|low| loses(low, percent)),
             Doubt::Noise | Doubt::Drift | Doubt::Unsteady | Doubt::OtherMethod => {
@@ -139,13 +145,14 @@ fn loses(ratio: f64, percent: f64) -> bool {
 }
 
 fn identity(record: &Record) -> Identity {
-    let Record { id, threads, placement, memory_node, params, .. } = record;
+    let Record { id, threads, placement, memory_node, params, shapes, .. } = record;
     Identity {
         id: id.clone(),
         threads: *threads,
         placement: placement.clone(),
         memory_node: *memory_node,
         params: params.clone(),
+        shapes: shapes.clone(),
     }
 }
 
@@ -190,15 +197,28 @@ fn mean_rate(record: &Record) -> Option<f64> {
     })
 }
 
+/// Says how the shapes of the work differ between a `pair` of records, if they do.
+fn changed_shapes([old, new]: [&Record; 2]) -> Option<String> {
+    let change = |name: &String| {
+        let [was, is] =
+            [old, new].map(|record| record.shapes.get(name).map_or("constant", String::as_str));
+        (was != is).then(|| format!("{name} was {was}, is {is}"))
+    };
+    let changes: Vec<_> = new.params.0.keys().filter_map(change).collect();
+    (!changes.is_empty()).then(|| changes.join("; "))
+}
+
 /// Gives the reason why a `pair` of records supports no verdict, whatever its figures say.
-fn unfit(pair: [&Record; 2]) -> Option<(Doubt, &'static str)> {
+fn unfit(pair: [&Record; 2]) -> Option<(Doubt, String)> {
     let [old, new] = pair.map(|record| &record.throughput);
-    if old.disturbed || new.disturbed {
-        Some((Doubt::Disturbed, "a run was disturbed"))
+    if let Some(note) = changed_shapes(pair) {
+        Some((Doubt::OtherShapes, note))
+    } else if old.disturbed || new.disturbed {
+        Some((Doubt::Disturbed, "a run was disturbed".into()))
     } else if !old.is_sound() || !new.is_sound() {
-        Some((Doubt::Unsteady, "its rate was unsteady"))
+        Some((Doubt::Unsteady, "its rate was unsteady".into()))
     } else if old.window_ns.is_some() != new.window_ns.is_some() {
-        Some((Doubt::OtherMethod, "one run timed cold starts"))
+        Some((Doubt::OtherMethod, "one run timed cold starts".into()))
     } else {
         None
     }
@@ -250,33 +270,8 @@ fn drift_margin(shifts: &[f64], comparisons: usize) -> Option<f64> {
 impl Changes {
     /// Compares `new` with `old`.
     pub fn between(old: &Run, new: &Run) -> Self {
-        let measured = |record: &&Record| {
-            record.source == Source::Measured && record.status != Status::Planned
-        };
-        // Hosts number their CPUs differently, so a placement's name stands for them.
-        let same_host = old.host.topology == new.host.topology
-            && old.host.allowed_cpus == new.host.allowed_cpus;
-        let key = |record: &Record| {
-            let place =
-                if same_host { format!("{:?}", record.cpus) } else { record.placement.clone() };
-            format!(
-                "{} {} {place} {:?} {:?}",
-                record.id, record.threads, record.memory_node, record.params
-            )
-        };
-        let mut earlier: HashMap<_, _> =
-            old.results.iter().filter(measured).map(|record| (key(record), record)).collect();
-        let (mut results, mut only_new) = (Vec::new(), Vec::new());
-        for point in new.points() {
-            let mut pairs = Vec::new();
-            for record in point.iter().filter(measured) {
-                match earlier.remove(&key(record)) {
-                    Some(before) => pairs.push([before, record]),
-                    None => only_new.push(identity(record)),
-                }
-            }
-            results.extend(changes_at_point(&pairs));
-        }
+        let Pairing { points, only_old, only_new } = Pairing::of(old, new);
+        let mut results: Vec<_> = points.iter().flat_map(|pairs| changes_at_point(pairs)).collect();
         let rank = |change: &Change| {
             (
                 change.verdict != Verdict::Slower,
@@ -313,17 +308,11 @@ impl Changes {
                     .filter(|change| change.ratio.is_some())
                     .filter_map(|change| Some(change.new? / change.old?)),
             ),
-            only_old: old
-                .results
-                .iter()
-                .filter(measured)
-                .filter(|record| earlier.contains_key(&key(record)))
-                .map(identity)
-                .collect(),
+            only_old: only_old.into_iter().map(identity).collect(),
             host_differences: old.host.differences(&new.host),
             warnings,
             results,
-            only_new,
+            only_new: only_new.into_iter().map(identity).collect(),
             new_is_complete: new.complete,
         }
     }
@@ -384,18 +373,21 @@ fn change(
     let (Some(old_sample), Some(new_sample)) = (Sample::of(old), Sample::of(new)) else {
         // Collapse is a threshold on a rate that differs tenfold between runs.
         let near = before.zip(after).is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
+        let reshaped = changed_shapes(pair).filter(|_| was.min(is) > Health::Failed);
         let verdict = match is.cmp(&was) {
+            _ if reshaped.is_some() => Verdict::Unclear,
             _ if near && was.min(is) > Health::Failed => Verdict::Unclear,
             std::cmp::Ordering::Less => Verdict::Slower,
             std::cmp::Ordering::Equal => Verdict::Unclear,
             std::cmp::Ordering::Greater => Verdict::Faster,
         };
-        let note = Some(format!("was {}, is {}", was.name(), is.name()));
         let doubt = match (was, is) {
+            (Health::Ok, _) if reshaped.is_some() => Some(Doubt::OtherShapes),
             (Health::Ok, Health::Ok) if rounds < LEAST_ROUNDS => Some(Doubt::FewRounds),
             (Health::Ok, _) => Some(Doubt::NoRatio),
             _ => None,
         };
+        let note = reshaped.or(Some(format!("was {}, is {}", was.name(), is.name())));
         return Change { verdict, note, doubt, ..blank };
     };
     // A copy changes with its original, and so is no second witness.
@@ -430,9 +422,9 @@ fn change(
     let unfit = unfit(pair);
     let doubt = if rounds < LEAST_ROUNDS {
         Doubt::FewRounds
-    } else if let Some((doubt, _)) =
-        unfit.filter(|&(doubt, _)| moved.is_none() || doubt == Doubt::Disturbed)
-    {
+    } else if let Some(&(doubt, _)) = unfit.as_ref().filter(|(doubt, _)| {
+        moved.is_none() || matches!(doubt, Doubt::Disturbed | Doubt::OtherShapes)
+    }) {
         doubt
     } else if moved.is_some() {
         Doubt::CoresMoved
@@ -448,7 +440,7 @@ fn change(
         verdict: if unfit.is_some() { Verdict::Unclear } else { ratio.verdict },
         shift: shift.map(f64::exp),
         note: unfit
-            .map(|(_, note)| note.into())
+            .map(|(_, note)| note)
             .or(moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns"))),
         doubt: Some(doubt),
         ..blank

@@ -231,3 +231,33 @@ fn a_confirmed_change_does_not_widen_the_others_intervals() {
     assert_eq!((halved.identity.id.as_str(), halved.verdict), ("toy/2", Verdict::Slower));
     assert!(others.iter().all(|other| other.low.unwrap() > 0.9 && other.high.unwrap() < 1.1));
 }
+
+/// Makes a run with a point for each of `thinks`, where an empty one is constant.
+fn run_with_thinks(rate: f64, thinks: &[&str]) -> Run {
+    let point = |think: &&str| Record {
+        params: Params([("think".into(), crate::Value::Number(200.0))].into()),
+        shapes: (!think.is_empty())
+            .then(|| ("think".into(), think.to_string()))
+            .into_iter()
+            .collect(),
+        ..record(0, &[rate; 10])
+    };
+    run_of(thinks.iter().map(point).collect())
+}
+
+#[test]
+fn a_constant_run_pairs_with_a_drawn_one_but_gives_no_verdict() {
+    let old = run_with_thinks(1000.0, &[""]);
+    let changes = Changes::between(&old, &run_with_thinks(100.0, &["exp:200ns"]));
+    let [change] = &changes.results[..] else { panic!("the results were not paired") };
+    assert_eq!(change.verdict, Verdict::Unclear);
+    assert_eq!(change.note.as_deref(), Some("think was constant, is exp:200ns"));
+    assert!(
+        matches!(changes.gate(5.0), Gate::Unsettled(doubts) if doubts[0].1 == Doubt::OtherShapes)
+    );
+
+    // The same shape comes first, wherever it is in the run.
+    let changes = Changes::between(&old, &run_with_thinks(100.0, &["exp:200ns", ""]));
+    assert_eq!(changes.results[0].verdict, Verdict::Slower);
+    assert_eq!(changes.only_new[0].shapes["think"], "exp:200ns");
+}
