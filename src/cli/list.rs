@@ -2,6 +2,7 @@
 
 use super::print::{say, say_json};
 use crate::report::{Column, Table, text_table};
+use contend_harness::input::Shape;
 use contend_harness::{Parameter, Result, Suite};
 use serde_json::{Value, json};
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ fn as_json(catalog: &[Suite]) -> Result<Value> {
             Ok(json!({
                 "name": parameter.name,
                 "default": parameter.default_value()?,
+                "default_shape": parameter.default_shape()?.as_ref().map(Shape::text),
                 "unit": parameter.unit(),
                 "range": parameter.kind.range(),
                 "help": parameter.help,

@@ -40,7 +40,7 @@ const PARAMETERS: &[Parameter] = &[
         default: "0",
         help: "subtransactions in each transaction",
     },
-    think("1us"),
+    think("exp:1us"),
 ];
 
 const REPLAY: Replay = Replay {

@@ -35,7 +35,7 @@ const PARAMETERS: &[Parameter] = &[
         default: "sleep",
         help: "what the flusher does during a simulated flush",
     },
-    think("10us"),
+    think("exp:10us"),
     Parameter {
         name: "commit_delay",
         kind: Kind::Duration,

@@ -5,6 +5,8 @@ use contend_harness::{Kind, Parameter, Setup};
 pub const HOLD: Parameter =
     Parameter { name: "hold", kind: Kind::Work, default: "50ns", help: "work inside the lock" };
 
+/// A suite that contends gives an exponential `default`. With a constant one, threads fall into step
+/// and stop colliding, as no real program's do.
 pub const fn think(default: &'static str) -> Parameter {
     Parameter { name: "think", kind: Kind::Work, default, help: "work between operations" }
 }

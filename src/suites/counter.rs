@@ -22,7 +22,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     Suite {
         name: "counter",
         summary: "Threads increment a shared count and now and then read it, thinking in between.",
-        parameters: const { &[reads("0.1"), think("20ns")] },
+        parameters: const { &[reads("0.1"), think("exp:20ns")] },
         metrics: &[STALENESS, SPINS, DELAYS, SLEEPS],
         contenders,
         vet: |_, _| Ok(Vec::new()),

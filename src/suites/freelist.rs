@@ -39,7 +39,7 @@ const PARAMETERS: &[Parameter] = &[
         help: "the time between the feeder's rounds",
     },
     READ,
-    think("200ns"),
+    think("exp:200ns"),
 ];
 
 const REPLAY: Replay = Replay {

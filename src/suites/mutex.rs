@@ -24,7 +24,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     Suite {
         name: "mutex",
         summary: "Threads take a lock, write shared data and work, then think outside it.",
-        parameters: const { &[HOLD, think("200ns"), LINES, LOCKS] },
+        parameters: const { &[HOLD, think("exp:200ns"), LINES, LOCKS] },
         metrics: &[SPINS, DELAYS, SLEEPS, CALL_COST],
         contenders,
         vet: |_, _| Ok(Vec::new()),

@@ -29,7 +29,7 @@ const PARAMETERS: &[Parameter] = &[
         help: "track_planning",
     },
     reads("0"),
-    think("1us"),
+    think("exp:1us"),
 ];
 
 const REPLAY: Replay = Replay {

@@ -42,7 +42,7 @@ const PARAMETERS: &[Parameter] = &[
         help: "locks on the mapping",
     },
     READ,
-    think("200ns"),
+    think("exp:200ns"),
 ];
 
 const REPLAY: Replay = Replay {

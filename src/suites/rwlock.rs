@@ -16,7 +16,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     Suite {
         name: "rwlock",
         summary: "Threads read or write shared data under a reader-writer lock, then think outside it.",
-        parameters: const { &[reads("90"), HOLD, think("200ns"), LINES] },
+        parameters: const { &[reads("90"), HOLD, think("exp:200ns"), LINES] },
         metrics: &[SPINS, DELAYS, SLEEPS, CALL_COST],
         contenders,
         vet: |_, _| Ok(Vec::new()),

@@ -94,6 +94,11 @@ impl Parameter {
         Ok(self.parse(self.default)?.0)
     }
 
+    /// The shape that [`Self::default`] spells, if it is work that is not constant.
+    pub fn default_shape(&self) -> Result<Option<Shape>> {
+        Ok(self.parse(self.default)?.1)
+    }
+
     /// The unit of its stored values.
     pub fn unit(&self) -> Option<&'static str> {
         match self.kind {
