@@ -4,10 +4,8 @@ use crate::memory::model::{Fault, LineTraffic, Rules, Traffic};
 use crate::suites::model_of;
 use crate::suites::simulate::{Scenario, Simulation, Simulator};
 use contend_harness::input::{Shapes, distinct};
-use contend_harness::results::{
-    CONTROL_SUFFIX, CacheLine, Estimate, Modelled, Params, Record, Run, Status, Trust,
-};
-use contend_harness::{Cpu, Distance, Plan, median};
+use contend_harness::results::{CacheLine, Estimate, Modelled, Params, Record, Run, Status, Trust};
+use contend_harness::{Cpu, Distance, Plan, Tuning, median};
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -31,6 +29,7 @@ struct Job {
     simulate: Simulator,
     params: Params,
     shapes: Shapes,
+    tuning: Tuning,
     cpus: Vec<Cpu>,
     first_seed: u64,
     /// The number of the first run that no thread has taken.
@@ -64,6 +63,7 @@ impl Job {
         let simulation = (self.simulate)(Scenario {
             params: &self.params,
             shapes: &self.shapes,
+            tuning: &self.tuning,
             cpus: &self.cpus,
             rules: Rules::ALL[index / SEEDS],
             seed: self.first_seed.wrapping_add((index % SEEDS) as u64),
@@ -85,14 +85,18 @@ fn runs(
     if !going(0) {
         return Err(Fault::Stopped);
     }
-    let Some(simulate) = model_of(record.id.trim_end_matches(CONTROL_SUFFIX)) else {
+    let point = &plan.points[record.point];
+    let entrant = point.entrants.iter().find(|entrant| entrant.id == record.id);
+    let contender = entrant.expect("the record is one of the plan's").contender;
+    let Some(simulate) = model_of(&format!("{}/{}", point.suite.name, contender.algorithm()))
+    else {
         return Err(Fault::Unsupported("its code does not run on the model's atomics".into()));
     };
-    let point = &plan.points[record.point];
     let job = Arc::new(Job {
         simulate,
         params: record.params.clone(),
         shapes: point.shapes.clone(),
+        tuning: contender.tuning.clone(),
         cpus: point.cpus().to_vec(),
         first_seed: plan.seed,
         next: AtomicUsize::new(0),

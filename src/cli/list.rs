@@ -2,8 +2,8 @@
 
 use super::print::{say, say_json};
 use crate::report::{Column, Table, text_table};
-use contend_harness::input::Shape;
-use contend_harness::{Parameter, Result, Suite};
+use contend_harness::input::{Shape, distinct};
+use contend_harness::{Contender, Knob, Parameter, Result, Suite};
 use serde_json::{Value, json};
 use std::process::ExitCode;
 
@@ -38,13 +38,35 @@ fn as_text(suite: &Suite) -> String {
         let Parameter { name, default, kind, help } = *parameter;
         parameters.push(false, [name.into(), default.into(), kind.range(), help.into()]);
     }
-    format!(
-        "{}: {}\n\n{}\n\n{}\n",
-        suite.name,
-        suite.summary,
-        text_table::table(&contenders),
-        text_table::table(&parameters)
-    )
+    let tables = [contenders, parameters, knobs(suite)];
+    let tables: Vec<_> =
+        tables.iter().filter(|table| table.has_figures()).map(text_table::table).collect();
+    format!("{}: {}\n\n{}\n", suite.name, suite.summary, tables.join("\n\n"))
+}
+
+/// The knobs of the suite's contenders. One that several have in common is listed once.
+fn knobs(suite: &Suite) -> Table {
+    let row = |knob: &Knob| {
+        [knob.name.into(), knob.format(knob.default), knob.range_in_words(), knob.help.into()]
+    };
+    let mut table =
+        Table::new(["--tune for", "knob", "default", "range", "what it is"].map(Column::words));
+    for cells in distinct(suite.contenders.iter().flat_map(|one| &one.knobs).map(row)) {
+        let has = |one: &&Contender| one.knobs.iter().any(|knob| row(knob) == cells);
+        let names: Vec<_> = suite.contenders.iter().filter(has).map(|one| &one.name[..]).collect();
+        table.push(false, [names.join(", ")].into_iter().chain(cells));
+    }
+    table
+}
+
+fn knob_as_json(knob: &Knob) -> Value {
+    json!({
+        "name": knob.name,
+        "default": knob.default,
+        "unit": knob.is_duration.then_some("ns"),
+        "range": knob.range_in_words(),
+        "help": knob.help,
+    })
 }
 
 fn as_json(catalog: &[Suite]) -> Result<Value> {
@@ -74,6 +96,7 @@ fn as_json(catalog: &[Suite]) -> Result<Value> {
                 "guarantees": contender.guarantees,
                 "default": contender.default,
                 "control": contender.control,
+                "knobs": contender.knobs.iter().map(knob_as_json).collect::<Vec<_>>(),
             })
         }));
     }

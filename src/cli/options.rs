@@ -1,7 +1,7 @@
 //! The options that say what to measure, where, and how thoroughly.
 
 use contend_harness::input::{parse_count, parse_cpus, parse_duration, parse_list};
-use contend_harness::{Error, Request, Result, Suite};
+use contend_harness::{Error, Request, Result, Suite, add_variants};
 use std::path::PathBuf;
 
 /// Lists are separated by commas, and an option that takes one may be repeated.
@@ -46,6 +46,11 @@ pub struct Options {
     /// Any parameter of a suite; `contend list` shows them
     #[arg(long, value_name = "KEY=LIST")]
     set: Vec<String>,
+
+    /// Add variants of a contender with other constants: `mutex/cna:batch=64,1024`; `contend list`
+    /// shows the knobs
+    #[arg(long, value_name = "ID:KNOB=LIST")]
+    tune: Vec<String>,
 
     /// Rounds at each point, each a fresh process [default: until every verdict is clear]
     #[arg(long, value_name = "N", value_parser = parse_count, allow_hyphen_values = true)]
@@ -96,9 +101,11 @@ fn each<T>(flag: &str, lists: &[String], parse: impl Fn(&str) -> Result<Vec<T>>)
 }
 
 impl Options {
-    /// `catalog`, with the plugins added.
+    /// `catalog`, with the plugins and variants added.
     pub fn catalog(&self, catalog: &[Suite]) -> Result<Vec<Suite>> {
-        crate::suites::with_plugins(catalog, &self.plugin)
+        let mut catalog = crate::suites::with_plugins(catalog, &self.plugin)?;
+        self.tune.iter().try_for_each(|spec| add_variants(&mut catalog, spec))?;
+        Ok(catalog)
     }
 
     pub fn request(&self) -> Result<Request> {

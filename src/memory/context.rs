@@ -3,7 +3,7 @@
 use super::fields::Fields;
 use super::model::names::name_lines;
 use contend_harness::input::distinct;
-use contend_harness::{Cpu, Plugin, Setup};
+use contend_harness::{Cpu, Knob, Plugin, Setup};
 use std::alloc::Layout;
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -42,6 +42,19 @@ impl<'a> Context<'a> {
             setup,
             serial: Cell::new(0),
             common: RefCell::default(),
+        }
+    }
+
+    /// The value of `knob`. Keep it in a thread's handle, where reading it moves no cache line.
+    pub fn knob(&self, knob: &Knob) -> u32 {
+        self.setup.tuning.get(knob)
+    }
+
+    /// The value of a `knob` for which 0 stands for the `usual` one, which depends on the point.
+    pub fn knob_or(&self, knob: &Knob, usual: usize) -> usize {
+        match self.knob(knob) {
+            0 => usual,
+            value => value as usize,
         }
     }
 

@@ -1,13 +1,18 @@
 //! How a workload becomes a contender.
 
 use crate::about::About;
-use contend_harness::{Contender, Workload, instantiate};
+use contend_harness::{Contender, Knob, Tuning, Workload, instantiate};
 
 /// A workload that can say which algorithm it runs.
 pub trait Entry: Workload {
     const ABOUT: About;
     /// Whether it is a yardstick rather than a choice.
     const CONTROL: bool = false;
+
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
 
     fn contender(default: bool) -> Contender {
         Contender {
@@ -19,6 +24,8 @@ pub trait Entry: Workload {
             helper: Self::HELPER,
             foreign: false,
             plugin: None,
+            knobs: Self::knobs(),
+            tuning: Tuning::default(),
             bytes: Self::bytes,
             build: instantiate::<Self>,
         }

@@ -3,7 +3,7 @@
 use crate::memory::Memory;
 use crate::memory::model::{self, Counted, Fault, Model, Names, Rules};
 use contend_harness::input::Shapes;
-use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Work, Workload};
+use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Tuning, Work, Workload};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
@@ -13,6 +13,7 @@ use std::sync::atomic::AtomicBool;
 pub struct Scenario<'a> {
     pub params: &'a Params,
     pub shapes: &'a Shapes,
+    pub tuning: &'a Tuning,
     /// The CPU of each thread. No two are alike.
     pub cpus: &'a [Cpu],
     pub rules: Rules,
@@ -89,7 +90,7 @@ pub type Simulator = fn(Scenario) -> Result<Simulation, Fault>;
 pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
     let setup = |seed| {
         let mut setup = Setup::detached(scenario.params, scenario.cpus, seed);
-        setup.shapes = scenario.shapes;
+        (setup.shapes, setup.tuning) = (scenario.shapes, scenario.tuning);
         setup
     };
     let ((workload, workers), names) = Names::record(|| {

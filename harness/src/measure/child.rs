@@ -1,6 +1,6 @@
 //! The life of a child process: read the orders, run them, report.
 
-use super::protocol::{Event, Orders, Round, Turn};
+use super::protocol::{Event, Orders, Recipe, Round, Turn};
 use crate::plan::catalog::Suite;
 use crate::plan::params::Kind;
 use crate::round::controller::{Controller, Fault};
@@ -73,8 +73,8 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
         ManuallyDrop::new(Controller::new(orders.setup).map_err(|error| fatal(&error))?);
     controller.step_aside(&orders.spare_cpus);
     let mut subjects = HashMap::new();
-    for &(index, ref name, ref plugin) in &orders.contenders {
-        let listed = suite.contenders.iter().find(|contender| contender.name == *name);
+    for &Recipe { index, ref algorithm, ref plugin, ref tuning } in &orders.contenders {
+        let listed = suite.contenders.iter().find(|contender| contender.name == *algorithm);
         let (build, foreign) = match plugin {
             Some(_) => (suite.load.ok_or_else(unknown)?, true),
             None => {
@@ -83,7 +83,7 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
         };
         subjects.insert(index, Subject { index, foreign });
         outbox.send(&Event::Building(index));
-        controller.build(subjects[&index], build, plugin.as_ref());
+        controller.build(subjects[&index], build, plugin.as_ref(), tuning);
     }
 
     outbox.send(&Event::Idle);

@@ -2,7 +2,7 @@
 
 use super::counted::Counted;
 use super::pilot::{Finding, Pilot};
-use super::protocol::{Orders, Round, Turn};
+use super::protocol::{Orders, Recipe, Round, Turn};
 use super::schedule::{arrange, shuffled};
 use super::summary::{self, Measured, Setting};
 use super::supervise::{Failure, run_round};
@@ -240,7 +240,12 @@ impl<'a> PointRun<'a> {
         self.started += 1;
         let named = |index: usize| {
             let contender = self.point.entrants[index].contender;
-            (index, contender.name.clone(), contender.plugin.clone())
+            Recipe {
+                index,
+                algorithm: contender.algorithm().into(),
+                plugin: contender.plugin.clone(),
+                tuning: contender.tuning.clone(),
+            }
         };
         let orders = Orders {
             setup: self.plan.round_setup(self.point, self.counters.clone(), seed)?,

@@ -4,6 +4,7 @@
 use crate::results::{Distance, Figures};
 use crate::round::orders::{Lengths, Pass, RoundSetup};
 use crate::round::slice::Slice;
+use crate::round::tuning::Tuning;
 use crate::round::workload::Plugin;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,9 +20,19 @@ pub(crate) struct Orders {
     /// CPUs where the controlling thread disturbs no worker; there may be none.
     pub spare_cpus: Vec<usize>,
     pub suite: String,
-    /// The index, name and library of each contender, in the order to set them up.
-    pub contenders: Vec<(usize, String, Option<Plugin>)>,
+    /// The contenders, in the order to set them up.
+    pub contenders: Vec<Recipe>,
     pub turns: Vec<Turn>,
+}
+
+/// How to build one contender.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Recipe {
+    pub index: usize,
+    /// The name of its algorithm in the suite.
+    pub algorithm: String,
+    pub plugin: Option<Plugin>,
+    pub tuning: Tuning,
 }
 
 /// One slice of each contender, all of one pass.

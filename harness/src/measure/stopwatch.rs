@@ -3,6 +3,7 @@
 use super::summary::per_op;
 use crate::error::{Error, Result};
 use crate::host::counters::CounterPlan;
+use crate::plan::catalog::Contender;
 use crate::plan::select::Entrant;
 use crate::plan::timing::Timing;
 use crate::plan::{Plan, Point};
@@ -35,7 +36,8 @@ impl Stopwatch {
     pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
         let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
         let controller = Controller::new(plan.round_setup(point, counters, plan.seed)?)?;
-        controller.build(ALONE, entrant.contender.build, entrant.contender.plugin.as_ref());
+        let Contender { build, plugin, tuning, .. } = entrant.contender;
+        controller.build(ALONE, *build, plugin.as_ref(), tuning);
         let shortest =
             Timing::new(point.pace(), point.threads(), point.cpu_choice.cpu_count(), 1.0).least;
         Ok(Stopwatch { controller, shortest, ns_per_op: 0.0 })

@@ -5,8 +5,8 @@ use crate::error::{Result, refuse};
 use crate::input::{ThreadCount, same_name};
 use crate::results::Params;
 use crate::round::instance::Instance;
-use crate::round::workload::Plugin;
-use crate::round::workload::Setup;
+use crate::round::tuning::{Knob, Tuning};
+use crate::round::workload::{Plugin, Setup};
 
 /// A workload and its contenders.
 #[derive(Clone)]
@@ -104,10 +104,29 @@ pub struct Contender {
     pub foreign: bool,
     /// The library that it is loaded from. It then joins any selection from its suite.
     pub plugin: Option<Plugin>,
+    /// The constants that `--tune` can set.
+    pub knobs: Vec<Knob>,
+    /// The knobs that are set, if it is a variant. It then joins any selection from its suite.
+    pub tuning: Tuning,
     /// Estimates its memory from the parameters and the thread count.
     pub bytes: fn(&Params, usize) -> u64,
     /// Builds its state for one round.
     pub build: fn(&Setup) -> Instance,
+}
+
+impl Contender {
+    /// Its name, without the knobs that make it a variant.
+    pub fn algorithm(&self) -> &str {
+        match self.name.split_once(':') {
+            Some((original, _)) if self.is_variant() => original,
+            _ => &self.name,
+        }
+    }
+
+    /// Whether `--tune` made it from another contender.
+    pub fn is_variant(&self) -> bool {
+        !self.tuning.0.is_empty()
+    }
 }
 
 impl Suite {

@@ -11,6 +11,7 @@ mod sweep;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod timing;
+pub(crate) mod tune;
 
 use crate::error::{Result, refuse};
 use crate::host::counters::{Event, parse_events};

@@ -52,8 +52,21 @@ fn pick(catalog: &[Suite], selector: &str, all: bool) -> Result<Pick> {
     refuse!("there is no suite or contender '{selector}'{}", advice(catalog, selector))
 }
 
+/// The contender that `id` names in full, and the index of its suite.
+pub(super) fn pick_one<'a>(catalog: &'a [Suite], id: &str) -> Result<(usize, &'a Contender)> {
+    match pick(catalog, id, false)? {
+        Pick { suite, contenders, named_in_full: true } => {
+            Ok((suite, &catalog[suite].contenders[contenders[0]]))
+        }
+        _ => refuse!("'{id}' must name one contender, as SUITE/NAME"),
+    }
+}
+
 /// The end of the refusal of `selector`: a name that is close to it, or else what it could be.
 fn advice(catalog: &[Suite], selector: &str) -> String {
+    if selector.contains('=') && selector.contains(':') {
+        return format!(". To set a knob, give --tune {selector}");
+    }
     let names = catalog.iter().flat_map(|suite| {
         let groups = [suite.name.to_owned(), format!("{}/*", suite.name)];
         groups.into_iter().chain(suite.contenders.iter().map(|contender| suite.id(contender)))
@@ -96,6 +109,12 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
     if catalog.iter().any(has_plugin) && !suites.iter().any(|&index| has_plugin(&catalog[index])) {
         refuse!("--plugin adds nothing to the selected suites; select mutex");
     }
+    let unselected = (0..catalog.len()).filter(|index| !suites.contains(index));
+    for suite in unselected.map(|index| &catalog[index]) {
+        if suite.contenders.iter().any(Contender::is_variant) {
+            refuse!("--tune is for the suite '{}', which is not selected", suite.name);
+        }
+    }
     let baselines = picks(catalog, &request.baselines, false)?;
     for (index, baseline) in baselines.iter().enumerate() {
         let suite = catalog[baseline.suite].name;
@@ -121,9 +140,10 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
             .iter()
             .filter(|pick| pick.suite == index)
             .flat_map(|pick| pick.contenders.clone());
-        let plugins = (0..suite.contenders.len())
-            .filter(|&position| suite.contenders[position].plugin.is_some());
-        let mut entrants: Vec<_> = distinct([baseline].into_iter().chain(others).chain(plugins))
+        let added = (0..suite.contenders.len()).filter(|&position| {
+            suite.contenders[position].plugin.is_some() || suite.contenders[position].is_variant()
+        });
+        let mut entrants: Vec<_> = distinct([baseline].into_iter().chain(others).chain(added))
             .into_iter()
             .map(|position| &suite.contenders[position])
             .map(|contender| Entrant {

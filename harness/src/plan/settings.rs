@@ -1,6 +1,6 @@
 //! Turns the settings that a user typed into the workloads of each suite.
 
-use super::catalog::Suite;
+use super::catalog::{Contender, Suite};
 use super::params::Kind;
 use super::request::Request;
 use crate::error::{Result, refuse};
@@ -34,8 +34,15 @@ pub(super) fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -
         let no_hold = same_name(key, "hold") && parse_duration(values).is_ok_and(|ns| ns == 0.0);
         if !no_hold && !known.iter().any(|name| same_name(name, key)) {
             let names: Vec<_> = suites.iter().map(|suite| suite.name).collect();
-            let guess = nearest(key, &known)
-                .map_or(".".into(), |guess| format!("; did you mean '{guess}'?"));
+            let tunable = suites.iter().find_map(|suite| {
+                let has = |one: &&Contender| one.knobs.iter().any(|knob| same_name(knob.name, key));
+                Some(suite.id(suite.contenders.iter().find(has)?))
+            });
+            let guess = match (tunable, nearest(key, &known)) {
+                (Some(id), _) => format!(", but a knob: try --tune {id}:{key}={values}."),
+                (None, Some(guess)) => format!("; did you mean '{guess}'?"),
+                (None, None) => ".".into(),
+            };
             refuse!(
                 "'{key}' is not a parameter of {}{guess} --set takes {}",
                 names.join(" or "),

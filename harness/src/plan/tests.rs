@@ -14,6 +14,8 @@ pub(crate) fn catalog() -> Vec<Suite> {
         helper: name == "c",
         foreign: false,
         plugin: None,
+        knobs: Vec::new(),
+        tuning: Default::default(),
         bytes: |params, _| params.count("size") as u64,
         build: |_| unreachable!("planning builds nothing"),
     };
@@ -74,6 +76,19 @@ fn the_baseline_is_the_first_id_named_in_full() {
     assert_eq!(ids(&["toy/*"], &[], false), ["a", "b_b", "c", "none"]);
     assert_eq!(ids(&["toy", "TOY/C"], &[], true), ["c", "c+control", "a", "b_b"]);
     assert_eq!(ids(&["toy/c, toy/c"], &["toy/b-b"], false), ["b_b", "c"]);
+}
+
+#[test]
+fn a_variant_joins_its_suites_selection_and_may_be_the_baseline() {
+    let (mut catalog, topology) = (catalog(), Topology::described("pu:1".as_ref()).unwrap());
+    catalog[0].contenders[2].knobs = vec![crate::Knob::count("spins", 4, 1..=100, "")];
+    tune::add_variants(&mut catalog, "toy/c:spins=1,2").unwrap();
+    let request = Request { baselines: strings(&["toy/c:spins=2"]), cpus: vec![0], ..only_a() };
+    let records = Plan::new(&catalog, &topology, &request).unwrap().planned();
+    assert_eq!(
+        records.iter().map(Record::name).collect::<Vec<_>>(),
+        ["c:spins=2", "a", "c:spins=1"]
+    );
 }
 
 #[test]

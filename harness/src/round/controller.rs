@@ -6,6 +6,7 @@ use super::observed::{Observed, growth};
 use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::other_programs::CpuLedger;
 use super::slice::Slice;
+use super::tuning::Tuning;
 use super::window::Window;
 use super::worker::{Command, Reply, Shared, Subject, Worker};
 use super::workers::Workers;
@@ -103,12 +104,14 @@ impl Controller {
         contender: Subject,
         build: fn(&Setup) -> Instance,
         plugin: Option<&Plugin>,
+        tuning: &Tuning,
     ) {
         let round = &self.shared.setup;
         contender.occupy(&self.arena);
         self.arena.scatter(round.seed);
         let instance = Arc::new(build(&Setup {
             shapes: &round.shapes,
+            tuning,
             plugin,
             arena: Some(&self.arena),
             calibration: self.calibration,
@@ -134,7 +137,7 @@ impl Controller {
         let SliceOrders { pass, lengths, .. } = orders;
         subject.occupy(&self.arena);
         let (contender, instance) = (subject.index, self.shared.instance(subject.index));
-        let workload = &instance.0;
+        let workload = &instance.workload;
         let (first_tallies, first_histograms) = (workload.tallies(), workload.histograms());
         let helper = self.helper.as_ref().filter(|_| workload.has_helper());
         let regime = self.regimes.get(&contender).copied().unwrap_or_default();

@@ -5,6 +5,7 @@ use super::latency::WaitTimer;
 use super::observer::{Marked, Observer};
 use super::pacer::Pacer;
 use super::phase::Phase;
+use super::tuning::Tuning;
 use super::window::{Operations, Passage};
 use super::workload::{Done, Role, Setup, Unobserved, Workload};
 use crate::host::work::align_code;
@@ -12,12 +13,19 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 /// One contender's state for a round. Made by [`instantiate`].
-pub struct Instance(pub(super) Box<dyn AnyWorkload>);
+pub struct Instance {
+    pub(super) workload: Box<dyn AnyWorkload>,
+    /// The knobs that it was built with, which its workers need too.
+    pub(super) tuning: Tuning,
+}
 
 /// Builds `W` for a round. It is the `build` of a [`Contender`](crate::Contender).
 pub fn instantiate<W: Workload>(setup: &Setup) -> Instance {
     let workers = setup.cpus.iter().map(|_| Mutex::new(None)).collect();
-    Instance(Box::new(Typed { workload: W::new(setup), workers }))
+    Instance {
+        workload: Box::new(Typed { workload: W::new(setup), workers }),
+        tuning: setup.tuning.clone(),
+    }
 }
 
 /// The observer of one slice. The measured loop is compiled once for each.

@@ -17,6 +17,7 @@ pub(crate) mod pacer;
 pub(crate) mod phase;
 pub(crate) mod seed;
 pub(crate) mod slice;
+pub(crate) mod tuning;
 mod window;
 pub(crate) mod worker;
 mod workers;

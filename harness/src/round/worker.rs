@@ -126,10 +126,8 @@ impl<'a> Worker<'a> {
             Command::Build { contender } => {
                 contender.occupy(&thread.arena);
                 thread.arena.scatter(subseed(!shared.setup.seed, thread.index));
-                shared
-                    .instance(contender.index)
-                    .0
-                    .build_worker(thread.index, &shared.setup_of(thread));
+                let Instance { workload, tuning } = &*shared.instance(contender.index);
+                workload.build_worker(thread.index, &Setup { tuning, ..shared.setup_of(thread) });
                 Reply::Done
             }
             Command::Run { contender, orders, regime } => {
@@ -141,7 +139,7 @@ impl<'a> Worker<'a> {
                     .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
             }
             Command::Help { contender } => {
-                shared.instance(contender).0.help();
+                shared.instance(contender).workload.help();
                 Reply::Done
             }
             Command::PingPong { serves } => Reply::Timed(shared.ping_pong.play(serves)),
@@ -160,7 +158,7 @@ impl<'a> Worker<'a> {
             window.pass_through(operations, pass.event_group(), *crowded)
         };
         let run = |pacer, observer: AnyObserver| {
-            instance.0.run(self.thread.index, pacer, observer, &drive)
+            instance.workload.run(self.thread.index, pacer, observer, &drive)
         };
         let pacer = self.pacer.starting_at(subseed(self.shared.setup.seed, turn) as usize);
         match pass {

@@ -3,6 +3,7 @@
 use super::allocations::Allocation;
 use super::last_holder::LastHolder;
 use super::seed::named_seed;
+use super::tuning::Tuning;
 use crate::host::arena::Arena;
 use crate::host::draws::Draws;
 use crate::host::work::{Calibration, Work};
@@ -172,6 +173,8 @@ pub struct Setup<'a> {
     pub params: &'a Params,
     /// The shapes of those parameters that are not constant.
     pub shapes: &'a Shapes,
+    /// The knobs that were set for the contender.
+    pub tuning: &'a Tuning,
     /// The CPU of each worker.
     pub cpus: &'a [Cpu],
     /// Differs for each round and worker; the same for every contender.
@@ -191,6 +194,7 @@ impl<'a> Setup<'a> {
         Setup {
             params,
             shapes: const { &Shapes::new() },
+            tuning: Tuning::NONE,
             cpus,
             seed,
             worker: None,

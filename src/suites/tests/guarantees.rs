@@ -8,7 +8,7 @@ use crate::mutex::NUMA_BATCH;
 use crate::suites::entry::Entry;
 use crate::suites::simulate::{Operation, Scenario, simulate};
 use contend_harness::Role::{Reader, Writer};
-use contend_harness::{Cpu, Topology, Workload};
+use contend_harness::{Cpu, Topology, Tuning, Workload};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const THREADS: usize = 12;
@@ -45,6 +45,7 @@ fn history<W: Workload>(
     let scenario = Scenario {
         params: &params,
         shapes: &Default::default(),
+        tuning: Tuning::NONE,
         cpus: &cpus,
         rules,
         seed,
@@ -151,6 +152,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
         let scenario = Scenario {
             params: &params,
             shapes: &Default::default(),
+            tuning: Tuning::NONE,
             cpus: &cpus,
             rules,
             seed,
@@ -181,6 +183,7 @@ fn an_endless_simulation_ends_when_it_is_stopped() {
         let scenario = Scenario {
             params: &params("mutex", &[]),
             shapes: &Default::default(),
+            tuning: Tuning::NONE,
             cpus: &super::cpus(threads),
             rules: Rules::ALL[0],
             seed: 1,
