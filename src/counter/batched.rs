@@ -13,10 +13,17 @@ use crate::about::Guarantee::Bounded;
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
 use crate::mutex::Mutex;
 use crate::mutex::qspinlock::QSpinLock;
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 
-const LEAST_BATCH: u32 = 32;
+const LEAST_BATCH: usize = 32;
+const BATCH: Knob = Knob::count(
+    "batch",
+    0,
+    0..=1 << 30,
+    "increments that a thread keeps to itself; 0 is twice the CPUs, and at least 32",
+);
 
 /// A shared count, and what each thread has yet to add to it.
 pub struct Batched<M: Memory> {
@@ -36,7 +43,8 @@ fields!(Shared: lock, count);
 // Relaxed throughout: the count publishes no other data.
 impl<M: Memory> Counter for Batched<M> {
     type Memory = M;
-    type Handle = usize;
+    /// The thread's number, and its handle for the lock.
+    type Handle = (usize, <QSpinLock<M> as Mutex>::Handle);
 
     const ABOUT: About = About {
         name: "batched",
@@ -44,32 +52,36 @@ impl<M: Memory> Counter for Batched<M> {
         guarantees: &[Bounded],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![BATCH]
+    }
+
     fn new(context: &Context) -> Self {
         let private = |thread| context.place_near(thread, "private count", M::Cell::new(0));
+        let usual = LEAST_BATCH.max(2 * context.domains(|cpu| cpu.id).first.len());
         Batched {
             shared: Shared { lock: Mutex::new(context), count: Atomic::new(0) }.into(),
-            batch: M::limit(LEAST_BATCH.max(2 * context.domains(|cpu| cpu.id).first.len() as u32))
-                .into(),
+            batch: M::limit(context.knob_or(&BATCH, usual) as u32).into(),
             private: (0..context.threads).map(private).collect(),
         }
     }
 
-    fn handle(_: &Context, thread: usize) -> usize {
-        thread
+    fn handle(context: &Context, thread: usize) -> Self::Handle {
+        (thread, QSpinLock::<M>::handle(context, thread))
     }
 
     #[inline(always)]
-    fn increment(&self, thread: &mut usize) {
+    fn increment(&self, (thread, locker): &mut Self::Handle) {
         let (private, Shared { lock, count }) = (self.private[*thread], &*self.shared);
         let pending = private.get() + 1;
         if pending == self.batch {
-            lock.with(thread, || count.store(count.load(Relaxed) + pending, Relaxed));
+            lock.with(locker, || count.store(count.load(Relaxed) + pending, Relaxed));
         }
         private.set(if pending == self.batch { 0 } else { pending });
     }
 
     #[inline(always)]
-    fn read(&self, _: &mut usize) -> u64 {
+    fn read(&self, _: &mut Self::Handle) -> u64 {
         self.shared.count.load(Relaxed)
     }
 

@@ -6,8 +6,9 @@
 use super::Counter;
 use crate::about::{About, Guarantee::Exact};
 use crate::memory::{Cell, Context, Memory, fields};
-use crate::postgres::spinlock::{SpinLock, Spinner};
+use crate::postgres::spinlock::{SPIN_KNOBS, SpinLock, Spinner};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 /// A lock and its count, on one line.
 pub struct Locked<M: Memory> {
@@ -23,6 +24,10 @@ impl<M: Memory> Counter for Locked<M> {
 
     const ABOUT: About =
         About { name: "mutex", summary: "a plain count under s_lock", guarantees: &[Exact] };
+
+    fn knobs() -> Vec<Knob> {
+        SPIN_KNOBS.into()
+    }
 
     fn new(_: &Context) -> Self {
         Locked { lock: SpinLock::unlocked(), count: Cell::new(0) }

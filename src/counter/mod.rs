@@ -14,6 +14,7 @@ pub mod thread_local;
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 /// A count that many threads raise and some read.
 pub trait Counter: Fields + Send + Sync + 'static {
@@ -24,6 +25,11 @@ pub trait Counter: Fields + Send + Sync + 'static {
 
     /// The counter's entry in `contend list`.
     const ABOUT: About;
+
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
 
     /// Makes a counter at zero.
     fn new(context: &Context) -> Self;

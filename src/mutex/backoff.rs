@@ -11,11 +11,21 @@ use super::Mutex;
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Context, Memory, fields};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// The bound on a waiter's first back-off, in pauses.
-const FIRST_BOUND: u32 = 4;
-const LAST_BOUND: u32 = 1024;
+const FIRST_BOUND: Knob =
+    Knob::count("min_backoff", 4, 1..=1 << 24, "the most pauses after a first lost race")
+        .at_most(&LAST_BOUND);
+const LAST_BOUND: Knob =
+    Knob::count("max_backoff", 1024, 1..=1 << 24, "the most pauses after any lost race");
+
+/// What a thread needs to back off.
+pub struct Waiter {
+    rng: fastrand::Rng,
+    first_bound: u32,
+    last_bound: u32,
+}
 
 /// A spinlock whose losers back off.
 pub struct Backoff<M: Memory> {
@@ -26,9 +36,9 @@ fields!(Backoff: held);
 
 impl<M: Memory> Backoff<M> {
     #[cold]
-    fn contend(&self, rng: &mut fastrand::Rng) {
+    fn contend(&self, waiter: &mut Waiter) {
         M::contended();
-        let mut bound = FIRST_BOUND;
+        let mut bound = waiter.first_bound;
         loop {
             // Relaxed: only a hint that a swap is worth trying.
             self.held.wait_until(Relaxed, |held| held == 0);
@@ -36,15 +46,15 @@ impl<M: Memory> Backoff<M> {
             if self.held.swap(1, Acquire) == 0 {
                 return;
             }
-            M::back_off(rng.u32(1..=bound));
-            bound = LAST_BOUND.min(2 * bound);
+            M::back_off(waiter.rng.u32(1..=bound));
+            bound = waiter.last_bound.min(2 * bound);
         }
     }
 }
 
 impl<M: Memory> Mutex for Backoff<M> {
     type Memory = M;
-    type Handle = fastrand::Rng;
+    type Handle = Waiter;
 
     const ABOUT: About = About {
         name: "ttas-backoff",
@@ -52,19 +62,27 @@ impl<M: Memory> Mutex for Backoff<M> {
         guarantees: &[Exclusion],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![FIRST_BOUND, LAST_BOUND]
+    }
+
     fn new(_: &Context) -> Self {
         Backoff { held: Atomic::new(0) }
     }
 
-    fn handle(context: &Context, _: usize) -> fastrand::Rng {
-        fastrand::Rng::with_seed(!context.seed)
+    fn handle(context: &Context, _: usize) -> Waiter {
+        Waiter {
+            rng: fastrand::Rng::with_seed(!context.seed),
+            first_bound: context.knob(&FIRST_BOUND),
+            last_bound: context.knob(&LAST_BOUND),
+        }
     }
 
     #[inline(always)]
-    fn with<R: Send>(&self, rng: &mut fastrand::Rng, section: impl FnOnce() -> R + Send) -> R {
+    fn with<R: Send>(&self, waiter: &mut Waiter, section: impl FnOnce() -> R + Send) -> R {
         // Acquire: pairs with the release below, revealing the last holder's writes.
         if self.held.swap(1, Acquire) != 0 {
-            self.contend(rng);
+            self.contend(waiter);
         }
         let result = section();
         // Release: publishes the critical section to the next holder.

@@ -11,10 +11,15 @@ use super::{Mutex, job};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Cell, Context, Link, Memory, fields};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-/// A combiner serves at most this many requests for each thread that there is.
-const HELP_FACTOR: u32 = 10;
+const HELP_FACTOR: Knob = Knob::count(
+    "help_factor",
+    10,
+    1..=100_000,
+    "the most requests that a combiner serves, for each thread that there is",
+);
 
 const WAIT: u32 = 0;
 const DONE: u32 = 1;
@@ -77,13 +82,20 @@ impl<M: Memory> Mutex for CcSynch<M> {
         guarantees: &[Exclusion, Fifo],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![HELP_FACTOR]
+    }
+
     fn new(context: &Context) -> Self {
         CcSynch { tail: Link::new(Some(Self::handle(context, 0).0)) }
     }
 
     fn handle(context: &Context, _: usize) -> Handle<M> {
         let node = Node { job: Cell::new(0), status: Atomic::new(COMBINE), next: Link::new(None) };
-        (context.place("queue node", node), M::limit(HELP_FACTOR * context.threads as u32))
+        (
+            context.place("queue node", node),
+            M::limit(context.knob(&HELP_FACTOR) * context.threads as u32),
+        )
     }
 
     #[inline(always)]

@@ -12,11 +12,12 @@ use super::queue::{Node, Queue};
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Cell, Context, LinkCell, Memory, fields};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// The most holds in a row for one node. It is far more than the other NUMA locks allow, since each
 /// batch begins by searching the whole queue.
-const BATCH: u32 = 1 << 16;
+const BATCH: Knob = super::batch(1 << 16);
 
 /// A NUMA-aware lock in one word. A grant is how many holds the node has had.
 pub struct Cna<M: Memory> {
@@ -63,11 +64,12 @@ impl<M: Memory> Cna<M> {
         node: &'static Waiter<M>,
         next: Option<&'static Waiter<M>>,
         holds: u32,
+        batch: u32,
         mut skipped: Chain<M>,
     ) {
         let home = node.extra.home.get();
         let local = next
-            .filter(|_| holds < M::limit(BATCH))
+            .filter(|_| holds < batch)
             .and_then(|next| Self::find_local(home, next, &mut skipped));
         let heir = local.or_else(|| {
             let Some((first, last)) = skipped.take() else { return next };
@@ -78,14 +80,15 @@ impl<M: Memory> Cna<M> {
         let Some(heir) = heir else { return };
         heir.extra.first_skipped.set(skipped.map(|(first, _)| first));
         heir.extra.last_skipped.set(skipped.map(|(_, last)| last));
-        let grant = if heir.extra.home.get() == home { holds.min(BATCH) } else { 0 };
+        let grant = if heir.extra.home.get() == home { holds.min(batch) } else { 0 };
         Queue::<M, Extra<M>>::pass(node, heir, grant);
     }
 }
 
 impl<M: Memory> Mutex for Cna<M> {
     type Memory = M;
-    type Handle = &'static Waiter<M>;
+    /// A queue node, and the batch.
+    type Handle = (&'static Waiter<M>, u32);
 
     const ABOUT: About = About {
         name: "cna",
@@ -93,31 +96,40 @@ impl<M: Memory> Mutex for Cna<M> {
         guarantees: &[Exclusion],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![BATCH]
+    }
+
     fn new(_: &Context) -> Self {
         Cna { queue: Queue::empty() }
     }
 
     fn handle(context: &Context, thread: usize) -> Self::Handle {
         let home = Cell::new(context.nodes().of_thread[thread] as u64);
-        context.place(
+        let node = context.place(
             "queue node",
             Node::new(Extra {
                 home,
                 first_skipped: LinkCell::empty(),
                 last_skipped: LinkCell::empty(),
             }),
-        )
+        );
+        (node, M::limit(context.knob(&BATCH)))
     }
 
     #[inline(always)]
-    fn with<R: Send>(&self, &mut node: &mut Self::Handle, section: impl FnOnce() -> R + Send) -> R {
+    fn with<R: Send>(
+        &self,
+        &mut (node, batch): &mut Self::Handle,
+        section: impl FnOnce() -> R + Send,
+    ) -> R {
         let granted = self.queue.join(node);
         let result = section();
         let skipped =
             granted.and_then(|_| node.extra.first_skipped.get().zip(node.extra.last_skipped.get()));
         let next = self.queue.successor(node, skipped.map(|(_, last)| last));
         if next.is_some() || skipped.is_some() {
-            Self::hand_over(node, next, granted.unwrap_or(0) + 1, skipped);
+            Self::hand_over(node, next, granted.unwrap_or(0) + 1, batch, skipped);
         }
         result
     }

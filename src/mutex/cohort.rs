@@ -14,6 +14,7 @@ use super::ticket::Ticket;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NumaBatch};
 use crate::memory::{Cell, Context, Memory, fields};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -36,14 +37,18 @@ fields!(Local: queue, ticket);
 
 impl<M: Memory> Mutex for Cohort<M> {
     type Memory = M;
-    /// A queue node, and the number of the thread's NUMA node.
-    type Handle = (&'static Node<M>, usize);
+    /// A queue node, the number of the thread's NUMA node, and the batch.
+    type Handle = (&'static Node<M>, usize, u32);
 
     const ABOUT: About = About {
         name: "cohort",
         summary: "an MCS lock for each NUMA node, under a ticket lock",
         guarantees: &[Exclusion, NumaBatch],
     };
+
+    fn knobs() -> Vec<Knob> {
+        vec![NUMA_BATCH]
+    }
 
     fn lines_allocated(threads: usize) -> usize {
         2 * threads.min(16) + 1
@@ -64,13 +69,17 @@ impl<M: Memory> Mutex for Cohort<M> {
     }
 
     fn handle(context: &Context, thread: usize) -> Self::Handle {
-        (context.place("queue node", Node::new(())), context.nodes().of_thread[thread])
+        (
+            context.place("queue node", Node::new(())),
+            context.nodes().of_thread[thread],
+            M::limit(context.knob(&NUMA_BATCH)),
+        )
     }
 
     #[inline(always)]
     fn with<R: Send>(
         &self,
-        &mut (node, home): &mut Self::Handle,
+        &mut (node, home, batch): &mut Self::Handle,
         section: impl FnOnce() -> R + Send,
     ) -> R {
         let local = self.locals[home];
@@ -80,7 +89,7 @@ impl<M: Memory> Mutex for Cohort<M> {
         }
         let result = section();
         // Relaxed: only a hint; `leave` looks again.
-        if holds < M::limit(NUMA_BATCH) && node.next.load(Relaxed).is_some() {
+        if holds < batch && node.next.load(Relaxed).is_some() {
             local.queue.leave(node, holds);
         } else {
             self.global.release(local.ticket.get() as u32);

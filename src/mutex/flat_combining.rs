@@ -12,13 +12,25 @@ use super::{Mutex, job};
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Cell, Context, Link, LinkCell, Memory, fields};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Scans of the list in one turn as combiner, unless one finds nothing.
-const SCANS: u32 = 3;
-/// Turns between clean-ups, and for which a record may be idle.
-const IDLE_TURNS: u32 = 64;
+const SCANS: Knob =
+    Knob::count("scans", 3, 1..=1_000_000, "the most scans of the list in one turn as combiner");
+const IDLE_TURNS: Knob = Knob::count(
+    "idle_turns",
+    64,
+    1..=1 << 30,
+    "turns between clean-ups, and for which a record may be idle",
+);
+
+/// A thread's number, and the knobs that it goes by as combiner.
+pub struct Combiner {
+    thread: usize,
+    scans: u32,
+    idle_turns: u64,
+}
 
 /// A lock and its publication list.
 pub struct FlatCombining<M: Memory> {
@@ -44,7 +56,8 @@ fields!(Record: job, pending, listed, age, next);
 
 impl<M: Memory> FlatCombining<M> {
     #[inline(always)]
-    fn request(&self, record: &'static Record<M>, job: u64) {
+    fn request(&self, me: &Combiner, job: u64) {
+        let record = &*self.records[me.thread];
         record.job.set(job);
         // Release: publishes the job.
         record.pending.store(1, Release);
@@ -56,7 +69,7 @@ impl<M: Memory> FlatCombining<M> {
             // Relaxed: a hint. Acquire and Release: as in any lock.
             let held = self.held.load(Relaxed);
             if held == 0 && self.held.compare_exchange(0, 1, Acquire, Relaxed).is_ok() {
-                self.combine();
+                self.combine(me);
                 self.held.store(0, Release);
             } else {
                 M::pause_while_both((&record.pending, 1), (&self.held, 1));
@@ -86,10 +99,10 @@ impl<M: Memory> FlatCombining<M> {
         std::iter::successors(self.head.load(Acquire), |record| record.next.get())
     }
 
-    fn combine(&self) {
+    fn combine(&self, &Combiner { scans, idle_turns, .. }: &Combiner) {
         let turn = self.turns.get() + 1;
         self.turns.set(turn);
-        for _ in 0..M::limit(SCANS) {
+        for _ in 0..scans {
             let mut served = 0;
             // Acquire: pairs with publishing the job.
             for record in self.records().filter(|record| record.pending.load(Acquire) == 1) {
@@ -104,17 +117,17 @@ impl<M: Memory> FlatCombining<M> {
                 break;
             }
         }
-        if turn.is_multiple_of(M::limit(IDLE_TURNS).into()) {
-            self.clean_up(turn);
+        if turn.is_multiple_of(idle_turns) {
+            self.clean_up(turn, idle_turns);
         }
     }
 
     /// Takes idle records off the list. The head stays, since arrivals may be linking to it.
     #[cold]
-    fn clean_up(&self, turn: u64) {
+    fn clean_up(&self, turn: u64, idle_turns: u64) {
         let Some(mut kept) = self.records().next() else { return };
         while let Some(record) = kept.next.get() {
-            if turn - record.age.get() < M::limit(IDLE_TURNS).into() {
+            if turn - record.age.get() < idle_turns {
                 kept = record;
             } else {
                 kept.next.set(record.next.get());
@@ -127,13 +140,17 @@ impl<M: Memory> FlatCombining<M> {
 
 impl<M: Memory> Mutex for FlatCombining<M> {
     type Memory = M;
-    type Handle = usize;
+    type Handle = Combiner;
 
     const ABOUT: About = About {
         name: "flat-combining",
         summary: "whoever gets the lock runs everybody's published section",
         guarantees: &[Exclusion],
     };
+
+    fn knobs() -> Vec<Knob> {
+        vec![SCANS, IDLE_TURNS]
+    }
 
     fn lines_allocated(threads: usize) -> usize {
         threads
@@ -159,13 +176,14 @@ impl<M: Memory> Mutex for FlatCombining<M> {
         }
     }
 
-    fn handle(_: &Context, thread: usize) -> usize {
-        thread
+    fn handle(context: &Context, thread: usize) -> Combiner {
+        let [scans, idle_turns] = [SCANS, IDLE_TURNS].map(|knob| M::limit(context.knob(&knob)));
+        Combiner { thread, scans, idle_turns: idle_turns.into() }
     }
 
     #[inline(always)]
-    fn with<R: Send>(&self, &mut thread: &mut usize, section: impl FnOnce() -> R + Send) -> R {
+    fn with<R: Send>(&self, me: &mut Combiner, section: impl FnOnce() -> R + Send) -> R {
         // SAFETY: `request` returns once it has acquired the clearing of `pending`.
-        unsafe { job::delegate(section, |job| self.request(&self.records[thread], job)) }
+        unsafe { job::delegate(section, |job| self.request(me, job)) }
     }
 }

@@ -15,6 +15,7 @@ use super::queue::{Node, Queue};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NumaBatch};
 use crate::memory::{Cell, Context, Domains, Memory, fields};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -81,6 +82,10 @@ impl<M: Memory> Mutex for Hmcs<M> {
         guarantees: &[Exclusion, NumaBatch],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![NUMA_BATCH]
+    }
+
     fn lines_allocated(threads: usize) -> usize {
         4 * threads.min(32) + 3
     }
@@ -88,7 +93,8 @@ impl<M: Memory> Mutex for Hmcs<M> {
     fn new(context: &Context) -> Self {
         let (nodes, caches) = (context.nodes(), caches(context));
         let three_levels = caches.first.len() > nodes.first.len();
-        let batch = M::limit(if three_levels { NUMA_BATCH.isqrt() } else { NUMA_BATCH });
+        let batch = context.knob(&NUMA_BATCH);
+        let batch = M::limit(if three_levels { batch.isqrt() } else { batch });
         let domain = |thread, name, parent| {
             let domain = Domain {
                 queue: Queue::empty().into(),

@@ -9,13 +9,19 @@
 //! Costs: a long tail of waits, and list surgery while the lock is held.
 
 use super::Mutex;
-use super::queue::{Node, Queue};
+use super::queue::{Node, Queue, SPINS};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NoLostWakeup};
 use crate::memory::{Context, LinkCell, Memory, fields};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-const FAIRNESS: u32 = 1000;
+const FAIRNESS: Knob = Knob::count(
+    "fairness",
+    1000,
+    1..=1 << 30,
+    "holds, on average, between returns of the eldest sleeper",
+);
 
 /// An MCS lock with concurrency restriction.
 pub struct Malthusian<M: Memory> {
@@ -55,8 +61,9 @@ impl<M: Memory> Malthusian<M> {
         &self,
         node: &'static Waiter<M>,
         rng: &mut fastrand::Rng,
+        fairness: u32,
     ) -> Option<&'static Waiter<M>> {
-        let be_fair = self.passive.get().is_some() && rng.u32(..M::limit(FAIRNESS)) == 0;
+        let be_fair = self.passive.get().is_some() && rng.u32(..fairness) == 0;
         let returning =
             if be_fair || node.next.load(Acquire).is_none() { self.take(be_fair) } else { None };
         let next = self.queue.successor(node, returning);
@@ -78,7 +85,8 @@ impl<M: Memory> Malthusian<M> {
 
 impl<M: Memory> Mutex for Malthusian<M> {
     type Memory = M;
-    type Handle = (&'static Waiter<M>, fastrand::Rng);
+    /// A queue node, the source of the thread's choices, and the value of [`FAIRNESS`].
+    type Handle = (&'static Waiter<M>, fastrand::Rng, u32);
 
     const ABOUT: About = About {
         name: "malthusian",
@@ -86,26 +94,31 @@ impl<M: Memory> Mutex for Malthusian<M> {
         guarantees: &[Exclusion, NoLostWakeup],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![SPINS, FAIRNESS]
+    }
+
     fn new(_: &Context) -> Self {
         Malthusian { queue: Queue::empty(), passive: LinkCell::empty() }
     }
 
     fn handle(context: &Context, _: usize) -> Self::Handle {
         (
-            context.place("queue node", Node::new(Older(LinkCell::empty()))),
+            context.place("queue node", Node::parking(context, Older(LinkCell::empty()))),
             fastrand::Rng::with_seed(!context.seed),
+            M::limit(context.knob(&FAIRNESS)),
         )
     }
 
     #[inline(always)]
     fn with<R: Send>(
         &self,
-        (node, rng): &mut Self::Handle,
+        (node, rng, fairness): &mut Self::Handle,
         section: impl FnOnce() -> R + Send,
     ) -> R {
         self.queue.join(node);
         let result = section();
-        if let Some(heir) = self.heir(node, rng) {
+        if let Some(heir) = self.heir(node, rng, *fairness) {
             Queue::<M, Older<M>, true>::pass(node, heir, 0);
         }
         result

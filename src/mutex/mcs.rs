@@ -9,10 +9,11 @@
 //! go. Parking frees its CPU, but then the lock stands idle while each heir wakes up.
 
 use super::Mutex;
-use super::queue::{Node, Queue};
+use super::queue::{Node, Queue, SPINS};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo, NoLostWakeup};
 use crate::memory::{Context, Memory};
+use contend_harness::Knob;
 
 /// An MCS lock whose waiters spin.
 pub type Mcs<M> = Queue<M, (), false>;
@@ -36,12 +37,16 @@ impl<M: Memory, const PARK: bool> Mutex for Queue<M, (), PARK> {
         },
     };
 
+    fn knobs() -> Vec<Knob> {
+        if PARK { vec![SPINS] } else { Vec::new() }
+    }
+
     fn new(_: &Context) -> Self {
         Queue::empty()
     }
 
     fn handle(context: &Context, _: usize) -> Self::Handle {
-        context.place("queue node", Node::new(()))
+        context.place("queue node", Node::parking(context, ()))
     }
 
     #[inline(always)]

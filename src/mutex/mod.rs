@@ -31,9 +31,15 @@ pub mod user;
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 /// Holds in a row that a NUMA-aware lock allows one node, as in the cohort paper.
-pub const NUMA_BATCH: u32 = 64;
+pub const NUMA_BATCH: Knob = batch(64);
+
+/// The knob of a NUMA-aware lock that limits how long one node keeps it.
+const fn batch(default: u32) -> Knob {
+    Knob::count("batch", default, 1..=1 << 30, "the most holds in a row for one NUMA node")
+}
 
 /// Runs closures one at a time. A closure, unlike a guard, can be handed to another
 /// thread to run, and cannot be leaked with its queue node still linked.
@@ -47,6 +53,11 @@ pub trait Mutex: Fields + Send + Sync + 'static {
     const ABOUT: About;
     /// Whether the lock excludes nobody, so that each thread needs data of its own.
     const SHARES_NOTHING: bool = false;
+
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
 
     /// What each lock allocates besides itself, at most, in padded lines.
     fn lines_allocated(_threads: usize) -> usize {

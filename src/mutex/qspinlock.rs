@@ -15,6 +15,7 @@ use super::Mutex;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Link, Memory, fields, spin_briefly};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 const LOCKED: u32 = 1;
@@ -22,8 +23,13 @@ const PENDING: u32 = 1 << 8;
 /// Above this is the number of the last thread in the queue, plus one.
 const TAIL_SHIFT: u32 = 9;
 const BUSY: u32 = (1 << TAIL_SHIFT) - 1;
-/// Reads for which a newcomer lets the pending thread take the lock, as on x86.
-const PENDING_SPINS: u32 = 512;
+/// The default is that of x86.
+const PENDING_SPINS: Knob = Knob::count(
+    "pending_spins",
+    512,
+    0..=100_000_000,
+    "reads for which a newcomer lets the pending thread take the lock",
+);
 
 /// A `struct qspinlock`.
 pub struct QSpinLock<M: Memory> {
@@ -43,10 +49,10 @@ fields!(Node: next, at_head);
 // Acquire, wherever the lock is found free: pairs with the release in `with`.
 impl<M: Memory> QSpinLock<M> {
     #[cold]
-    fn contend(&self, thread: usize, mut word: u32) {
+    fn contend(&self, &mut (thread, spins): &mut (usize, u32), mut word: u32) {
         M::contended();
         if word == PENDING {
-            word = spin_briefly::<M>(&self.word, Relaxed, PENDING_SPINS, |word| word != PENDING)
+            word = spin_briefly::<M>(&self.word, Relaxed, spins, |word| word != PENDING)
                 .unwrap_or(PENDING);
         }
         if word & !LOCKED == 0 {
@@ -98,13 +104,18 @@ impl<M: Memory> QSpinLock<M> {
 
 impl<M: Memory> Mutex for QSpinLock<M> {
     type Memory = M;
-    type Handle = usize;
+    /// The thread's number, and the value of [`PENDING_SPINS`].
+    type Handle = (usize, u32);
 
     const ABOUT: About = About {
         name: "qspinlock",
         summary: "Linux's spinlock: a locked byte, a pending bit, then an MCS queue",
         guarantees: &[Exclusion, Fifo],
     };
+
+    fn knobs() -> Vec<Knob> {
+        vec![PENDING_SPINS]
+    }
 
     fn new(context: &Context) -> Self {
         let node = |thread| {
@@ -120,14 +131,14 @@ impl<M: Memory> Mutex for QSpinLock<M> {
         }
     }
 
-    fn handle(_: &Context, thread: usize) -> usize {
-        thread
+    fn handle(context: &Context, thread: usize) -> Self::Handle {
+        (thread, context.knob(&PENDING_SPINS))
     }
 
     #[inline(always)]
-    fn with<R: Send>(&self, &mut thread: &mut usize, section: impl FnOnce() -> R + Send) -> R {
+    fn with<R: Send>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R + Send) -> R {
         if let Err(word) = self.word.compare_exchange(0, LOCKED, Acquire, Relaxed) {
-            self.contend(thread, word);
+            self.contend(handle, word);
         }
         let result = section();
         M::clear_low_byte(&self.word);

@@ -1,18 +1,21 @@
 //! The queue of Mellor-Crummey and Scott, from which several locks are built.
 
-use crate::memory::{Atomic, Fields, Link, Memory, fields, spin_briefly};
+use crate::memory::{Atomic, Context, Fields, Link, Memory, fields, spin_briefly};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// A node's status until it is granted the lock. A grant is any smaller number.
 const WAITING: u32 = u32::MAX;
 const PARKED: u32 = u32::MAX - 1;
-/// Pauses before parking: about as long as a sleep and a wake-up take.
-const SPINS: u32 = 256;
+/// The default is about as long as a sleep and a wake-up take.
+pub const SPINS: Knob = Knob::count("spins", 256, 0..=100_000_000, "pauses before a waiter sleeps");
 
 /// A place in a queue, with whatever its lock adds. Outside a queue, `next` is none.
 pub struct Node<M: Memory, X: 'static = ()> {
     pub next: Link<M, Node<M, X>>,
     status: M::U32,
+    /// How long its owner spins before it parks, in a queue whose waiters do.
+    spins: u32,
     pub extra: X,
 }
 
@@ -20,7 +23,12 @@ fields!([M: Memory, X: Fields] Node<M, X>: next, status, extra);
 
 impl<M: Memory, X: Sync> Node<M, X> {
     pub fn new(extra: X) -> Self {
-        Node { next: Link::new(None), status: Atomic::new(0), extra }
+        Node { next: Link::new(None), status: Atomic::new(0), spins: 0, extra }
+    }
+
+    /// A node for a queue whose waiters park.
+    pub fn parking(context: &Context, extra: X) -> Self {
+        Node { spins: context.knob(&SPINS), ..Self::new(extra) }
     }
 }
 
@@ -50,15 +58,15 @@ impl<M: Memory, X: Sync, const PARK: bool> Queue<M, X, PARK> {
         predecessor.next.store(Some(node), Release);
         // Acquire, here and in `park`: pairs with the grant.
         Some(if PARK {
-            Self::park(&node.status)
+            Self::park(node)
         } else {
             node.status.wait_until(Acquire, |status| status != WAITING)
         })
     }
 
     #[cold]
-    fn park(status: &M::U32) -> u32 {
-        let granted = spin_briefly::<M>(status, Acquire, SPINS, |status| status != WAITING);
+    fn park(Node { status, spins, .. }: &Node<M, X>) -> u32 {
+        let granted = spin_briefly::<M>(status, Acquire, *spins, |status| status != WAITING);
         let mut seen = granted.unwrap_or_else(|| {
             status.compare_exchange(WAITING, PARKED, Acquire, Acquire).err().unwrap_or(PARKED)
         });

@@ -3,8 +3,9 @@
 use super::Mutex;
 use crate::about::{About, Guarantee::Exclusion};
 use crate::memory::{Context, Memory};
-use crate::postgres::spinlock::{SpinLock, Spinner};
+use crate::postgres::spinlock::{SPIN_KNOBS, SpinLock, Spinner};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 impl<M: Memory> Mutex for SpinLock<M> {
     type Memory = M;
@@ -15,6 +16,10 @@ impl<M: Memory> Mutex for SpinLock<M> {
         summary: "PostgreSQL's spinlock: spins, then sleeps 1 ms or more",
         guarantees: &[Exclusion],
     };
+
+    fn knobs() -> Vec<Knob> {
+        SPIN_KNOBS.into()
+    }
 
     fn new(_: &Context) -> Self {
         SpinLock::unlocked()

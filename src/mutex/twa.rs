@@ -11,9 +11,17 @@ use super::Mutex;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Memory, fields};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-const SLOTS: u32 = 4096;
+const SLOTS: Knob = Knob::count(
+    "slots",
+    4096,
+    1..=1 << 20,
+    "the length of the waiting array, rounded up to a power of two",
+);
+const THRESHOLD: Knob =
+    Knob::count("threshold", 1, 1..=16_384, "waiters that watch the lock itself");
 /// Spreads neighbouring tickets over different lines.
 const STRIDE: u32 = 127;
 
@@ -30,14 +38,14 @@ fields!(Twa: next, serving);
 impl<M: Memory> Twa<M> {
     #[inline(always)]
     fn slot(&self, ticket: u32) -> &M::U64 {
-        &self.array[((ticket.wrapping_mul(STRIDE) ^ self.salt) % M::limit(SLOTS)) as usize]
+        &self.array[(ticket.wrapping_mul(STRIDE) ^ self.salt) as usize & (self.array.len() - 1)]
     }
 
     #[cold]
-    fn wait(&self, ticket: u32) {
+    fn wait(&self, ticket: u32, threshold: u32) {
         M::contended();
         // Relaxed: only the last wait admits us.
-        let far = || ticket.wrapping_sub(self.serving.load(Relaxed)) > 1;
+        let far = || ticket.wrapping_sub(self.serving.load(Relaxed)) > threshold;
         while far() {
             let slot = self.slot(ticket);
             // Acquire, on both: if we see the increment, we see the hand-off before it.
@@ -53,7 +61,8 @@ impl<M: Memory> Twa<M> {
 
 impl<M: Memory> Mutex for Twa<M> {
     type Memory = M;
-    type Handle = ();
+    /// The value of [`THRESHOLD`].
+    type Handle = u32;
 
     const ABOUT: About = About {
         name: "twa",
@@ -61,9 +70,14 @@ impl<M: Memory> Mutex for Twa<M> {
         guarantees: &[Exclusion, Fifo],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![SLOTS, THRESHOLD]
+    }
+
     fn new(context: &Context) -> Self {
         let array = context.common(|| {
-            context.place_all("waiting array", (0..M::limit(SLOTS)).map(|_| M::U64::new(0)))
+            let slots = M::limit(context.knob(&SLOTS).next_power_of_two());
+            context.place_all("waiting array", (0..slots).map(|_| M::U64::new(0)))
         });
         Twa {
             next: Atomic::new(0),
@@ -73,19 +87,21 @@ impl<M: Memory> Mutex for Twa<M> {
         }
     }
 
-    fn handle(_: &Context, _: usize) {}
+    fn handle(context: &Context, _: usize) -> u32 {
+        context.knob(&THRESHOLD)
+    }
 
     #[inline(always)]
-    fn with<R: Send>(&self, _: &mut (), section: impl FnOnce() -> R + Send) -> R {
+    fn with<R: Send>(&self, &mut threshold: &mut u32, section: impl FnOnce() -> R + Send) -> R {
         // Relaxed: the number only has to be unique.
         let ticket = self.next.fetch_add(1, Relaxed);
-        let slot = self.slot(ticket.wrapping_add(2));
+        let slot = self.slot(ticket.wrapping_add(threshold + 1));
         // Acquire: pairs with the release below, revealing the last holder's writes.
         if self.serving.load(Acquire) != ticket {
-            self.wait(ticket);
+            self.wait(ticket, threshold);
         }
         let result = section();
-        // Release, on both: hands over, and then calls forward the one after that.
+        // Release, on both: hands over, and then calls forward the waiter that has come near.
         self.serving.store(ticket.wrapping_add(1), Release);
         slot.fetch_add(1, Release);
         result

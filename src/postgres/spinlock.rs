@@ -7,15 +7,40 @@
 
 use crate::memory::{Atomic, Context, Memory, fields};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-const DEFAULT_SPINS_PER_DELAY: u32 = 100;
-const MIN_SPINS_PER_DELAY: u32 = 10;
-const MAX_SPINS_PER_DELAY: u32 = 1000;
-const NUM_DELAYS: u32 = 1000;
-const MIN_DELAY_US: u64 = 1000;
-const MAX_DELAY_US: u64 = 1_000_000;
+const SPINS_PER_DELAY: Knob = Knob::count(
+    "spins_per_delay",
+    100,
+    1..=MOST_SPINS,
+    "spins before a sleep, at first; it then adapts between the next two",
+);
+const MIN_SPINS_PER_DELAY: Knob =
+    Knob::count("min_spins_per_delay", 10, 1..=MOST_SPINS, "the fewest spins before a sleep")
+        .at_most(&MAX_SPINS_PER_DELAY);
+const MAX_SPINS_PER_DELAY: Knob =
+    Knob::count("max_spins_per_delay", 1000, 1..=MOST_SPINS, "the most spins before a sleep");
+const MIN_DELAY: Knob =
+    Knob::duration("min_delay", 1_000_000, 1000, "the first sleep").at_most(&MAX_DELAY);
+const MAX_DELAY: Knob = Knob::duration(
+    "max_delay",
+    1_000_000_000,
+    1000,
+    "the longest sleep, after which they start again",
+);
+const NUM_DELAYS: Knob = Knob::count(
+    "num_delays",
+    1000,
+    1..=1_000_000_000,
+    "sleeps after which the lock counts as stuck",
+);
+const MOST_SPINS: u32 = 100_000_000;
+
+/// The constants of `s_lock.c`, which every [`Spinner`] reads.
+pub const SPIN_KNOBS: [Knob; 6] =
+    [SPINS_PER_DELAY, MIN_SPINS_PER_DELAY, MAX_SPINS_PER_DELAY, MIN_DELAY, MAX_DELAY, NUM_DELAYS];
 
 #[cfg(target_arch = "x86_64")]
 type Word<M> = <M as Memory>::U8;
@@ -73,15 +98,29 @@ impl<M: Memory> SpinLock<M> {
 pub struct Spinner {
     /// Rises while spinning succeeds, and falls while it ends in sleep.
     spins_per_delay: u32,
+    /// The least and the most that `spins_per_delay` may be.
+    spin_bounds: (u32, u32),
+    /// The first sleep and the longest, in microseconds.
+    delay_bounds_us: (u64, u64),
+    most_delays: u32,
     rng: fastrand::Rng,
     pub stats: WaitStats,
 }
 
 impl Spinner {
     pub fn new(context: &Context) -> Self {
+        Self::tuned(|knob| context.knob(knob), !context.seed)
+    }
+
+    fn tuned(value: impl Fn(&Knob) -> u32, seed: u64) -> Self {
+        let (least, most) = (value(&MIN_SPINS_PER_DELAY), value(&MAX_SPINS_PER_DELAY));
+        let microseconds = |knob| u64::from(value(knob) / 1000);
         Spinner {
-            spins_per_delay: DEFAULT_SPINS_PER_DELAY,
-            rng: fastrand::Rng::with_seed(!context.seed),
+            spins_per_delay: value(&SPINS_PER_DELAY).clamp(least, most),
+            spin_bounds: (least, most),
+            delay_bounds_us: (microseconds(&MIN_DELAY), microseconds(&MAX_DELAY)),
+            most_delays: value(&NUM_DELAYS),
+            rng: fastrand::Rng::with_seed(seed),
             stats: WaitStats::default(),
         }
     }
@@ -111,11 +150,12 @@ impl SpinDelay {
         spinner.stats.spins += u64::from(std::mem::take(&mut self.spins));
         spinner.stats.delays += 1;
         self.delays += 1;
-        assert!(self.delays <= NUM_DELAYS, "stuck spinlock: PostgreSQL would PANIC here");
-        let sleep_us = self.delay_us.max(MIN_DELAY_US);
+        assert!(self.delays <= spinner.most_delays, "stuck spinlock: PostgreSQL would PANIC here");
+        let (first_us, longest_us) = spinner.delay_bounds_us;
+        let sleep_us = self.delay_us.max(first_us);
         self.delay_us = sleep_us + (sleep_us as f64 * spinner.rng.f64()).round() as u64;
-        if self.delay_us > MAX_DELAY_US {
-            self.delay_us = MIN_DELAY_US;
+        if self.delay_us > longest_us {
+            self.delay_us = first_us;
         }
         Duration::from_micros(sleep_us)
     }
@@ -125,8 +165,8 @@ impl SpinDelay {
     pub fn finish(self, spinner: &mut Spinner) {
         spinner.stats.spins += u64::from(self.spins);
         spinner.spins_per_delay = match self.delays {
-            0 => (spinner.spins_per_delay + 100).min(MAX_SPINS_PER_DELAY),
-            _ => (spinner.spins_per_delay - 1).max(MIN_SPINS_PER_DELAY),
+            0 => (spinner.spins_per_delay + 100).min(spinner.spin_bounds.1),
+            _ => (spinner.spins_per_delay - 1).max(spinner.spin_bounds.0),
         };
     }
 }
@@ -136,7 +176,7 @@ mod tests {
     use super::*;
 
     fn spinner(spins_per_delay: u32) -> Spinner {
-        Spinner { spins_per_delay, rng: fastrand::Rng::with_seed(5), stats: WaitStats::default() }
+        Spinner { spins_per_delay, ..Spinner::tuned(|knob| knob.default, 5) }
     }
 
     #[test]
@@ -159,6 +199,19 @@ mod tests {
     #[should_panic(expected = "stuck spinlock")]
     fn a_thousand_sleeps_are_the_limit() {
         SpinDelay { delays: 1000, ..SpinDelay::default() }.next_sleep(&mut spinner(100));
+    }
+
+    #[test]
+    fn tuned_bounds_replace_the_servers() {
+        let value = |knob: &Knob| match knob.name {
+            "max_spins_per_delay" => 50,
+            "min_delay" | "max_delay" => 20_000,
+            _ => knob.default,
+        };
+        let (mut delay, mut spinner) = (SpinDelay::default(), Spinner::tuned(value, 5));
+        assert!((0..100).all(|_| delay.next_sleep(&mut spinner).as_micros() == 20));
+        SpinDelay::default().finish(&mut spinner);
+        assert_eq!(spinner.spins_per_delay, 50);
     }
 
     #[test]

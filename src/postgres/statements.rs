@@ -5,9 +5,10 @@
 use super::backend::Backend;
 use super::lwlock::{LwLock, Mode};
 use super::murmur;
-use super::spinlock::SpinLock;
+use super::spinlock::{SPIN_KNOBS, SpinLock};
 use crate::about::About;
 use crate::memory::{Cell, Context, Fields, LinkCell, Memory, fields};
+use contend_harness::Knob;
 use contend_harness::{LastHolder, Probe};
 use crossbeam::utils::CachePadded;
 
@@ -146,16 +147,33 @@ pub trait CounterLayout: 'static {
     type Lock: EntryLock<Self::Memory>;
     const ABOUT: About;
 
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
+
     /// How many copies of the counters an entry has.
-    fn copies(_threads: usize) -> usize {
+    fn copies(_shards: usize) -> usize {
         1
     }
 
-    /// The number of the copy of the counters that `thread` adds to.
+    /// The number of the copy of the counters that the threads of `shard` add to.
     #[inline(always)]
-    fn copy_for(_thread: usize, _stage: Timed) -> usize {
+    fn copy_for(_shard: usize, _stage: Timed) -> usize {
         0
     }
+}
+
+const SHARDS: Knob = Knob::count(
+    "shards",
+    0,
+    0..=16_384,
+    "copies of the counters, if fewer than one a thread; 0 is no limit",
+);
+
+/// How many groups the threads are dealt into, for a layout that gives each its own counters.
+pub fn shards(context: &Context) -> usize {
+    context.knob_or(&SHARDS, context.threads).min(context.threads)
 }
 
 macro_rules! designs {
@@ -174,12 +192,20 @@ macro_rules! designs {
 
 designs! {
     /// A spinlock for each entry, as released.
-    UnderSpinlock, SpinLock, "spinlock", "a spinlock for each entry, as released" {}
+    UnderSpinlock, SpinLock, "spinlock", "a spinlock for each entry, as released" {
+        fn knobs() -> Vec<Knob> {
+            SPIN_KNOBS.into()
+        }
+    }
     /// An LWLock for each entry, as in the patch of 2020.
     UnderLwLock, LwLock, "lwlock", "an LWLock for each entry, as proposed in 2020" {}
     /// A spinlock for each stage, an idea from the mail thread of 2020. Each half needs its own
     /// copy of the sums.
     Split, SpinLock, "split", "a spinlock for planning and another for execution" {
+        fn knobs() -> Vec<Knob> {
+            SPIN_KNOBS.into()
+        }
+
         fn copies(_: usize) -> usize {
             2
         }
@@ -191,13 +217,17 @@ designs! {
     }
     /// A copy of the counters for each thread. Each copy keeps its spinlock, for readers.
     Sharded, SpinLock, "sharded", "counters for each thread, merged on reading" {
-        fn copies(threads: usize) -> usize {
-            threads
+        fn knobs() -> Vec<Knob> {
+            [&SPIN_KNOBS[..], &[SHARDS]].concat()
+        }
+
+        fn copies(shards: usize) -> usize {
+            shards
         }
 
         #[inline(always)]
-        fn copy_for(thread: usize, _: Timed) -> usize {
-            thread
+        fn copy_for(shard: usize, _: Timed) -> usize {
+            shard
         }
     }
 }
@@ -232,7 +262,7 @@ impl<D: CounterLayout> Statements<D> {
             next: LinkCell::empty(),
             copies: context.place_all(
                 "entry's counters",
-                (0..D::copies(context.threads)).map(|_| Counters::zero().into()),
+                (0..D::copies(shards(context))).map(|_| Counters::zero().into()),
             ),
         };
         let table = Self {
@@ -261,7 +291,7 @@ impl<D: CounterLayout> Statements<D> {
     pub fn store(
         &self,
         backend: &mut Backend<D::Memory>,
-        thread: usize,
+        shard: usize,
         query: u64,
         sample: Option<(Timed, f64)>,
         probe: &mut impl Probe,
@@ -271,7 +301,7 @@ impl<D: CounterLayout> Statements<D> {
         let entry =
             chain.find(|entry| entry.query.get() == query).expect("every query has an entry");
         if let Some((stage, time)) = sample {
-            let counters = &entry.copies[D::copy_for(thread, stage)];
+            let counters = &entry.copies[D::copy_for(shard, stage)];
             counters.lock.guard(backend, || {
                 probe.hold(Some(&counters.last_holder), || counters.add(stage, time))
             });

@@ -13,10 +13,16 @@ use super::phase_fair::PhaseFair;
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Cell, Context, Memory, fields};
+use contend_harness::Knob;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-const SLOTS: u32 = 4096;
-const INHIBIT_FACTOR: u64 = 9;
+const SLOTS: Knob = Knob::count("slots", 4096, 1..=1 << 20, "the length of the table of readers");
+const INHIBIT_FACTOR: Knob = Knob::count(
+    "inhibit_factor",
+    9,
+    0..=1_000_000,
+    "how many times as long as a revocation took the bias stays off",
+);
 
 /// A lock with a table of visible readers.
 pub struct Bravo<M: Memory> {
@@ -46,19 +52,19 @@ impl<M: Memory> Bravo<M> {
     }
 
     #[cold]
-    fn revoke(&self) {
+    fn revoke(&self, inhibit_factor: u64) {
         self.biased.store(0, SeqCst);
         let start = M::now();
         self.table.iter().for_each(|slot| _ = slot.wait_until(SeqCst, |reader| reader == 0));
         let now = M::now();
-        self.inhibited_until.set(now + INHIBIT_FACTOR * (now - start));
+        self.inhibited_until.set(now + inhibit_factor * (now - start));
     }
 }
 
 impl<M: Memory> RwLock for Bravo<M> {
     type Memory = M;
-    /// The thread's slot.
-    type Handle = usize;
+    /// The thread's slot, and the value of [`INHIBIT_FACTOR`].
+    type Handle = (usize, u64);
 
     const ABOUT: About = About {
         name: "bravo",
@@ -66,22 +72,32 @@ impl<M: Memory> RwLock for Bravo<M> {
         guarantees: &[Exclusion],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![SLOTS, INHIBIT_FACTOR]
+    }
+
     fn new(context: &Context) -> Self {
         Bravo {
             biased: Atomic::new(0),
             inhibited_until: Cell::new(0),
             beneath: RwLock::new(context),
-            table: context
-                .place_all("visible readers", (0..M::limit(SLOTS)).map(|_| Atomic::new(0))),
+            table: context.place_all(
+                "visible readers",
+                (0..M::limit(context.knob(&SLOTS))).map(|_| Atomic::new(0)),
+            ),
         }
     }
 
-    fn handle(context: &Context, _: usize) -> usize {
-        fastrand::Rng::with_seed(!context.seed).usize(..M::limit(SLOTS) as usize)
+    fn handle(context: &Context, _: usize) -> Self::Handle {
+        let slots = M::limit(context.knob(&SLOTS)) as usize;
+        (
+            fastrand::Rng::with_seed(!context.seed).usize(..slots),
+            context.knob(&INHIBIT_FACTOR).into(),
+        )
     }
 
     #[inline(always)]
-    fn read<R>(&self, &mut hash: &mut usize, section: impl FnOnce() -> R) -> R {
+    fn read<R>(&self, &mut (hash, _): &mut Self::Handle, section: impl FnOnce() -> R) -> R {
         let slot = &self.table[hash];
         if self.announce(slot) {
             let result = section();
@@ -99,11 +115,15 @@ impl<M: Memory> RwLock for Bravo<M> {
     }
 
     #[inline(always)]
-    fn write<R>(&self, _: &mut usize, section: impl FnOnce() -> R) -> R {
+    fn write<R>(
+        &self,
+        &mut (_, inhibit_factor): &mut Self::Handle,
+        section: impl FnOnce() -> R,
+    ) -> R {
         self.beneath.write(&mut (), || {
             // Relaxed: only holders of the lock beneath set it.
             if self.biased.load(Relaxed) == 1 {
-                self.revoke();
+                self.revoke(inhibit_factor);
             }
             section()
         })

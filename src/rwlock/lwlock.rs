@@ -9,16 +9,22 @@ use crate::memory::{Context, Memory};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode};
 use crate::postgres::lwlock_93::LwLock93;
+use crate::postgres::spinlock::SPIN_KNOBS;
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 macro_rules! contender {
-    ($lock:ident, $name:literal, $summary:literal) => {
+    ($lock:ident, $name:literal, $summary:literal, $knobs:expr) => {
         impl<M: Memory> RwLock for $lock<M> {
             type Memory = M;
             type Handle = Backend<M>;
 
             const ABOUT: About =
                 About { name: $name, summary: $summary, guarantees: &[Exclusion, NoLostWakeup] };
+
+            fn knobs() -> Vec<Knob> {
+                $knobs.into()
+            }
 
             fn new(_: &Context) -> Self {
                 $lock::unlocked()
@@ -45,5 +51,10 @@ macro_rules! contender {
     };
 }
 
-contender!(LwLock, "lwlock", "PostgreSQL's LWLock: readers overtake waiting writers; sleeps");
-contender!(LwLock93, "lwlock-9.3", "PostgreSQL's LWLock before 9.5: guarded by a spinlock");
+contender!(LwLock, "lwlock", "PostgreSQL's LWLock: readers overtake waiting writers; sleeps", []);
+contender!(
+    LwLock93,
+    "lwlock-9.3",
+    "PostgreSQL's LWLock before 9.5: guarded by a spinlock",
+    SPIN_KNOBS
+);

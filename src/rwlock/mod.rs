@@ -18,6 +18,7 @@ pub mod writer_preferring;
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 /// Runs readers' closures together, and writers' alone. Not reentrant.
 pub trait RwLock: Fields + Send + Sync + 'static {
@@ -28,6 +29,11 @@ pub trait RwLock: Fields + Send + Sync + 'static {
 
     /// The lock's entry in `contend list`.
     const ABOUT: About;
+
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
 
     /// Makes an unlocked lock.
     fn new(context: &Context) -> Self;

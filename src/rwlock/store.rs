@@ -5,6 +5,7 @@ use super::RwLock;
 use crate::about::About;
 use crate::memory::{Cell, Context, Line, Memory};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 
 /// The lines that a section is given.
 pub type Data<'a, S> = &'a [Line<<S as Store>::Datum>];
@@ -21,6 +22,11 @@ pub trait Store: Copy + Send + Sync + 'static {
     const ABOUT: About;
     /// How many copies of the data each thread may leave lying about.
     const COPIES: usize = 0;
+
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
 
     fn new(context: &Context, lines: usize) -> Self;
 
@@ -66,6 +72,10 @@ impl<L: RwLock> Store for Under<L> {
     type Handle = L::Handle;
 
     const ABOUT: About = L::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        L::knobs()
+    }
 
     fn new(context: &Context, lines: usize) -> Self {
         Under { lock: context.place("lock", L::new(context)), data: Line::place(context, lines) }

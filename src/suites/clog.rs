@@ -10,8 +10,8 @@ use crate::memory::{Context, Memory};
 use crate::postgres::clog::{Clog, SPARE_PAGES, Session, Setting, Shape, XIDS_PER_PAGE};
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::{
-    Contender, Done, Kind, Metric, Pace, Parameter, Params, Per, Probe, Replay, Role, Setup, Suite,
-    Work, Workload,
+    Contender, Done, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe, Replay, Role, Setup,
+    Suite, Work, Workload,
 };
 use std::marker::PhantomData;
 
@@ -128,8 +128,21 @@ pub struct Worker<D: ClogKind> {
     session: Session<D::Memory>,
 }
 
+impl<D: ClogKind> Load<D> {
+    const SLOTS: Knob = Knob::count(
+        "slots",
+        D::Variant::SETTING.slots_per_bank as u32,
+        16..=1024,
+        "pages in memory, in each bank",
+    );
+}
+
 impl<D: ClogKind> Entry for Load<D> {
     const ABOUT: About = D::Variant::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        vec![Self::SLOTS]
+    }
 }
 
 impl<D: ClogKind> Workload for Load<D> {
@@ -137,8 +150,9 @@ impl<D: ClogKind> Workload for Load<D> {
 
     fn new(setup: &Setup) -> Self {
         let context = Context::new(setup);
-        let clog = context
-            .place("clog", Clog::new(&context, D::Variant::SETTING, setup.params.count("age")));
+        let shape =
+            Shape { slots_per_bank: context.knob(&Self::SLOTS) as usize, ..D::Variant::SETTING };
+        let clog = context.place("clog", Clog::new(&context, shape, setup.params.count("age")));
         Load { clog, subtransactions: setup.params.count("subxacts") as u64 }
     }
 

@@ -8,7 +8,7 @@ use crate::about::About;
 use crate::counter::Counter;
 use crate::memory::{Atomic, Context, Memory, fields};
 use contend_harness::{
-    Contender, Done, LastHolder, Metric, Pace, Params, Per, Probe, Role, Setup, Suite, Work,
+    Contender, Done, Knob, LastHolder, Metric, Pace, Params, Per, Probe, Role, Setup, Suite, Work,
     Workload,
 };
 use crossbeam::utils::CachePadded;
@@ -69,6 +69,10 @@ pub struct Worker<C: Counter> {
 
 impl<C: Counter> Entry for Load<C> {
     const ABOUT: About = C::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        C::knobs()
+    }
 }
 
 impl<C: Counter> Workload for Load<C> {

@@ -8,10 +8,11 @@ use super::wait_stats::{DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::Context;
 use crate::postgres::buffers::{Feeder, Pool, Session, Tag, Victims};
+use crate::postgres::spinlock::SPIN_KNOBS;
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::{
-    Contender, Done, Kind, Metric, Pace, Parameter, Params, Per, Probe, Replay, Role, Setup, Suite,
-    Work, Workload,
+    Contender, Done, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe, Replay, Role, Setup,
+    Suite, Work, Workload,
 };
 use crossbeam::channel::{Receiver, Sender, bounded};
 use std::marker::PhantomData;
@@ -142,6 +143,10 @@ pub struct Worker {
 
 impl<V: Variant<VictimPolicy>> Entry for Load<V> {
     const ABOUT: About = V::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        SPIN_KNOBS.into()
+    }
 }
 
 impl<V: Variant<VictimPolicy>> Workload for Load<V> {

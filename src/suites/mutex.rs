@@ -9,8 +9,8 @@ use crate::memory::{Cell, Context, Line, Memory};
 use crate::mutex::Mutex;
 use crate::plugin::Plugin;
 use contend_harness::{
-    Contender, Done, Kind, Pace, Parameter, Params, Probe, Role, Setup, Suite, Work, Workload,
-    instantiate,
+    Contender, Done, Kind, Knob, Pace, Parameter, Params, Probe, Role, Setup, Suite, Work,
+    Workload, instantiate,
 };
 use crossbeam::utils::CachePadded;
 
@@ -80,6 +80,10 @@ pub struct Worker<L: Mutex> {
 impl<L: Mutex> Entry for Load<L> {
     const ABOUT: About = L::ABOUT;
     const CONTROL: bool = L::SHARES_NOTHING;
+
+    fn knobs() -> Vec<Knob> {
+        L::knobs()
+    }
 }
 
 impl<L: Mutex> Workload for Load<L> {

@@ -8,10 +8,10 @@ use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::Context;
 use crate::postgres::backend::Backend;
-use crate::postgres::statements::{CounterLayout, Statements, Timed};
+use crate::postgres::statements::{CounterLayout, Statements, Timed, shards};
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::{
-    Contender, Done, Kind, Pace, Parameter, Params, Probe, Replay, Role, Setup, Suite, Work,
+    Contender, Done, Kind, Knob, Pace, Parameter, Params, Probe, Replay, Role, Setup, Suite, Work,
     Workload,
 };
 
@@ -77,7 +77,7 @@ pub struct Load<D: CounterLayout> {
 
 pub struct Worker<D: CounterLayout> {
     load: Load<D>,
-    index: usize,
+    shard: usize,
     queries: u64,
     mix: ReadMix,
     torn: bool,
@@ -86,6 +86,10 @@ pub struct Worker<D: CounterLayout> {
 
 impl<D: CounterLayout> Entry for Load<D> {
     const ABOUT: About = D::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        D::knobs()
+    }
 }
 
 impl<D: CounterLayout> Workload for Load<D> {
@@ -108,7 +112,7 @@ impl<D: CounterLayout> Workload for Load<D> {
     fn worker(&self, index: usize, setup: &Setup) -> Worker<D> {
         Worker {
             load: Load { ..*self },
-            index,
+            shard: index % shards(&Context::new(setup)),
             queries: setup.params.count("queries") as u64,
             mix: ReadMix::new(setup),
             torn: false,
@@ -125,11 +129,11 @@ impl<D: CounterLayout> Workload for Load<D> {
         if role == Role::Reader {
             worker.torn |= !table.scan(backend).whole;
         } else {
-            table.store(backend, worker.index, query, None, probe);
+            table.store(backend, worker.shard, query, None, probe);
             if *planning {
-                table.store(backend, worker.index, query, Some((Timed::Planning, time)), probe);
+                table.store(backend, worker.shard, query, Some((Timed::Planning, time)), probe);
             }
-            table.store(backend, worker.index, query, Some((Timed::Execution, time)), probe);
+            table.store(backend, worker.shard, query, Some((Timed::Execution, time)), probe);
         }
         probe.granted();
         probe.released();

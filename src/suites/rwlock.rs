@@ -9,7 +9,7 @@ use crate::memory::{Cell, Context, Line};
 use crate::plugin::Plugin;
 use crate::rwlock::store::{Store, Under};
 use contend_harness::{
-    Contender, Done, Pace, Params, Probe, Role, Setup, Suite, Work, Workload, instantiate,
+    Contender, Done, Knob, Pace, Params, Probe, Role, Setup, Suite, Work, Workload, instantiate,
 };
 
 pub fn suite(contenders: Vec<Contender>) -> Suite {
@@ -48,6 +48,10 @@ pub struct Worker<S: Store> {
 
 impl<S: Store> Entry for Load<S> {
     const ABOUT: About = S::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        S::knobs()
+    }
 }
 
 /// The first line and the rest.
