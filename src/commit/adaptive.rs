@@ -7,9 +7,10 @@
 //! Guarantees: durability, and commits are logged in order of arrival.
 //! Costs: followers burn CPU for up to 100 µs to save a wake-up.
 
-use super::{GUARANTEES, Log, Lsn, Protocol, Settings};
+use super::{GUARANTEES, Log, Lsn, MAX_BATCH, Protocol, Settings};
 use crate::about::About;
 use crate::memory::{Atomic, Cell, Context, Link, LinkCell, Memory, fields, spin_briefly};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -19,10 +20,15 @@ const BLOCKED: u32 = 1;
 const LEADER: u32 = 2;
 const COMPLETED: u32 = 3;
 
-const SPINS: u32 = 200;
-const MAX_YIELD_NS: u64 = 100_000;
-/// A yield that takes this long gave the CPU away. Several such yields end the yielding.
-const SLOW_YIELD_NS: u64 = 3000;
+const SPINS: Knob = Knob::count("spins", 200, 0..=100_000_000, "pauses before a follower yields");
+const MAX_YIELD: Knob =
+    Knob::duration("max_yield", 100_000, 0, "the longest that a follower yields before it blocks");
+const SLOW_YIELD: Knob = Knob::duration(
+    "slow_yield",
+    3000,
+    0,
+    "a yield this long gave the CPU away; three end the yielding",
+);
 const SLOW_YIELDS: u32 = 3;
 /// One wait in this many yields whatever the credit, and updates the credit.
 const SAMPLING: u32 = 256;
@@ -44,6 +50,16 @@ pub struct Writer<M: Memory> {
     lsn: M::Cell,
 }
 
+/// What a thread keeps: its place in the list, the source of its choices, and the knobs.
+pub struct Committer<M: Memory> {
+    me: &'static Writer<M>,
+    rng: fastrand::Rng,
+    spins: u32,
+    max_yield_ns: u64,
+    slow_yield_ns: u64,
+    max_batch: usize,
+}
+
 fields!(Adaptive: newest, yield_credit);
 fields!(Writer: state, older, newer, lsn);
 
@@ -57,14 +73,17 @@ impl<M: Memory> Writer<M> {
 
     /// Yields until the state changes. Returns the state if it came in time, and whether yields
     /// were slow.
-    fn yield_for_state(&self) -> (Option<u32>, bool) {
+    fn yield_for_state(&self, max_yield_ns: u64, slow_yield_ns: u64) -> (Option<u32>, bool) {
+        if max_yield_ns == 0 {
+            return (None, false);
+        }
         let (start, mut slow) = (M::now(), 0);
         let mut before = start;
         for _ in 1..M::limit(u32::MAX) {
             M::yield_now();
             let (state, now) = (self.state.load(Acquire), M::now());
-            slow += u32::from(now - before >= SLOW_YIELD_NS);
-            if state != WAITING || slow == SLOW_YIELDS || now - start > MAX_YIELD_NS {
+            slow += u32::from(now - before >= slow_yield_ns);
+            if state != WAITING || slow == SLOW_YIELDS || now - start > max_yield_ns {
                 return (
                     Some(state).filter(|&state| state != WAITING),
                     state == WAITING && slow == SLOW_YIELDS,
@@ -99,16 +118,20 @@ impl<M: Memory> Writer<M> {
 }
 
 impl<M: Memory> Adaptive<M> {
-    fn await_state(&self, me: &Writer<M>, rng: &mut fastrand::Rng) -> u32 {
-        if let Some(state) = spin_briefly::<M>(&me.state, Acquire, SPINS, |state| state != WAITING)
+    fn await_state(&self, committer: &mut Committer<M>) -> u32 {
+        let Committer { me, ref mut rng, spins, max_yield_ns, slow_yield_ns, .. } = *committer;
+        if let Some(state) = spin_briefly::<M>(&me.state, Acquire, spins, |state| state != WAITING)
         {
             return state;
         }
         // Relaxed, here and below: the credit is a heuristic, and may lose updates.
         let (sampled, credit) =
             (rng.u32(..SAMPLING) == 0, || self.yield_credit.load(Relaxed) as i32);
-        let (yielded, slow) =
-            if sampled || credit() >= 0 { me.yield_for_state() } else { (None, false) };
+        let (yielded, slow) = if sampled || credit() >= 0 {
+            me.yield_for_state(max_yield_ns, slow_yield_ns)
+        } else {
+            (None, false)
+        };
         let state = yielded.unwrap_or_else(|| me.block_for_state());
         if sampled || slow {
             let (credit, step) =
@@ -118,12 +141,15 @@ impl<M: Memory> Adaptive<M> {
         state
     }
 
-    fn lead(&self, me: &'static Writer<M>, log: &impl Log) {
+    fn lead(&self, me: &'static Writer<M>, max_batch: usize, log: &impl Log) {
         // Acquire, here and below: reveals the writers that have pushed themselves.
-        let last = self.newest.load(Acquire).expect("the leader is on the list");
-        last.link_newer();
+        self.newest.load(Acquire).expect("the leader is on the list").link_newer();
         let group = std::iter::successors(Some(me), |writer| writer.newer.get());
-        group.for_each(|writer| writer.lsn.set(log.append()));
+        let mut last = me;
+        for writer in group.take(max_batch) {
+            writer.lsn.set(log.append());
+            last = writer;
+        }
         log.flush(last.lsn.get());
 
         // Release: the next to find the list empty must see this flush.
@@ -143,13 +169,17 @@ impl<M: Memory> Adaptive<M> {
 
 impl<M: Memory> Protocol for Adaptive<M> {
     type Memory = M;
-    type Handle = (&'static Writer<M>, fastrand::Rng);
+    type Handle = Committer<M>;
 
     const ABOUT: About = About {
         name: "adaptive",
         summary: "RocksDB's: a lock-free list whose followers spin, yield, then block",
         guarantees: GUARANTEES,
     };
+
+    fn knobs() -> Vec<Knob> {
+        vec![SPINS, MAX_YIELD, SLOW_YIELD, MAX_BATCH]
+    }
 
     fn new(_: &Context, _: Settings) -> Self {
         Adaptive { newest: Link::new(None).into(), yield_credit: Atomic::new(0) }
@@ -162,10 +192,18 @@ impl<M: Memory> Protocol for Adaptive<M> {
             newer: LinkCell::empty(),
             lsn: Cell::new(0),
         };
-        (context.place("writer", writer), fastrand::Rng::with_seed(!context.seed))
+        Committer {
+            me: context.place("writer", writer),
+            rng: fastrand::Rng::with_seed(!context.seed),
+            spins: context.knob(&SPINS),
+            max_yield_ns: context.knob(&MAX_YIELD).into(),
+            slow_yield_ns: context.knob(&SLOW_YIELD).into(),
+            max_batch: context.knob(&MAX_BATCH) as usize,
+        }
     }
 
-    fn commit(&self, (me, rng): &mut Self::Handle, log: &impl Log) -> Lsn {
+    fn commit(&self, committer: &mut Committer<M>, log: &impl Log) -> Lsn {
+        let me = committer.me;
         // Relaxed, on both: the push publishes the one and checks the other.
         me.state.store(WAITING, Relaxed);
         me.newer.set(None);
@@ -176,8 +214,8 @@ impl<M: Memory> Protocol for Adaptive<M> {
             newest = now;
             me.older.set(newest);
         }
-        if newest.is_none() || self.await_state(me, rng) == LEADER {
-            self.lead(me, log);
+        if newest.is_none() || self.await_state(committer) == LEADER {
+            self.lead(me, committer.max_batch, log);
         }
         me.lsn.get()
     }

@@ -5,9 +5,10 @@
 //! Costs: two wake-ups for a lone commit, and a CPU for the flusher. Results say which it
 //! took; its time is in no worker's shares or counters.
 
-use super::{GUARANTEES, Log, Lsn, Protocol, Settings};
+use super::{GUARANTEES, Log, Lsn, MAX_BATCH, Protocol, Settings};
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory, Native};
+use contend_harness::Knob;
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 
 /// A request is where to send the answer. `None` dismisses the flusher.
@@ -16,6 +17,7 @@ type Request = Option<&'static Reply>;
 /// The channel to the flusher.
 pub struct FlusherThread {
     requests: (Sender<Request>, Receiver<Request>),
+    max_batch: usize,
 }
 
 /// The channel on which the flusher answers one thread.
@@ -37,8 +39,12 @@ impl Protocol for FlusherThread {
     };
     const HELPER: bool = true;
 
-    fn new(_: &Context, _: Settings) -> Self {
-        FlusherThread { requests: unbounded() }
+    fn knobs() -> Vec<Knob> {
+        vec![MAX_BATCH]
+    }
+
+    fn new(context: &Context, _: Settings) -> Self {
+        FlusherThread { requests: unbounded(), max_batch: context.knob(&MAX_BATCH) as usize }
     }
 
     fn handle(context: &Context, _: usize) -> Self::Handle {
@@ -56,7 +62,7 @@ impl Protocol for FlusherThread {
         let mut batch = Vec::new();
         while let Some(first) = self.requests.1.recv().expect(OPEN) {
             let waiting = std::iter::once(first).chain(self.requests.1.try_iter().flatten());
-            batch.extend(waiting.map(|reply| (reply, log.append())));
+            batch.extend(waiting.take(self.max_batch).map(|reply| (reply, log.append())));
             log.flush(log.end());
             batch.drain(..).for_each(|(reply, lsn)| reply.0.send(lsn).expect(OPEN));
         }

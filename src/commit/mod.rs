@@ -12,11 +12,16 @@ pub mod serial;
 use crate::about::{About, Guarantee};
 use crate::memory::{Context, Fields, Memory};
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 use std::time::Duration;
 
 /// What every protocol of ours promises.
 const GUARANTEES: &[Guarantee] =
     &[Guarantee::Durable, Guarantee::ExactlyOnce, Guarantee::OneLeader, Guarantee::NoLostWakeup];
+
+/// The default is the limit on threads, each of which has one commit at a time.
+const MAX_BATCH: Knob =
+    Knob::count("max_batch", 16_384, 1..=16_384, "the most commits in one flush");
 
 /// The position of a record in the log, counted from 1.
 pub type Lsn = u64;
@@ -62,6 +67,11 @@ pub trait Protocol: Fields + Send + Sync + 'static {
     const ABOUT: About;
     /// Whether the protocol needs a thread to run [`Self::serve`].
     const HELPER: bool = false;
+
+    /// The constants that `--tune` can set.
+    fn knobs() -> Vec<Knob> {
+        Vec::new()
+    }
 
     /// Makes the shared state.
     fn new(context: &Context, settings: Settings) -> Self;

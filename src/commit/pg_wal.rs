@@ -14,8 +14,12 @@ use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::LwLock;
 use crate::postgres::spinlock::SpinLock;
 use crate::wait_stats::WaitStats;
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::time::Duration;
+
+const DELAY: Knob =
+    Knob::duration("commit_delay", 0, 0, "replaces the suite's commit_delay, unless it is 0");
 
 /// Acquire-or-wait on the write lock.
 pub struct PgWal<M: Memory> {
@@ -41,7 +45,13 @@ impl<M: Memory> Protocol for PgWal<M> {
         guarantees: super::GUARANTEES,
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![DELAY]
+    }
+
     fn new(context: &Context, settings: Settings) -> Self {
+        let delay_ns = context.knob_or(&DELAY, settings.commit_delay.as_nanos() as usize);
+        let settings = Settings { commit_delay: Duration::from_nanos(delay_ns as u64), ..settings };
         PgWal {
             write_lock: LwLock::unlocked().into(),
             info_lock: SpinLock::unlocked(),

@@ -12,8 +12,16 @@ use super::Counter;
 use crate::about::About;
 use crate::about::Guarantee::Exact;
 use crate::memory::{Atomic, Context, Memory, fields};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
+
+const MOST_CELLS: Knob = Knob::count(
+    "max_cells",
+    0,
+    0..=16_384,
+    "the longest table, rounded up to a power of two from 2; 0 is the number of CPUs",
+);
 
 /// A base, and cells that come into use under contention.
 pub struct LongAdder<M: Memory> {
@@ -68,8 +76,13 @@ impl<M: Memory> Counter for LongAdder<M> {
         guarantees: &[Exact],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![MOST_CELLS]
+    }
+
     fn new(context: &Context) -> Self {
-        let most = context.domains(|cpu| cpu.id).first.len().next_power_of_two().max(2);
+        let cpus = context.domains(|cpu| cpu.id).first.len();
+        let most = context.knob_or(&MOST_CELLS, cpus).next_power_of_two().max(2);
         let cells = context.place_all("cell", (0..most).map(|_| M::U64::new(0).into()));
         LongAdder { base: Atomic::new(0), length: Atomic::new(0), cells }
     }

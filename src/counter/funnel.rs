@@ -13,8 +13,20 @@ use super::Counter;
 use crate::about::About;
 use crate::about::Guarantee::Exact;
 use crate::memory::{Atomic, Context, Memory, fields};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const AGGREGATORS: Knob = Knob::count(
+    "aggregators",
+    0,
+    0..=16_384,
+    "words that gather increments; 0 is the square root of the threads",
+);
+
+fn aggregators(context: &Context) -> usize {
+    context.knob_or(&AGGREGATORS, context.threads.isqrt())
+}
 
 /// A main word, fed in batches.
 pub struct Funnel<M: Memory> {
@@ -43,15 +55,19 @@ impl<M: Memory> Counter for Funnel<M> {
         guarantees: &[Exact],
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![AGGREGATORS]
+    }
+
     fn new(context: &Context) -> Self {
         let zero = || M::U64::new(0).into();
         let aggregators =
-            (0..context.threads.isqrt()).map(|_| Aggregator { arrived: zero(), applied: zero() });
+            (0..aggregators(context)).map(|_| Aggregator { arrived: zero(), applied: zero() });
         Funnel { main: zero(), aggregators: context.place_all("aggregator", aggregators) }
     }
 
     fn handle(context: &Context, thread: usize) -> usize {
-        thread * context.threads.isqrt() / context.threads
+        thread * aggregators(context) / context.threads
     }
 
     #[inline(always)]

@@ -7,8 +7,16 @@
 use super::Counter;
 use crate::about::{About, Guarantee::Exact};
 use crate::memory::{Atomic, Context, Memory, fields};
+use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
+
+const SHARDS: Knob = Knob::count(
+    "shards",
+    0,
+    0..=16_384,
+    "shards that the threads are dealt over; 0 is one for each thread",
+);
 
 /// A sharded counter whose shards have a cache line each.
 pub type Padded<M> = Sharded<M, CachePadded<()>>;
@@ -31,6 +39,7 @@ fields!([M: Memory, A] Shard<M, A>: count);
 // Relaxed throughout: the count publishes no other data.
 impl<M: Memory, A: Send + Sync> Counter for Sharded<M, A> {
     type Memory = M;
+    /// The number of the thread's shard.
     type Handle = usize;
 
     const ABOUT: About = match align_of::<A>() {
@@ -46,22 +55,27 @@ impl<M: Memory, A: Send + Sync> Counter for Sharded<M, A> {
         },
     };
 
+    fn knobs() -> Vec<Knob> {
+        vec![SHARDS]
+    }
+
     fn new(context: &Context) -> Self {
         Sharded {
             shards: context.place_all(
                 "shard",
-                (0..context.threads).map(|_| Shard { count: Atomic::new(0), _aligned: [] }),
+                (0..context.knob_or(&SHARDS, context.threads))
+                    .map(|_| Shard { count: Atomic::new(0), _aligned: [] }),
             ),
         }
     }
 
-    fn handle(_: &Context, thread: usize) -> usize {
-        thread
+    fn handle(context: &Context, thread: usize) -> usize {
+        thread % context.knob_or(&SHARDS, context.threads)
     }
 
     #[inline(always)]
-    fn increment(&self, &mut thread: &mut usize) {
-        self.shards[thread].count.fetch_add(1, Relaxed);
+    fn increment(&self, &mut shard: &mut usize) {
+        self.shards[shard].count.fetch_add(1, Relaxed);
     }
 
     fn total(&self) -> u64 {

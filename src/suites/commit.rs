@@ -9,8 +9,8 @@ use crate::about::About;
 use crate::commit::{Log, Protocol, Settings};
 use crate::memory::Context;
 use contend_harness::{
-    Contender, Done, HELD_ASLEEP_NS, Kind, Metric, Pace, Parameter, Params, Per, Probe, Result,
-    Role, Setup, Suite, Work, Workload,
+    Contender, Done, HELD_ASLEEP_NS, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe,
+    Result, Role, Setup, Suite, Work, Workload,
 };
 use std::time::Duration;
 
@@ -130,6 +130,10 @@ pub struct Worker<P: Protocol> {
 
 impl<P: Protocol> Entry for Load<P> {
     const ABOUT: About = P::ABOUT;
+
+    fn knobs() -> Vec<Knob> {
+        P::knobs()
+    }
 }
 
 impl<P: Protocol> Workload for Load<P> {

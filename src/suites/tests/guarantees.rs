@@ -97,7 +97,7 @@ pub fn holds(guarantee: Guarantee, history: &[Operation]) -> bool {
             }
             // Those of its node that were already in line may follow a batch.
             NumaBatch => meanwhile.chunk_by(|a, b| node(a) == node(b)).all(|run| {
-                node(&run[0]) == node(waiter) || run.len() <= NUMA_BATCH as usize + PER_NODE
+                node(&run[0]) == node(waiter) || run.len() <= NUMA_BATCH.default as usize + PER_NODE
             }),
             PhaseFair => {
                 waiter.role == Writer
@@ -162,6 +162,34 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
             stop: &AtomicBool::new(false),
         };
         assert!(simulate::<W>(scenario).unwrap().counted_ops > 0);
+    }
+}
+
+/// Checks that each knob of `W` keeps its invariant at both ends of its range, or near them.
+pub(in crate::suites) fn survives_its_knobs<W: Entry>(suite: &str) {
+    let params = params(suite, &[("think", 100.0), ("commit.flush", 20e3), ("clog.age", 140.0)]);
+    let knobs = W::knobs();
+    for knob in &knobs {
+        assert!(knob.range.contains(&knob.default), "{}", knob.name);
+        let lower = knobs.iter().filter(|lower| lower.at_most == Some(knob.name));
+        let least = lower.map(|lower| lower.default).fold(*knob.range.start(), u32::max);
+        // With few sleeps allowed, PostgreSQL's spinlock rightly gives up.
+        for value in [least, least + 2].into_iter().filter(|_| knob.name != "num_delays") {
+            let scenario = Scenario {
+                params: &params,
+                shapes: &Default::default(),
+                tuning: &Tuning([(knob.name.into(), value)].into()),
+                cpus: &super::cpus(THREADS),
+                rules: Rules::ALL[0],
+                seed: 1,
+                warm_ops: 1,
+                counted_ops: 300,
+                most_events: 100_000,
+                stop: &AtomicBool::new(false),
+            };
+            let outcome = simulate::<W>(scenario).map(|simulation| simulation.counted_ops);
+            assert!(matches!(outcome, Ok(1..)), "{}={value}: {outcome:?}", knob.name);
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 mod guarantees;
 mod planted;
 
-pub(super) use guarantees::{keeps_its_guarantees, survives_eight_sockets};
+pub(super) use guarantees::{keeps_its_guarantees, survives_eight_sockets, survives_its_knobs};
 
 use crate::suites::catalog;
 use contend_harness::{
@@ -52,6 +52,12 @@ macro_rules! generic_tests {
         fn at_128_threads() {
             type M = crate::memory::model::Model;
             crate::suites::tests::survives_eight_sockets::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite));
+        }
+
+        #[test]
+        fn tuned() {
+            type M = crate::memory::model::Model;
+            crate::suites::tests::survives_its_knobs::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite));
         }
     };
 }
