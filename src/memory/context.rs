@@ -58,6 +58,11 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Whether a lock's data starts on the lock's own cache line.
+    pub fn is_inline(&self) -> bool {
+        self.setup.params.is("layout", "inline")
+    }
+
     /// The library that these locks are to come from.
     pub fn plugin(&self) -> Option<&'a Plugin> {
         self.setup.plugin

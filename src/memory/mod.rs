@@ -18,7 +18,7 @@ mod traits;
 pub use context::{Context, Domains};
 pub(crate) use fields::fields;
 pub use fields::{Fields, visit_field};
-pub use line::Line;
+pub use line::{Data, Datum, Inline, Line};
 pub use link::{Link, LinkCell};
 pub use native::Native;
 pub use traits::{Atomic, Cell, Memory, Semaphore, spin_briefly};

@@ -29,7 +29,7 @@ pub mod twa;
 pub mod user;
 
 use crate::about::About;
-use crate::memory::{Context, Fields, Memory};
+use crate::memory::{Context, Datum, Fields, Memory};
 use crate::wait_stats::WaitStats;
 use contend_harness::Knob;
 
@@ -82,6 +82,12 @@ pub trait Mutex: Fields + Send + Sync + 'static {
         section: impl FnOnce() -> R + Send,
     ) -> R {
         self.with(handle, section)
+    }
+
+    /// The first of its data, for a lock that lies elsewhere than `self` and has that beside it.
+    #[inline(always)]
+    fn inline_data(&self) -> Option<&'static Datum<<Self::Memory as Memory>::Cell>> {
+        None
     }
 
     /// How the thread has waited, if this is built on PostgreSQL's locks.

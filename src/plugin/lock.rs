@@ -2,7 +2,7 @@
 
 use super::symbols::{NODE_SIZE, REQUIRED, SHARED};
 use crate::about::About;
-use crate::memory::{Context, Fields, Memory, Native};
+use crate::memory::{Context, Datum, Fields, Memory, Native};
 use crate::mutex::Mutex;
 use crate::rwlock::RwLock;
 use std::hint::black_box;
@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 const MOST_BYTES: usize = 64 << 20;
 
+type Word = <Native as Memory>::Cell;
 type Call = unsafe extern "C" fn(*mut u8, *mut u8);
 
 /// A library's functions. A panic here fails the contender, with its message.
@@ -67,6 +68,8 @@ pub struct Plugin {
     lock: *mut u8,
     /// The queue node of each thread.
     nodes: Vec<*mut u8>,
+    /// The first of its data, if that is inline.
+    data: Option<&'static Datum<Word>>,
 }
 
 // SAFETY: the pointers are only handed to the library, whose locks exist to be shared.
@@ -85,13 +88,21 @@ impl Plugin {
         let library = context.common(|| unsafe {
             Library::load(context.plugin().expect("a plugin has its library"))
         });
-        let lock = context.zeroed("plugin's lock", library.lock_bytes, None).as_ptr();
+        let offset = library.lock_bytes.next_multiple_of(align_of::<Datum<Word>>());
+        let room = if context.is_inline() { size_of::<Datum<Word>>() } else { 0 };
+        let lock = context.zeroed("plugin's lock", offset + room, None).as_ptr();
+        // SAFETY: there is then room for it after the lock, aligned, in memory that is never freed.
+        let data = context.is_inline().then(|| unsafe {
+            let place = lock.add(offset).cast::<Datum<Word>>();
+            place.write(Datum::zero());
+            &*place
+        });
         let node =
             |thread| context.zeroed("plugin's node", library.node_bytes, Some(thread)).as_ptr();
         let nodes = (0..context.threads).map(node).collect();
         // SAFETY: the memory is as `contend.h` promises.
         unsafe { (library.init)(lock) };
-        Plugin { exclusive: library.exclusive, shared: library.shared, lock, nodes }
+        Plugin { exclusive: library.exclusive, shared: library.shared, lock, nodes, data }
     }
 
     /// There is no way to try the lock, so if `marked`, all of acquiring counts as waiting.
@@ -144,6 +155,10 @@ impl Mutex for Plugin {
         thread
     }
 
+    fn inline_data(&self) -> Option<&'static Datum<Word>> {
+        self.data
+    }
+
     holding! {
         with: exclusive, false;
         with_marked: exclusive, true;
@@ -162,6 +177,10 @@ impl RwLock for Plugin {
 
     fn handle(_: &Context, thread: usize) -> usize {
         thread
+    }
+
+    fn inline_data(&self) -> Option<&'static Datum<Word>> {
+        self.data
     }
 
     holding! {

@@ -10,7 +10,7 @@
 use super::store::{Data, Store};
 use crate::about::About;
 use crate::about::Guarantee::Consistent;
-use crate::memory::{Cell, Context, Fields, Line, Memory, Native};
+use crate::memory::{self, Cell, Context, Datum, Fields, Line, Memory, Native};
 use crossbeam::epoch::{self, Owned};
 use crossbeam::utils::CachePadded;
 use std::sync::Mutex;
@@ -40,7 +40,7 @@ impl Store for Epoch {
     const COPIES: usize = 192;
 
     fn new(context: &Context, lines: usize) -> Self {
-        let current = epoch::Atomic::new(vec![Line::zero(); lines]).into();
+        let current = epoch::Atomic::new(vec![Line(Datum::zero()); lines]).into();
         Epoch(context.place("lock", Shared { current, writer: Mutex::default() }))
     }
 
@@ -51,7 +51,8 @@ impl Store for Epoch {
         let pinned = epoch::pin();
         // Acquire: pairs with publishing it.
         // SAFETY: it is never null, and is not freed while we are pinned.
-        section(unsafe { self.0.current.load(Acquire, &pinned).deref() })
+        let lines = unsafe { self.0.current.load(Acquire, &pinned).deref() };
+        section(memory::Data::of(lines))
     }
 
     #[inline(always)]
@@ -67,7 +68,7 @@ impl Store for Epoch {
         let old = current.load(Relaxed, &pinned);
         // SAFETY: as in `read`.
         let copy = unsafe { old.deref() }.clone();
-        section(&copy);
+        section(memory::Data::of(&copy));
         // Release: publishes the copy.
         current.store(Owned::new(copy), Release);
         drop(held);
@@ -76,6 +77,6 @@ impl Store for Epoch {
     }
 
     fn writes(self) -> u64 {
-        self.read(&mut (), false, |data| data[0].writes.get())
+        self.read(&mut (), false, |data| data.first.writes.get())
     }
 }

@@ -16,7 +16,7 @@ pub mod task_fair;
 pub mod writer_preferring;
 
 use crate::about::About;
-use crate::memory::{Context, Fields, Memory};
+use crate::memory::{Context, Datum, Fields, Memory};
 use crate::wait_stats::WaitStats;
 use contend_harness::Knob;
 
@@ -59,6 +59,12 @@ pub trait RwLock: Fields + Send + Sync + 'static {
     #[inline(always)]
     fn write_marked<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
         self.write(handle, section)
+    }
+
+    /// The first of its data, for a lock that lies elsewhere than `self` and has that beside it.
+    #[inline(always)]
+    fn inline_data(&self) -> Option<&'static Datum<<Self::Memory as Memory>::Cell>> {
+        None
     }
 
     /// How the thread has waited, if this is built on PostgreSQL's locks.

@@ -11,13 +11,13 @@
 use super::store::{Data, Store};
 use crate::about::About;
 use crate::about::Guarantee::Consistent;
-use crate::memory::{Atomic, Cell, Context, Line, Memory, fields};
+use crate::memory::{self, Atomic, Cell, Context, Memory, fields};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// Lines and their sequence count.
 pub struct Seqlock<M: Memory> {
     sequence: &'static M::U32,
-    data: &'static [Line<Racy<M>>],
+    data: memory::Data<'static, Racy<M>>,
 }
 
 /// Data that is read while it is written.
@@ -65,10 +65,8 @@ impl<M: Memory> Store for Seqlock<M> {
     };
 
     fn new(context: &Context, lines: usize) -> Self {
-        Seqlock {
-            sequence: context.place("sequence", Atomic::new(0)),
-            data: Line::place(context, lines),
-        }
+        let (sequence, data) = memory::Data::place_with(context, "sequence", M::U32::new(0), lines);
+        Seqlock { sequence, data }
     }
 
     fn handle(_: &Context, _: usize) {}
@@ -101,6 +99,6 @@ impl<M: Memory> Store for Seqlock<M> {
     }
 
     fn writes(self) -> u64 {
-        self.data[0].writes.get()
+        self.data.first.writes.get()
     }
 }

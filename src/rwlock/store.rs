@@ -3,12 +3,12 @@
 
 use super::RwLock;
 use crate::about::About;
-use crate::memory::{Cell, Context, Line, Memory};
+use crate::memory::{self, Cell, Context, Memory};
 use crate::wait_stats::WaitStats;
 use contend_harness::Knob;
 
-/// The lines that a section is given.
-pub type Data<'a, S> = &'a [Line<<S as Store>::Datum>];
+/// The data that a section is given.
+pub type Data<'a, S> = memory::Data<'a, <S as Store>::Datum>;
 
 /// A reference to some lines, and to what keeps them consistent. With `marked`, a wait
 /// must be marked as in [`RwLock::read_marked`].
@@ -56,7 +56,7 @@ pub trait Store: Copy + Send + Sync + 'static {
 /// Lines under the lock `L`.
 pub struct Under<L: RwLock> {
     lock: &'static L,
-    data: &'static [Line<<L::Memory as Memory>::Cell>],
+    data: memory::Data<'static, <L::Memory as Memory>::Cell>,
 }
 
 impl<L: RwLock> Copy for Under<L> {}
@@ -78,7 +78,11 @@ impl<L: RwLock> Store for Under<L> {
     }
 
     fn new(context: &Context, lines: usize) -> Self {
-        Under { lock: context.place("lock", L::new(context)), data: Line::place(context, lines) }
+        let (lock, data) = memory::Data::place_with(context, "lock", L::new(context), lines);
+        Under {
+            lock,
+            data: memory::Data { first: lock.inline_data().unwrap_or(data.first), ..data },
+        }
     }
 
     fn handle(context: &Context, thread: usize) -> L::Handle {
@@ -107,7 +111,7 @@ impl<L: RwLock> Store for Under<L> {
     }
 
     fn writes(self) -> u64 {
-        self.data[0].writes.get()
+        self.data.first.writes.get()
     }
 
     fn stats(handle: &L::Handle) -> Option<WaitStats> {

@@ -1,4 +1,4 @@
-//! What the suites of locks have in common: the size of their data, and its invariant.
+//! What the suites of locks have in common: the size and place of their data, and its invariant.
 
 use crate::plugin::call_cost_ns;
 use contend_harness::{Kind, Metric, Parameter, Params, Per};
@@ -8,6 +8,13 @@ pub const LINES: Parameter = Parameter {
     kind: Kind::Count(1, 65_536),
     default: "1",
     help: "cache lines of shared data touched inside the lock",
+};
+
+pub const LAYOUT: Parameter = Parameter {
+    name: "layout",
+    kind: Kind::Choice(&["apart", "inline"]),
+    default: "apart",
+    help: "whether the data starts on the lock's own cache line",
 };
 
 /// What a plugin pays for being called, and our locks do not.

@@ -1,11 +1,11 @@
 //! The `mutex` suite: lock, write shared data and work, unlock, think.
 
 use super::common::{BYTES_PER_THREAD, HOLD, think};
-use super::data::{CALL_COST, LINES, call_cost, no_lost_updates, transfer_ns};
+use super::data::{CALL_COST, LAYOUT, LINES, call_cost, no_lost_updates, transfer_ns};
 use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
-use crate::memory::{Cell, Context, Line, Memory};
+use crate::memory::{Cell, Context, Data, Inline, Line, Memory};
 use crate::mutex::Mutex;
 use crate::plugin::Plugin;
 use contend_harness::{
@@ -24,7 +24,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     Suite {
         name: "mutex",
         summary: "Threads take a lock, write shared data and work, then think outside it.",
-        parameters: const { &[HOLD, think("exp:200ns"), LINES, LOCKS] },
+        parameters: const { &[HOLD, think("exp:200ns"), LINES, LAYOUT, LOCKS] },
         metrics: &[SPINS, DELAYS, SLEEPS, CALL_COST],
         contenders,
         vet: |_, _| Ok(Vec::new()),
@@ -39,13 +39,16 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     }
 }
 
-type Datum<L> = Line<<<L as Mutex>::Memory as Memory>::Cell>;
-type Data<L> = &'static [Datum<L>];
+type Word<L> = <<L as Mutex>::Memory as Memory>::Cell;
 
 /// Locks, and the data of each.
 pub struct Load<L: Mutex> {
-    locks: &'static [CachePadded<L>],
-    data: Data<L>,
+    /// The locks, if their data is apart; and otherwise none.
+    apart: &'static [CachePadded<L>],
+    /// The locks, if their data is inline; and otherwise none.
+    inline: &'static [CachePadded<Inline<L, Word<L>>>],
+    locks: usize,
+    data: &'static [Line<Word<L>>],
     lines: usize,
     /// Lines from one lock's data to the next's: an even number, so that two never
     /// share a pair that the prefetcher moves together.
@@ -53,22 +56,38 @@ pub struct Load<L: Mutex> {
     is_plugin: bool,
 }
 
-impl<L: Mutex> Load<L> {
-    fn place_data(&self, context: &Context) -> Data<L> {
-        Line::place(context, self.locks.len() * self.stride)
-    }
-
-    /// Lock number `index`, the first line of its data, and the others.
-    #[inline(always)]
-    fn target(&self, index: usize) -> Target<L> {
-        let (first, rest) = self.data[index * self.stride..][..self.lines]
-            .split_first()
-            .expect("at least one line");
-        (&self.locks[index], first, rest)
-    }
+/// One lock, and what it protects.
+struct Target<L: Mutex> {
+    lock: &'static L,
+    data: Data<'static, Word<L>>,
 }
 
-type Target<L> = (&'static L, &'static Datum<L>, Data<L>);
+impl<L: Mutex> Load<L> {
+    /// The same locks, with new data.
+    fn with_own_data(&self, context: &Context) -> Self {
+        Load { data: Line::place(context, self.locks * self.stride), ..*self }
+    }
+
+    #[inline(always)]
+    fn target(&self, index: usize) -> Target<L> {
+        let data = Data::of(&self.data[index * self.stride..][..self.lines]);
+        match self.inline.get(index).map(|padded| &**padded) {
+            Some(Inline { lock, data: first }) => {
+                Target { lock, data: Data { first: lock.inline_data().unwrap_or(first), ..data } }
+            }
+            None => Target { lock: &self.apart[index], data },
+        }
+    }
+
+    /// The writes that all the data shows.
+    fn writes(&self) -> u64 {
+        let of_lock = |index| {
+            let Data { first, rest } = self.target(index).data;
+            first.writes.get() + rest.iter().map(|line| line.0.writes.get()).sum::<u64>()
+        };
+        (0..self.locks).map(of_lock).sum()
+    }
+}
 
 pub struct Worker<L: Mutex> {
     target: Target<L>,
@@ -91,23 +110,26 @@ impl<L: Mutex> Workload for Load<L> {
 
     fn new(setup: &Setup) -> Self {
         let context = &Context::new(setup);
-        let locks = (0..setup.params.count("locks")).map(|_| L::new(context).into());
-        let lines = setup.params.count("lines");
+        let [locks, lines] = ["locks", "lines"].map(|name| setup.params.count(name));
+        let inline = if context.is_inline() && !L::SHARES_NOTHING { locks } else { 0 };
         let load = Load {
-            locks: context.place_all("lock", locks),
+            apart: context.place_all("lock", (inline..locks).map(|_| L::new(context).into())),
+            inline: context
+                .place_all("lock", (0..inline).map(|_| Inline::new(L::new(context)).into())),
+            locks,
             data: &[],
             lines,
             stride: lines.next_multiple_of(2),
             is_plugin: setup.plugin.is_some(),
         };
-        Load { data: load.place_data(context), ..load }
+        load.with_own_data(context)
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
         let copies = if L::SHARES_NOTHING { threads + 1 } else { 1 };
-        let data = copies * params.count("lines").next_multiple_of(2) * size_of::<Datum<L>>();
+        let data = copies * params.count("lines").next_multiple_of(2) * size_of::<Line<Word<L>>>();
         let each = (data
-            + size_of::<CachePadded<L>>()
+            + size_of::<CachePadded<Inline<L, Word<L>>>>()
             + L::lines_allocated(threads) * size_of::<CachePadded<u8>>()) as u64;
         each.saturating_mul(params.count("locks") as u64)
             .saturating_add(threads as u64 * BYTES_PER_THREAD)
@@ -115,10 +137,7 @@ impl<L: Mutex> Workload for Load<L> {
 
     fn worker(&self, index: usize, setup: &Setup) -> Worker<L> {
         let context = &Context::new(setup);
-        let load = Load {
-            data: if L::SHARES_NOTHING { self.place_data(context) } else { self.data },
-            ..*self
-        };
+        let load = if L::SHARES_NOTHING { self.with_own_data(context) } else { Load { ..*self } };
         Worker {
             target: load.target(0),
             load,
@@ -129,10 +148,10 @@ impl<L: Mutex> Workload for Load<L> {
 
     #[inline(always)]
     fn operate<P: Probe>(worker: &mut Worker<L>, hold: Work, probe: &mut P) -> Role {
-        if !P::BARE && worker.load.locks.len() > 1 {
-            worker.target = worker.load.target(worker.rng.usize(..worker.load.locks.len()));
+        if !P::BARE && worker.load.locks > 1 {
+            worker.target = worker.load.target(worker.rng.usize(..worker.load.locks));
         }
-        let (lock, first, rest) = worker.target;
+        let Target { lock, data: Data { first, rest } } = worker.target;
         let rest = if P::BARE { &[] } else { rest };
         probe.request();
         let section = || {
@@ -155,7 +174,7 @@ impl<L: Mutex> Workload for Load<L> {
     }
 
     fn is_bare(worker: &Worker<L>) -> bool {
-        worker.load.locks.len() == 1 && worker.load.lines == 1
+        worker.load.locks == 1 && worker.load.lines == 1
     }
 
     fn own_tallies(worker: &Worker<L>) -> Vec<(&'static str, u64)> {
@@ -167,10 +186,9 @@ impl<L: Mutex> Workload for Load<L> {
     }
 
     fn check(&self, workers: &[&Worker<L>], done: Done) -> Result<(), String> {
-        let sum = |data: Data<L>| data.iter().map(|line| line.writes.get()).sum::<u64>();
         let found = match L::SHARES_NOTHING {
-            true => workers.iter().map(|worker| sum(worker.load.data)).sum(),
-            false => sum(self.data),
+            true => workers.iter().map(|worker| worker.load.writes()).sum(),
+            false => self.writes(),
         };
         no_lost_updates(found, done.ops * self.lines as u64)
     }

@@ -1,11 +1,11 @@
 //! The `rwlock` suite: each operation reads or writes shared data, at random.
 
 use super::common::{BYTES_PER_THREAD, HOLD, ReadMix, reads, think};
-use super::data::{CALL_COST, LINES, call_cost, no_lost_updates, transfer_ns};
+use super::data::{CALL_COST, LAYOUT, LINES, call_cost, no_lost_updates, transfer_ns};
 use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
-use crate::memory::{Cell, Context, Line};
+use crate::memory::{Cell, Context, Data, Datum, Line};
 use crate::plugin::Plugin;
 use crate::rwlock::store::{Store, Under};
 use contend_harness::{
@@ -16,7 +16,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     Suite {
         name: "rwlock",
         summary: "Threads read or write shared data under a reader-writer lock, then think outside it.",
-        parameters: const { &[reads("90"), HOLD, think("exp:200ns"), LINES] },
+        parameters: const { &[reads("90"), HOLD, think("exp:200ns"), LINES, LAYOUT] },
         metrics: &[SPINS, DELAYS, SLEEPS, CALL_COST],
         contenders,
         vet: |_, _| Ok(Vec::new()),
@@ -56,8 +56,8 @@ impl<S: Store> Entry for Load<S> {
 
 /// The first line and the rest.
 #[inline(always)]
-fn split<P: Probe, D>(data: &[Line<D>]) -> (&Line<D>, &[Line<D>]) {
-    (&data[0], if P::BARE { &[] } else { &data[1..] })
+fn split<P: Probe, D>(data: Data<'_, D>) -> (&Datum<D>, &[Line<D>]) {
+    (data.first, if P::BARE { &[] } else { data.rest })
 }
 
 impl<S: Store> Workload for Load<S> {
@@ -106,7 +106,7 @@ impl<S: Store> Workload for Load<S> {
                         probe.hold(None, || {
                             let seen = first.writes.get();
                             let differs = rest.iter().fold(0, |differs, line| {
-                                differs | (line.writes.get() ^ (seen / 2))
+                                differs | (line.0.writes.get() ^ (seen / 2))
                             });
                             P::run(hold);
                             differs | (seen & 1) | (first.writes.get() ^ seen)

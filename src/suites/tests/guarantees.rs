@@ -8,11 +8,30 @@ use crate::mutex::NUMA_BATCH;
 use crate::suites::entry::Entry;
 use crate::suites::simulate::{Operation, Scenario, simulate};
 use contend_harness::Role::{Reader, Writer};
-use contend_harness::{Cpu, Topology, Tuning, Workload};
+use contend_harness::input::Shapes;
+use contend_harness::{Cpu, Params, Topology, Tuning, Workload};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const THREADS: usize = 12;
 const PER_NODE: usize = 4;
+
+static NEVER: AtomicBool = AtomicBool::new(false);
+
+/// A short simulation of constant work, with nothing tuned.
+fn scenario<'a>(params: &'a Params, cpus: &'a [Cpu], stop: &'a AtomicBool) -> Scenario<'a> {
+    Scenario {
+        params,
+        shapes: const { &Shapes::new() },
+        tuning: Tuning::NONE,
+        cpus,
+        rules: Rules::ALL[0],
+        seed: 1,
+        warm_ops: 1,
+        counted_ops: 300,
+        most_events: 100_000,
+        stop,
+    }
+}
 
 /// Simulates `counted_ops` operations on three nodes, and gives them in the order of their grants.
 fn history<W: Workload>(
@@ -43,16 +62,12 @@ fn history<W: Workload>(
         ],
     );
     let scenario = Scenario {
-        params: &params,
-        shapes: &Default::default(),
-        tuning: Tuning::NONE,
-        cpus: &cpus,
         rules,
         seed,
         warm_ops: 100,
         counted_ops,
         most_events: u64::MAX,
-        stop: &AtomicBool::new(false),
+        ..scenario(&params, &cpus, &NEVER)
     };
     let mut operations = simulate::<W>(scenario).unwrap().operations;
     operations.sort_by_key(|operation| operation.granted);
@@ -149,18 +164,8 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
                 ("clog.subxacts", 2.0),
             ],
         );
-        let scenario = Scenario {
-            params: &params,
-            shapes: &Default::default(),
-            tuning: Tuning::NONE,
-            cpus: &cpus,
-            rules,
-            seed,
-            warm_ops: 1,
-            counted_ops: 500,
-            most_events: 100_000,
-            stop: &AtomicBool::new(false),
-        };
+        let scenario =
+            Scenario { rules, seed, counted_ops: 500, ..scenario(&params, &cpus, &NEVER) };
         assert!(simulate::<W>(scenario).unwrap().counted_ops > 0);
     }
 }
@@ -168,7 +173,7 @@ pub(in crate::suites) fn survives_eight_sockets<W: Workload>(suite: &str) {
 /// Checks that each knob of `W` keeps its invariant at both ends of its range, or near them.
 pub(in crate::suites) fn survives_its_knobs<W: Entry>(suite: &str) {
     let params = params(suite, &[("think", 100.0), ("commit.flush", 20e3), ("clog.age", 140.0)]);
-    let knobs = W::knobs();
+    let (knobs, cpus) = (W::knobs(), super::cpus(THREADS));
     for knob in &knobs {
         assert!(knob.range.contains(&knob.default), "{}", knob.name);
         let lower = knobs.iter().filter(|lower| lower.at_most == Some(knob.name));
@@ -176,16 +181,8 @@ pub(in crate::suites) fn survives_its_knobs<W: Entry>(suite: &str) {
         // With few sleeps allowed, PostgreSQL's spinlock rightly gives up.
         for value in [least, least + 2].into_iter().filter(|_| knob.name != "num_delays") {
             let scenario = Scenario {
-                params: &params,
-                shapes: &Default::default(),
                 tuning: &Tuning([(knob.name.into(), value)].into()),
-                cpus: &super::cpus(THREADS),
-                rules: Rules::ALL[0],
-                seed: 1,
-                warm_ops: 1,
-                counted_ops: 300,
-                most_events: 100_000,
-                stop: &AtomicBool::new(false),
+                ..scenario(&params, &cpus, &NEVER)
             };
             let outcome = simulate::<W>(scenario).map(|simulation| simulation.counted_ops);
             assert!(matches!(outcome, Ok(1..)), "{}={value}: {outcome:?}", knob.name);
@@ -207,18 +204,13 @@ fn cna_lets_another_node_in_after_its_batch() {
 fn an_endless_simulation_ends_when_it_is_stopped() {
     type Ticket = crate::suites::mutex::Load<crate::mutex::ticket::Ticket<Model>>;
     for threads in [1, THREADS] {
-        let stop = AtomicBool::new(false);
+        let (params, cpus, stop) =
+            (params("mutex", &[]), super::cpus(threads), AtomicBool::new(false));
         let scenario = Scenario {
-            params: &params("mutex", &[]),
-            shapes: &Default::default(),
-            tuning: Tuning::NONE,
-            cpus: &super::cpus(threads),
-            rules: Rules::ALL[0],
-            seed: 1,
             warm_ops: u64::MAX,
             counted_ops: u64::MAX,
             most_events: u64::MAX,
-            stop: &stop,
+            ..scenario(&params, &cpus, &stop)
         };
         std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -230,4 +222,20 @@ fn an_endless_simulation_ends_when_it_is_stopped() {
             assert!(matches!(simulate::<Ticket>(scenario), Err(Fault::Stopped)));
         });
     }
+}
+
+#[test]
+fn inline_data_travels_with_its_lock() {
+    fn lines_that_move<W: Workload>(suite: &str, layout: &str) -> usize {
+        let mut params = params(suite, &[("think", 5000.0), ("reads", 0.0)]);
+        params.0.insert("layout".into(), contend_harness::Value::Word(layout.into()));
+        simulate::<W>(scenario(&params, &super::cpus(2), &NEVER)).unwrap().counted.lines.len()
+    }
+    type Ttas = crate::suites::mutex::Load<crate::mutex::ttas::Ttas<Model>>;
+    type Seqlock = crate::suites::rwlock::Load<crate::rwlock::seqlock::Seqlock<Model>>;
+    assert_eq!(["apart", "inline"].map(|layout| lines_that_move::<Ttas>("mutex", layout)), [2, 1]);
+    assert_eq!(
+        ["apart", "inline"].map(|layout| lines_that_move::<Seqlock>("rwlock", layout)),
+        [2, 1]
+    );
 }

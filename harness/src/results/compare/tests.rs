@@ -261,3 +261,13 @@ fn a_constant_run_pairs_with_a_drawn_one_but_gives_no_verdict() {
     assert_eq!(changes.results[0].verdict, Verdict::Slower);
     assert_eq!(changes.only_new[0].shapes["think"], "exp:200ns");
 }
+
+#[test]
+fn a_result_without_a_layout_pairs_with_one_whose_data_is_apart() {
+    let paired = |layout: &str| {
+        let mut new = run(&[100.0]);
+        new.results[0].params.0.insert("layout".into(), crate::Value::Word(layout.into()));
+        Changes::between(&run(&[100.0]), &new).results.len()
+    };
+    assert_eq!((paired("apart"), paired("inline")), (1, 0));
+}
