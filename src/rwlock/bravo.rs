@@ -97,7 +97,11 @@ impl<M: Memory> RwLock for Bravo<M> {
     }
 
     #[inline(always)]
-    fn read<R>(&self, &mut (hash, _): &mut Self::Handle, section: impl FnOnce() -> R) -> R {
+    fn read<R: Send>(
+        &self,
+        &mut (hash, _): &mut Self::Handle,
+        section: impl FnOnce() -> R + Send,
+    ) -> R {
         let slot = &self.table[hash];
         if self.announce(slot) {
             let result = section();
@@ -115,10 +119,10 @@ impl<M: Memory> RwLock for Bravo<M> {
     }
 
     #[inline(always)]
-    fn write<R>(
+    fn write<R: Send>(
         &self,
         &mut (_, inhibit_factor): &mut Self::Handle,
-        section: impl FnOnce() -> R,
+        section: impl FnOnce() -> R + Send,
     ) -> R {
         self.beneath.write(&mut (), || {
             // Relaxed: only holders of the lock beneath set it.

@@ -4,6 +4,7 @@ pub mod big_reader;
 pub mod bravo;
 pub mod crossbeam_sharded;
 pub mod epoch;
+pub mod exclusive;
 pub mod lwlock;
 pub mod parking_lot;
 pub mod phase_fair;
@@ -42,22 +43,30 @@ pub trait RwLock: Fields + Send + Sync + 'static {
     fn handle(context: &Context, thread: usize) -> Self::Handle;
 
     /// Runs `section` while no writer does.
-    fn read<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R;
+    fn read<R: Send>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R + Send) -> R;
 
     /// Runs `section` while nobody else does.
-    fn write<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R;
+    fn write<R: Send>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R + Send) -> R;
 
     /// Runs [`Self::read`] while samples are taken. A library's lock overrides this to try first,
     /// since that is the only way to see it wait.
     #[inline(always)]
-    fn read_marked<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
+    fn read_marked<R: Send>(
+        &self,
+        handle: &mut Self::Handle,
+        section: impl FnOnce() -> R + Send,
+    ) -> R {
         self.read(handle, section)
     }
 
     /// Runs [`Self::write`] while samples are taken. A library's lock overrides this to try first,
     /// since that is the only way to see it wait.
     #[inline(always)]
-    fn write_marked<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
+    fn write_marked<R: Send>(
+        &self,
+        handle: &mut Self::Handle,
+        section: impl FnOnce() -> R + Send,
+    ) -> R {
         self.write(handle, section)
     }
 

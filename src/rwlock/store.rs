@@ -34,15 +34,20 @@ pub trait Store: Copy + Send + Sync + 'static {
     fn handle(context: &Context, thread: usize) -> Self::Handle;
 
     /// Returns what `section` made of a consistent version. It may be run on others first.
-    fn read<R>(
+    fn read<R: Send>(
         self,
         handle: &mut Self::Handle,
         marked: bool,
-        section: impl FnMut(Data<Self>) -> R,
+        section: impl FnMut(Data<Self>) -> R + Send,
     ) -> R;
 
     /// Has `section` change the latest version, while no other writer does.
-    fn write(self, handle: &mut Self::Handle, marked: bool, section: impl FnOnce(Data<Self>));
+    fn write(
+        self,
+        handle: &mut Self::Handle,
+        marked: bool,
+        section: impl FnOnce(Data<Self>) + Send,
+    );
 
     /// The first line's count, once no thread is using it.
     fn writes(self) -> u64;
@@ -90,11 +95,11 @@ impl<L: RwLock> Store for Under<L> {
     }
 
     #[inline(always)]
-    fn read<R>(
+    fn read<R: Send>(
         self,
         handle: &mut L::Handle,
         marked: bool,
-        mut section: impl FnMut(Data<Self>) -> R,
+        mut section: impl FnMut(Data<Self>) -> R + Send,
     ) -> R {
         match marked {
             true => self.lock.read_marked(handle, || section(self.data)),
@@ -103,7 +108,7 @@ impl<L: RwLock> Store for Under<L> {
     }
 
     #[inline(always)]
-    fn write(self, handle: &mut L::Handle, marked: bool, section: impl FnOnce(Data<Self>)) {
+    fn write(self, handle: &mut L::Handle, marked: bool, section: impl FnOnce(Data<Self>) + Send) {
         match marked {
             true => self.lock.write_marked(handle, || section(self.data)),
             false => self.lock.write(handle, || section(self.data)),

@@ -46,14 +46,14 @@ impl<M: Memory> RwLock for WriterPreferring<M> {
     fn handle(_: &Context, _: usize) {}
 
     #[inline(always)]
-    fn read<R>(&self, _: &mut (), section: impl FnOnce() -> R) -> R {
+    fn read<R: Send>(&self, _: &mut (), section: impl FnOnce() -> R + Send) -> R {
         self.completions
             .wait_until(Acquire, |completions| completions == self.requests.load(Relaxed));
         self.lock.read(&mut (), section)
     }
 
     #[inline(always)]
-    fn write<R>(&self, _: &mut (), section: impl FnOnce() -> R) -> R {
+    fn write<R: Send>(&self, _: &mut (), section: impl FnOnce() -> R + Send) -> R {
         let ticket = self.requests.fetch_add(1, Relaxed);
         self.completions.wait_until(Acquire, |completions| completions == ticket);
         let result = self.lock.write(&mut (), section);

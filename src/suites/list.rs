@@ -6,7 +6,7 @@ use super::simulate::{Simulator, simulate};
 use super::{catcache, clog, freelist, relbuffers};
 use crate::memory::{Native, model::Model};
 use crate::postgres::{lwlock::LwLock, lwlock_93::LwLock93, spinlock::SpinLock, statements};
-use crate::rwlock::store::Under;
+use crate::rwlock::{exclusive::Exclusive, store::Under};
 use crate::{commit, counter, mutex, rwlock};
 use contend_harness::Suite;
 
@@ -98,6 +98,12 @@ contenders! {
         extra native parking: Under<parking_lot::RwLock<()>>,
         extra native crossbeam_sharded: Under<crossbeam::sync::ShardedLock<()>>,
         extra native pthread: Under<rwlock::pthread::Pthread>,
+        extra modelled mutex_s_lock: Under<Exclusive<SpinLock<M>>>,
+        default modelled mutex_ttas: Under<Exclusive<mutex::ttas::Ttas<M>>>,
+        extra modelled mutex_mcs: Under<Exclusive<mutex::mcs::Mcs<M>>>,
+        default native mutex_pthread: Under<Exclusive<mutex::pthread::PthreadMutex<false>>>,
+        extra native mutex_standard: Under<Exclusive<std::sync::Mutex<()>>>,
+        extra native mutex_parking: Under<Exclusive<parking_lot::Mutex<()>>>,
     }
     commit {
         default large serial: commit::serial::Serial<M>,
