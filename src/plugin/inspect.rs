@@ -1,59 +1,133 @@
 //! Checks a library by reading it, so that none of its code runs in the parent.
 
-use super::symbols::{REQUIRED, SHARED};
+use super::symbols::{self, LOCK, SHARED, TRY, TRY_SHARED};
 use contend_harness::{Error, Plugin, Result, fingerprint};
-use object::{Architecture, Object, ObjectKind, ObjectSymbol};
+use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
+use std::collections::HashSet;
 use std::path::Path;
 
 const OURS: Architecture =
     if cfg!(target_arch = "aarch64") { Architecture::Aarch64 } else { Architecture::X86_64 };
 
-/// A library that has all it needs.
+/// What a library can be measured as.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Offer {
+    /// A mutex, which has a try function or not.
+    Mutex { tries: bool },
+    /// A reader-writer lock, which has both try functions or not.
+    RwLock { tries: bool },
+}
+
+/// A shared library for this host, whose functions are exported properly.
 pub struct Inspected {
     /// The stem of the library's file name.
     pub name: String,
     pub plugin: Plugin,
-    /// Whether the library has a reader-writer lock too.
-    pub shared: bool,
+    /// The option and its value, with which each refusal begins.
+    label: String,
+    /// Those of contend's names that it exports.
+    exports: Vec<&'static str>,
 }
 
-pub fn inspect(path: &Path) -> Result<Inspected> {
-    let refuse = |why: String| Error::Input(format!("--plugin '{}' {why}", path.display()));
-    let unreadable = |error: std::io::Error| refuse(format!("cannot be read: {}", error.kind()));
-    let absolute = path.canonicalize().map_err(unreadable)?;
-    let bytes =
-        if absolute.is_file() { std::fs::read(&absolute).map_err(unreadable)? } else { Vec::new() };
-    let library =
-        object::File::parse(&bytes[..]).ok().filter(|file| file.kind() == ObjectKind::Dynamic);
-    let library = library.ok_or_else(|| {
-        refuse("is not a shared library; build it with `cc -shared -fPIC`".into())
-    })?;
-    if library.architecture() != OURS {
-        return Err(refuse(format!(
-            "is for {:?}, and this host is {OURS:?}",
-            library.architecture()
-        )));
+fn defined<'a>(symbols: SymbolIterator<'a, '_>) -> HashSet<&'a str> {
+    symbols
+        .filter(|symbol| !symbol.is_undefined())
+        .filter_map(|symbol| symbol.name().ok())
+        .collect()
+}
+
+/// Says why the function `name` is out of reach, if it is among a library's `symbols` at all.
+fn obstacle(name: &str, symbols: &HashSet<&str>) -> Option<String> {
+    let mangled = format!("{}{name}", name.len());
+    if symbols.iter().any(|symbol| symbol.starts_with("_Z") && symbol.contains(&mangled)) {
+        Some(format!(
+            "has {name} under a C++ name: include contend.h and match its declaration, or add extern \"C\""
+        ))
+    } else if symbols.contains(name) {
+        Some(format!(
+            "hides {name}: include contend.h, which makes it visible, and drop any `static`"
+        ))
+    } else {
+        None
     }
-    let has = |name: &str| {
-        library.dynamic_symbols().any(|symbol| !symbol.is_undefined() && symbol.name() == Ok(name))
-    };
-    let shared = SHARED.into_iter().any(has);
-    let missing: Vec<_> = REQUIRED
-        .into_iter()
-        .chain(SHARED.into_iter().filter(|_| shared))
-        .filter(|name| !has(name))
-        .collect();
-    if !missing.is_empty() {
-        return Err(refuse(format!("does not export {}; see contend.h", missing.join(", "))));
+}
+
+impl Inspected {
+    /// Reads the library at `path`, which was given with `option`.
+    pub fn read(option: &str, path: &Path) -> Result<Self> {
+        let label = format!("{option} '{}'", path.display());
+        let refuse = |why: String| Error::Input(format!("{label} {why}"));
+        let unreadable =
+            |error: std::io::Error| refuse(format!("cannot be read: {}", error.kind()));
+        let absolute = path.canonicalize().map_err(unreadable)?;
+        let bytes = if absolute.is_file() {
+            std::fs::read(&absolute).map_err(unreadable)?
+        } else {
+            Vec::new()
+        };
+        let library =
+            object::File::parse(&bytes[..]).ok().filter(|file| file.kind() == ObjectKind::Dynamic);
+        let library = library.ok_or_else(|| {
+            refuse("is not a shared library; build it with `cc -shared -fPIC`".into())
+        })?;
+        if library.architecture() != OURS {
+            let theirs = library.architecture();
+            return Err(refuse(format!("is for {theirs:?}, and this host is {OURS:?}")));
+        }
+        let exported = defined(library.dynamic_symbols());
+        let (exports, absent): (Vec<_>, Vec<_>) =
+            symbols::all().partition(|name| exported.contains(name));
+        // An optional function that is out of reach would be taken for one that was left out.
+        let present = &defined(library.symbols()) | &exported;
+        if let Some(why) = absent.iter().find_map(|name| obstacle(name, &present)) {
+            return Err(refuse(why));
+        }
+        let absolute = absolute
+            .into_os_string()
+            .into_string()
+            .map_err(|_| refuse("has a path that is not UTF-8".into()))?;
+        Ok(Inspected {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            plugin: Plugin { path: absolute, fingerprint: fingerprint(&bytes) },
+            label,
+            exports,
+        })
     }
-    let absolute = absolute
-        .into_os_string()
-        .into_string()
-        .map_err(|_| refuse("has a path that is not UTF-8".into()))?;
-    let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
-    Ok(Inspected {
-        name,
-        plugin: Plugin { path: absolute, fingerprint: fingerprint(&bytes) },
-        shared,
-    })
+
+    /// Refuses the library unless it exports all of `names`.
+    fn require(&self, names: &[&str]) -> Result<()> {
+        let missing: Vec<_> =
+            names.iter().copied().filter(|name| !self.exports.contains(name)).collect();
+        match missing.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Input(format!(
+                "{} does not export {}; see contend.h",
+                self.label,
+                missing.join(", ")
+            ))),
+        }
+    }
+
+    /// Whether the library exports `names`, which go together.
+    fn has_all_or_none(&self, names: &[&str]) -> Result<bool> {
+        let any = names.iter().any(|name| self.exports.contains(name));
+        if any { self.require(names).map(|()| true) } else { Ok(false) }
+    }
+
+    /// All that the library can be measured as, which is at least one thing.
+    pub fn offers(&self) -> Result<Vec<Offer>> {
+        let [tries, tries_shared] = [TRY, TRY_SHARED].map(|name| self.exports.contains(&name));
+        let mut offers = Vec::new();
+        if self.has_all_or_none(&SHARED)? {
+            self.require(&LOCK)?;
+            offers.push(Offer::RwLock { tries: tries && tries_shared });
+        }
+        if self.has_all_or_none(&LOCK)? {
+            offers.push(Offer::Mutex { tries });
+        }
+        if offers.is_empty() {
+            self.require(&LOCK)?;
+        }
+        Ok(offers)
+    }
 }

@@ -1,61 +1,59 @@
-//! Loads a library, in a round's process, and makes a contender of it.
+//! A lock from a shared library, as a contender.
 
-use super::symbols::{NODE_SIZE, REQUIRED, SHARED};
+use super::library::{Library, within_limit};
+use super::symbols::{LOCK, NODE_INIT, NODE_SIZE, SHARED, TRY, TRY_SHARED};
 use crate::about::About;
 use crate::memory::{Context, Datum, Fields, Memory, Native};
 use crate::mutex::Mutex;
 use crate::rwlock::RwLock;
+use std::ffi::{c_int, c_uint};
 use std::hint::black_box;
 use std::sync::LazyLock;
 
-const MOST_BYTES: usize = 64 << 20;
-
 type Word = <Native as Memory>::Cell;
 type Call = unsafe extern "C" fn(*mut u8, *mut u8);
+type Attempt = unsafe extern "C" fn(*mut u8, *mut u8) -> c_int;
+type Size = unsafe extern "C" fn() -> usize;
 
-/// A library's functions. A panic here fails the contender, with its message.
-struct Library {
+/// The functions for one way of holding the lock.
+#[derive(Clone, Copy)]
+struct Mode {
+    acquire: Call,
+    release: Call,
+    attempt: Option<Attempt>,
+}
+
+/// What a library says of its locks.
+struct LockFunctions {
     lock_bytes: usize,
     node_bytes: usize,
     init: unsafe extern "C" fn(*mut u8),
-    /// The functions that acquire and release the lock exclusively.
-    exclusive: [Call; 2],
-    shared: [Call; 2],
+    init_node: Option<unsafe extern "C" fn(*mut u8, *mut u8, c_uint, c_uint, c_uint)>,
+    exclusive: Mode,
+    shared: Mode,
 }
 
-impl Library {
-    /// # Safety
-    /// The library must keep to `contend.h`. If it does not, only this round's process suffers.
-    unsafe fn load(plugin: &contend_harness::Plugin) -> Self {
-        let unchanged = std::fs::read(&plugin.path)
-            .is_ok_and(|bytes| contend_harness::fingerprint(&bytes) == plugin.fingerprint);
-        assert!(unchanged, "the library changed during the run");
-        // SAFETY: by the caller's promise, for the loading and for the type of each function.
+impl LockFunctions {
+    fn load(context: &Context) -> Self {
+        // SAFETY: the user vouches for the library, this is a round's process, and each
+        // function has the type that `contend.h` gives it.
         unsafe {
-            let loaded = libloading::Library::new(&plugin.path);
-            let library = Box::leak(Box::new(
-                loaded.unwrap_or_else(|error| panic!("cannot load it: {error:?}")),
-            ));
-            let size = |name: &str| {
-                library.get::<unsafe extern "C" fn() -> usize>(name).map_or(0, |size| size())
+            let library = Library::load(context.plugin().expect("a plugin has its library"));
+            let size = |name| within_limit(library.optional::<Size>(name).map_or(0, |size| size()));
+            let mode = |[acquire, release]: [&str; 2], attempt| {
+                let (acquire, release) =
+                    library.optional(acquire).zip(library.optional(release))?;
+                Some(Mode { acquire, release, attempt: library.optional(attempt) })
             };
-            let calls = |names: [&str; 2]| {
-                Some([*library.get::<Call>(names[0]).ok()?, *library.get::<Call>(names[1]).ok()?])
-            };
-            let [lock_size, init, acquire, release] = REQUIRED;
-            let (lock_bytes, node_bytes) = (size(lock_size), size(NODE_SIZE));
-            assert!(
-                lock_bytes.max(node_bytes) <= MOST_BYTES,
-                "a lock or a node may be at most 64 MiB"
-            );
-            let exclusive = calls([acquire, release]).expect("it was inspected");
-            let init = *library.get(init).expect("it was inspected");
-            Library {
-                lock_bytes,
-                node_bytes,
-                init,
+            let [lock_size, init, acquire, release] = LOCK;
+            let exclusive = mode([acquire, release], TRY).expect("it was inspected");
+            LockFunctions {
+                lock_bytes: size(lock_size),
+                node_bytes: size(NODE_SIZE),
+                init: library.required(init),
+                init_node: library.optional(NODE_INIT),
                 exclusive,
-                shared: calls(SHARED).unwrap_or(exclusive),
+                shared: mode(SHARED, TRY_SHARED).unwrap_or(exclusive),
             }
         }
     }
@@ -63,8 +61,8 @@ impl Library {
 
 /// One of a library's locks.
 pub struct Plugin {
-    exclusive: [Call; 2],
-    shared: [Call; 2],
+    exclusive: Mode,
+    shared: Mode,
     lock: *mut u8,
     /// The queue node of each thread.
     nodes: Vec<*mut u8>,
@@ -84,10 +82,7 @@ impl Plugin {
         About { name: "", summary: "your own, from a shared library", guarantees: &[] };
 
     fn build(context: &Context) -> Self {
-        // SAFETY: the user vouches for the library, and this is a round's process.
-        let library = context.common(|| unsafe {
-            Library::load(context.plugin().expect("a plugin has its library"))
-        });
+        let library = context.common(|| LockFunctions::load(context));
         let offset = library.lock_bytes.next_multiple_of(align_of::<Datum<Word>>());
         let room = if context.is_inline() { size_of::<Datum<Word>>() } else { 0 };
         let lock = context.zeroed("plugin's lock", offset + room, None).as_ptr();
@@ -99,27 +94,38 @@ impl Plugin {
         });
         let node =
             |thread| context.zeroed("plugin's node", library.node_bytes, Some(thread)).as_ptr();
-        let nodes = (0..context.threads).map(node).collect();
+        let nodes: Vec<_> = (0..context.threads).map(node).collect();
         // SAFETY: the memory is as `contend.h` promises.
         unsafe { (library.init)(lock) };
+        if let Some(init_node) = library.init_node {
+            for (thread, (&node, cpu)) in (0..).zip(nodes.iter().zip(context.cpus)) {
+                let (numa_node, threads) = (cpu.node.unwrap_or(0) as c_uint, nodes.len() as c_uint);
+                // SAFETY: as above, and the lock is initialised.
+                unsafe { init_node(lock, node, thread, numa_node, threads) };
+            }
+        }
         Plugin { exclusive: library.exclusive, shared: library.shared, lock, nodes, data }
     }
 
-    /// There is no way to try the lock, so if `marked`, all of acquiring counts as waiting.
+    /// If a wait is to be `marked` and the lock has no try function, all of acquiring counts as one.
     #[inline(always)]
     fn hold<R>(
         &self,
-        [acquire, release]: [Call; 2],
+        Mode { acquire, release, attempt }: Mode,
         thread: usize,
         marked: bool,
         section: impl FnOnce() -> R,
     ) -> R {
         let (lock, node) = (self.lock, self.nodes[thread]);
-        if marked && self.nodes.len() > 1 {
-            Native::contended();
-        }
         // SAFETY: the lock is initialised, and the node is this thread's for it.
-        unsafe { acquire(lock, node) };
+        unsafe {
+            if !marked || self.nodes.len() == 1 {
+                acquire(lock, node);
+            } else if attempt.is_none_or(|attempt| attempt(lock, node) == 0) {
+                Native::contended();
+                acquire(lock, node);
+            }
+        }
         let result = section();
         // SAFETY: this thread holds it.
         unsafe { release(lock, node) };
@@ -181,6 +187,10 @@ impl RwLock for Plugin {
 
     fn inline_data(&self) -> Option<&'static Datum<Word>> {
         self.data
+    }
+
+    fn marks_every_read(&self) -> bool {
+        self.shared.attempt.is_none()
     }
 
     holding! {

@@ -70,6 +70,11 @@ pub trait RwLock: Fields + Send + Sync + 'static {
         self.write(handle, section)
     }
 
+    /// Whether [`Self::read_marked`] cannot tell if it waits, and so marks all of acquiring as a wait.
+    fn marks_every_read(&self) -> bool {
+        false
+    }
+
     /// The first of its data, for a lock that lies elsewhere than `self` and has that beside it.
     #[inline(always)]
     fn inline_data(&self) -> Option<&'static Datum<<Self::Memory as Memory>::Cell>> {

@@ -49,6 +49,11 @@ pub trait Store: Copy + Send + Sync + 'static {
         section: impl FnOnce(Data<Self>) + Send,
     );
 
+    /// Whether a read marks all of acquiring as a wait, as in [`RwLock::marks_every_read`].
+    fn marks_every_read(self) -> bool {
+        false
+    }
+
     /// The first line's count, once no thread is using it.
     fn writes(self) -> u64;
 
@@ -113,6 +118,10 @@ impl<L: RwLock> Store for Under<L> {
             true => self.lock.write_marked(handle, || section(self.data)),
             false => self.lock.write(handle, || section(self.data)),
         }
+    }
+
+    fn marks_every_read(self) -> bool {
+        self.lock.marks_every_read()
     }
 
     fn writes(self) -> u64 {

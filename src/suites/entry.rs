@@ -24,6 +24,7 @@ pub trait Entry: Workload {
             helper: Self::HELPER,
             foreign: false,
             plugin: None,
+            caveat: None,
             knobs: Self::knobs(),
             tuning: Tuning::default(),
             bytes: Self::bytes,

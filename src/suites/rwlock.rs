@@ -9,7 +9,8 @@ use crate::memory::{Cell, Context, Data, Datum, Line};
 use crate::plugin::Plugin;
 use crate::rwlock::store::{Store, Under};
 use contend_harness::{
-    Contender, Done, Knob, Pace, Params, Probe, Role, Setup, Suite, Work, Workload, instantiate,
+    Contender, Done, Knob, Pace, Params, Probe, Role, Setup, Suite, WaitSamples, Work, Workload,
+    instantiate,
 };
 
 pub fn suite(contenders: Vec<Contender>) -> Suite {
@@ -43,6 +44,8 @@ pub struct Worker<S: Store> {
     mix: ReadMix,
     /// Not zero once a read has seen half a write.
     torn: u64,
+    /// The first line's count at the thread's last read in a sampled slice.
+    last_seen: u64,
     handle: S::Handle,
 }
 
@@ -83,6 +86,7 @@ impl<S: Store> Workload for Load<S> {
             lines: setup.params.count("lines"),
             mix: ReadMix::new(setup),
             torn: 0,
+            last_seen: 0,
             handle: S::handle(&Context::new(setup), index),
         }
     }
@@ -96,7 +100,8 @@ impl<S: Store> Workload for Load<S> {
         probe.request();
         match role {
             Role::Reader => {
-                worker.torn |= store.read(
+                let before = (P::SAMPLED && store.marks_every_read()).then(WaitSamples::now);
+                let (torn, seen) = store.read(
                     &mut worker.handle,
                     P::SAMPLED,
                     #[inline(always)]
@@ -109,10 +114,17 @@ impl<S: Store> Workload for Load<S> {
                                 differs | (line.0.writes.get() ^ (seen / 2))
                             });
                             P::run(hold);
-                            differs | (seen & 1) | (first.writes.get() ^ seen)
+                            (differs | (seen & 1) | (first.writes.get() ^ seen), seen)
                         })
                     },
-                )
+                );
+                worker.torn |= torn;
+                // A reader waits only for a writer, who then writes before the reader gets in.
+                if let Some(before) = before
+                    && std::mem::replace(&mut worker.last_seen, seen) == seen
+                {
+                    before.unmark_since();
+                }
             }
             Role::Writer => store.write(&mut worker.handle, P::SAMPLED, |data| {
                 let (first, rest) = split::<P, _>(data);

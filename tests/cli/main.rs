@@ -41,6 +41,13 @@ fn json(command: &mut Command) -> Value {
     serde_json::from_slice(&succeed(command.arg("--json")).stdout).unwrap()
 }
 
+/// The message with which `contend` refuses `words` as bad input.
+fn refusal(dir: &Path, words: &str) -> String {
+    let output = contend(dir, words).output().unwrap();
+    assert_eq!(output.status.code(), Some(2), "{words}: {}", text(&output.stderr));
+    text(&output.stderr)
+}
+
 fn saved(dir: &Path) -> Option<Value> {
     Some(serde_json::from_slice(&std::fs::read(dir.join("results.json")).ok()?).unwrap())
 }

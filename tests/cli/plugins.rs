@@ -4,43 +4,30 @@ use super::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// Compiles the file `source` into the library `name`, with `flags`.
+fn compile(dir: &Path, source: &str, name: &str, flags: &[&str]) {
+    let usual = ["-O2", "-shared", "-fPIC", "-I", &format!("{ROOT}/include"), "-I", ROOT];
+    succeed(Command::new("cc").current_dir(dir).args(usual).args([source, "-o", name]).args(flags));
+}
+
 /// Builds one of the examples as `name`, with `flags`.
 pub fn build(dir: &Path, example: &str, name: &str, flags: &[&str]) {
-    let source = format!("{ROOT}/examples/plugins/{example}.c");
-    succeed(
-        Command::new("cc")
-            .current_dir(dir)
-            .args([
-                "-O2",
-                "-Wall",
-                "-Werror",
-                "-shared",
-                "-fPIC",
-                "-I",
-                &format!("{ROOT}/include"),
-                &source,
-                "-o",
-                name,
-            ])
-            .args(flags),
-    );
+    let strict = ["-Wall", "-Wextra", "-Werror"];
+    compile(dir, &format!("{ROOT}/examples/plugins/{example}.c"), name, &[&strict, flags].concat());
+}
+
+/// Builds the C in `source` as `name`.
+pub fn build_source(dir: &Path, source: &str, name: &str, flags: &[&str]) {
+    std::fs::write(dir.join("source.c"), source).unwrap();
+    compile(dir, "source.c", name, flags);
 }
 
 /// Builds the spinning example with the function `replaced` given this `body`.
 fn build_faulty(dir: &Path, name: &str, replaced: &str, body: &str) {
     let source = format!(
-        "#define {replaced} original\n#include \"{ROOT}/examples/plugins/spin.c\"\n#undef {replaced}\nvoid {replaced}(void *lock, void *node) {{ {body} }}"
+        "#define {replaced} original\n#include \"examples/plugins/spin.c\"\n#undef {replaced}\nvoid {replaced}(void *lock, void *node) {{ {body} }}"
     );
-    std::fs::write(dir.join("faulty.c"), source).unwrap();
-    succeed(Command::new("cc").current_dir(dir).args([
-        "-shared",
-        "-fPIC",
-        "-I",
-        &format!("{ROOT}/include"),
-        "faulty.c",
-        "-o",
-        name,
-    ]));
+    build_source(dir, &source, name, &[]);
 }
 
 #[test]
@@ -100,11 +87,52 @@ fn what_is_no_plugin_is_refused_by_name() {
         ("gone.so", "'gone.so'"),
         ("mcs.so", "already"),
     ] {
-        let output = contend(dir.path(), &format!("run mutex --plugin {file}")).output().unwrap();
-        assert!(
-            output.status.code() == Some(2) && text(&output.stderr).contains(cause),
-            "{}",
-            text(&output.stderr)
-        );
+        let message = refusal(dir.path(), &format!("run mutex --plugin {file}"));
+        assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn a_function_that_is_out_of_reach_is_refused_with_the_hint() {
+    let dir = scratch();
+    // The assembler's label gives a function the name that a C++ compiler would.
+    let mangled = "#include <stddef.h>\n#define contend_node_size unused\n#include \"examples/plugins/spin.c\"\n\
+        size_t size(void) __asm__(\"_Z17contend_node_sizev\"); size_t size(void) { return 8; }";
+    build_source(dir.path(), mangled, "mangled.so", &[]);
+    build_source(
+        dir.path(),
+        "void contend_lock_init(void *lock) {}",
+        "hidden.so",
+        &["-fvisibility=hidden"],
+    );
+    for (file, hint) in [
+        ("mangled.so", "contend_node_size under a C++ name"),
+        ("hidden.so", "hides contend_lock_init"),
+    ] {
+        let message = refusal(dir.path(), &format!("run mutex --plugin {file}"));
+        assert!(message.contains(hint), "{message}");
+    }
+    build(dir.path(), "spin", "visible.so", &["-fvisibility=hidden"]);
+    succeed(&mut contend(dir.path(), "run mutex --plugin visible.so --dry-run"));
+}
+
+#[test]
+fn a_reader_with_no_writer_to_wait_for_is_not_spinning() {
+    let dir = scratch();
+    build(dir.path(), "spin", "mine.so", &[]);
+    let words = "run rwlock/mine --plugin mine.so --threads 2 --set reads=100 --hold 0 --think 0 --rounds 1 --time 300ms";
+    let run = json(&mut contend(dir.path(), words));
+    let shares = &results(&run)[0]["cpu_share"];
+    assert!(shares["spin"] == 0.0 && shares["other"].as_f64().unwrap() > 0.0, "{shares}");
+    assert!(run["warnings"].to_string().contains("lacks a try function"));
+}
+
+#[test]
+fn a_lock_that_needs_its_nodes_initialised_and_is_tried_first_excludes() {
+    let dir = scratch();
+    build(dir.path(), "numa_ticket", "numa.so", &[]);
+    let words = "run mutex/numa --plugin numa.so --threads 2 --set locks=2 --set layout=apart,inline --hold 0 --think 0 --rounds 1 --time 100ms";
+    let run = json(&mut contend(dir.path(), words));
+    assert!(results(&run).len() == 2 && !run["warnings"].to_string().contains("try function"));
+    assert!(results(&run).iter().all(|one| one["status"] == "ok"));
 }

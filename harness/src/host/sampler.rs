@@ -34,6 +34,30 @@ extern "C" fn on_signal(_: libc::c_int, _: *mut libc::siginfo_t, context: *mut l
     }
 }
 
+/// How many samples had found the calling thread waiting, at some moment.
+pub struct WaitSamples(u64);
+
+// Relaxed throughout: as in the handler.
+impl WaitSamples {
+    /// The calling thread's count at present.
+    #[inline]
+    pub fn now() -> Self {
+        WaitSamples(SAMPLES.with(|samples| samples[Activity::Waiting as usize].load(Relaxed)))
+    }
+
+    /// Counts the samples since that moment as the lock's own path: there was nobody to wait for.
+    #[inline]
+    pub fn unmark_since(self) {
+        let since = Self::now().0 - self.0;
+        if since > 0 {
+            SAMPLES.with(|samples| {
+                samples[Activity::Waiting as usize].fetch_sub(since, Relaxed);
+                samples[Activity::Locking as usize].fetch_add(since, Relaxed);
+            });
+        }
+    }
+}
+
 /// Whether the signal was waiting for a system call to end, or has interrupted one.
 #[cfg(target_arch = "x86_64")]
 fn in_system_call(context: &libc::ucontext_t) -> Option<bool> {

@@ -104,6 +104,8 @@ pub struct Contender {
     pub foreign: bool,
     /// The library that it is loaded from. It then joins any selection from its suite.
     pub plugin: Option<Plugin>,
+    /// A sentence to read before trusting its figures.
+    pub caveat: Option<String>,
     /// The constants that `--tune` can set.
     pub knobs: Vec<Knob>,
     /// The knobs that are set, if it is a variant. It then joins any selection from its suite.

@@ -52,7 +52,7 @@ pub struct Plan<'a> {
     /// The seed of all orders and random choices.
     pub seed: u64,
     pub(crate) events: Vec<Event>,
-    /// What the suites have to say of their parameters.
+    /// What the suites have to say of their parameters and contenders.
     pub(crate) caveats: Vec<String>,
 }
 
@@ -64,6 +64,7 @@ impl<'a> Plan<'a> {
         let (mut points, mut caveats) = (Vec::new(), Vec::new());
         for selection in select::select(catalog, request)? {
             let Selection { suite, entrants, cases } = &selection;
+            caveats.extend(entrants.iter().filter_map(|entrant| entrant.contender.caveat.clone()));
             let request = &narrowed(request, suite, cpus.len());
             let budget = suite.budget_seconds * sweep::budget_scale(cpus.len());
             let cpu_choices = sweep::cpu_choices(&cpus, request, budget, |cpu_choice| {

@@ -106,8 +106,10 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
     let suites = distinct(chosen.iter().map(|pick| pick.suite));
     let has_plugin =
         |suite: &Suite| suite.contenders.iter().any(|contender| contender.plugin.is_some());
-    if catalog.iter().any(has_plugin) && !suites.iter().any(|&index| has_plugin(&catalog[index])) {
-        refuse!("--plugin adds nothing to the selected suites; select mutex");
+    if let Some(suite) = catalog.iter().find(|suite| has_plugin(suite))
+        && !suites.iter().any(|&index| has_plugin(&catalog[index]))
+    {
+        refuse!("--plugin adds nothing to the selected suites; select {}", suite.name);
     }
     let unselected = (0..catalog.len()).filter(|index| !suites.contains(index));
     for suite in unselected.map(|index| &catalog[index]) {

@@ -14,6 +14,7 @@ pub(crate) fn catalog() -> Vec<Suite> {
         helper: name == "c",
         foreign: false,
         plugin: None,
+        caveat: None,
         knobs: Vec::new(),
         tuning: Default::default(),
         bytes: |params, _| params.count("size") as u64,

@@ -1,0 +1,50 @@
+//! A user's shared library, once a round's process has loaded it. A panic here fails the
+//! contender, with its message.
+
+use contend_harness::{Plugin, fingerprint};
+
+/// The most memory that a plugin may ask for, for one lock, node, counter, protocol or section.
+const MOST_BYTES: usize = 64 << 20;
+
+/// A library that stays loaded until the process ends.
+#[derive(Clone, Copy)]
+pub(super) struct Library(&'static libloading::Library);
+
+impl Library {
+    /// # Safety
+    /// The library must keep to `contend.h`. If it does not, only this round's process suffers.
+    pub unsafe fn load(plugin: &Plugin) -> Self {
+        let unchanged = std::fs::read(&plugin.path)
+            .is_ok_and(|bytes| fingerprint(&bytes) == plugin.fingerprint);
+        assert!(unchanged, "the library changed during the run");
+        // SAFETY: by the caller's promise.
+        let loaded = unsafe { libloading::Library::new(&plugin.path) };
+        Library(Box::leak(Box::new(
+            loaded.unwrap_or_else(|error| panic!("cannot load it: {error:?}")),
+        )))
+    }
+
+    /// The function called `name`, if the library has it.
+    ///
+    /// # Safety
+    /// `F` must be the type that `contend.h` gives that function.
+    pub unsafe fn optional<F: Copy>(self, name: &str) -> Option<F> {
+        // SAFETY: by the caller's promise; and the library is never unloaded.
+        unsafe { self.0.get::<F>(name) }.ok().map(|function| *function)
+    }
+
+    /// The function called `name`, which inspection found.
+    ///
+    /// # Safety
+    /// As for [`Self::optional`].
+    pub unsafe fn required<F: Copy>(self, name: &str) -> F {
+        // SAFETY: by the caller's promise.
+        unsafe { self.optional(name) }.expect("it was inspected")
+    }
+}
+
+/// The `bytes` that a plugin has asked for, if they are within the limit.
+pub(super) fn within_limit(bytes: usize) -> usize {
+    assert!(bytes <= MOST_BYTES, "a plugin may ask for at most 64 MiB in one piece");
+    bytes
+}
