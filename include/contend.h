@@ -1,5 +1,6 @@
 /*
- * The interface of a contend plugin: a shared library with your own lock.
+ * The interface of a contend plugin: a shared library with your own lock, counter or commit
+ * protocol. It exports the functions of one or more of the parts below.
  *
  *   cc -O2 -shared -fPIC mine.c -o mine.so
  *   contend run mutex --plugin mine.so          adds mutex/mine
@@ -7,8 +8,8 @@
  * It is loaded only in the child processes that measure, afresh for each round. A lock
  * that fails to exclude, crashes or hangs is marked, and the others are still measured.
  *
- * Memory for locks and nodes is zeroed, starts on a cache line, shares no line with
- * anything else, and is never moved or freed. Each may be up to 64 MiB. A thread holds one
+ * Memory that a plugin asks for is zeroed, starts on a cache line, shares no line with
+ * anything else, and is never moved or freed. Each piece may be up to 64 MiB. A thread holds one
  * lock at a time, and releases what it acquired, with the same node. Only with
  * `--set layout=inline` does the protected data follow a lock, on the same line if it fits.
  *
@@ -18,6 +19,7 @@
 #define CONTEND_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -25,6 +27,8 @@ extern "C" {
 
 /* These stay visible under -fvisibility=hidden. */
 #pragma GCC visibility push(default)
+
+/* ---- A lock, for the mutex suite ---- */
 
 /* The bytes that one lock needs. */
 size_t contend_lock_size(void);
@@ -56,6 +60,47 @@ void contend_node_init(void *lock, void *node, unsigned thread, unsigned numa_no
  */
 int contend_lock_try_acquire(void *lock, void *node);
 int contend_lock_try_acquire_shared(void *lock, void *node);
+
+/* ---- A counter, for the counter suite ---- */
+
+/* The bytes that a counter for so many threads needs. */
+size_t contend_counter_size(unsigned threads);
+
+/* Called once, before any thread uses it. The count starts at zero. */
+void contend_counter_init(void *counter, unsigned threads);
+
+/* Adds one. `thread` is the caller's own number, from 0 to `threads` - 1. */
+void contend_counter_increment(void *counter, unsigned thread);
+
+/* Returns the count. Any thread may call it, at any time. */
+uint64_t contend_counter_read(void *counter);
+
+/* Optional: the most finished increments that a read may miss. Without it, reads must be exact. */
+uint64_t contend_counter_slack(unsigned threads);
+
+/* ---- A commit protocol, for the commit suite ---- */
+
+/* A write-ahead log, whose positions count from 1. Pass each function the log itself. */
+struct contend_log {
+	/* Adds a commit record, and returns its position. Any thread may, at any time. */
+	uint64_t (*append)(const struct contend_log *log);
+	/* Returns the position of the last record. */
+	uint64_t (*end)(const struct contend_log *log);
+	/* Makes every record up to `upto` durable. Only one thread may flush at a time. */
+	void (*flush)(const struct contend_log *log, uint64_t upto);
+};
+
+/* The bytes that so many threads need to share. */
+size_t contend_commit_size(unsigned threads);
+
+/* Called once, before any thread commits. */
+void contend_commit_init(void *protocol, unsigned threads);
+
+/*
+ * Has one record appended, by any thread, and returns its position once it is durable.
+ * `log` is for the calling thread alone, and lasts until this returns.
+ */
+uint64_t contend_commit(void *protocol, unsigned thread, const struct contend_log *log);
 
 #pragma GCC visibility pop
 

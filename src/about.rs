@@ -11,6 +11,13 @@ pub struct About {
     pub guarantees: &'static [Guarantee],
 }
 
+impl About {
+    /// The entry of what a program adds through the library, which brings its own name.
+    pub const ADDED: About = About { name: "", summary: "added by this program", guarantees: &[] };
+    /// The entry of what a shared library adds, which is named after its file.
+    pub const PLUGIN: About = About { summary: "your own, from a shared library", ..Self::ADDED };
+}
+
 /// A promise that an algorithm makes. A thread *waits* from its first spin or sleep.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Guarantee {

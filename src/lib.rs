@@ -1,7 +1,7 @@
 //! Lock-contention microbenchmarks that say which lock wins, and how surely.
 //!
 //! Most people want the `contend` command; see the README. The library lets a program
-//! be that command with locks of its own added:
+//! be that command with locks, counters or commit protocols of its own added:
 //!
 //! ```no_run
 //! #[derive(Default)]
@@ -37,8 +37,11 @@ mod rwlock;
 mod suites;
 mod wait_stats;
 
+pub use commit::user::{Commit, Log};
+pub use counter::user::Counter;
 pub use mutex::user::Lock;
 pub use program::Program;
+pub use rwlock::user::RwLock;
 
 /// For this package's own benchmarks. Not an interface.
 #[doc(hidden)]

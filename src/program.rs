@@ -1,14 +1,14 @@
-//! The command line as a value, to which a program can add locks.
+//! The command line as a value, to which a program can add contenders.
 
-use crate::mutex::user::Lock;
-use crate::{cli, suites};
-use contend_harness::{Contender, ROUND_ARGUMENT, Suite, serve_round};
+use crate::suites::{self, Added, suite_named};
+use crate::{Commit, Counter, Lock, RwLock, cli};
+use contend_harness::{ROUND_ARGUMENT, Suite, serve_round};
 use std::process::ExitCode;
 
 /// The `contend` command, with the built-in contenders and any that are added.
 #[derive(Default)]
 pub struct Program {
-    mutexes: Vec<Contender>,
+    added: Vec<Added>,
 }
 
 impl Program {
@@ -22,14 +22,32 @@ impl Program {
     /// The name must be new, and made of letters, digits, `-`, `_` and `.`;
     /// [`Self::main`] refuses any other.
     pub fn mutex<L: Lock>(mut self, name: &str) -> Self {
-        self.mutexes.push(suites::user_mutex::<L>(name));
+        self.added.push(Added::mutex::<L>(name));
+        self
+    }
+
+    /// Adds `L` to the `rwlock` suite's default selection, as `rwlock/NAME`. Names are as for [`Self::mutex`].
+    pub fn rwlock<L: RwLock>(mut self, name: &str) -> Self {
+        self.added.push(Added::rwlock::<L>(name));
+        self
+    }
+
+    /// Adds `C` to the `counter` suite's default selection, as `counter/NAME`. Names are as for [`Self::mutex`].
+    pub fn counter<C: Counter>(mut self, name: &str) -> Self {
+        self.added.push(Added::counter::<C>(name));
+        self
+    }
+
+    /// Adds `P` to the `commit` suite's default selection, as `commit/NAME`. Names are as for [`Self::mutex`].
+    pub fn commit<P: Commit>(mut self, name: &str) -> Self {
+        self.added.push(Added::commit::<P>(name));
         self
     }
 
     /// Runs the command that the process's arguments give, and returns its exit status.
     ///
     /// Each round starts this executable again, so call this first thing in `main`,
-    /// and add the same locks every time.
+    /// and add the same things every time.
     pub fn main(self) -> ExitCode {
         let catalog = match self.catalog() {
             Ok(catalog) => catalog,
@@ -43,8 +61,9 @@ impl Program {
 
     fn catalog(self) -> contend_harness::Result<Vec<Suite>> {
         let mut catalog = suites::catalog();
-        let suite = catalog.iter_mut().find(|suite| suite.name == "mutex").expect("it is built in");
-        self.mutexes.into_iter().try_for_each(|contender| suite.add(contender))?;
+        for Added { suite, contender } in self.added {
+            suite_named(&mut catalog, suite).add(contender)?;
+        }
         Ok(catalog)
     }
 }

@@ -1,9 +1,9 @@
-//! Faulty locks are caught and marked, and the other contenders still get their figures.
+//! Faulty locks, counters and commit protocols are caught and marked, and the other contenders still get their figures.
 //!
-//! This test is itself a `contend` with those locks added: it starts itself again with
+//! This test is itself a `contend` with those added: it starts itself again with
 //! `BE_CONTEND` set.
 
-use contend::{Lock, Program};
+use contend::{Commit, Counter, Lock, Log, Program, RwLock};
 use libtest_mimic::{Arguments, Trial};
 use serde_json::Value;
 use std::process::{Command, ExitCode};
@@ -19,6 +19,40 @@ struct Open;
 impl Lock for Open {
     fn with<R>(&self, section: impl FnOnce() -> R) -> R {
         section()
+    }
+}
+
+impl RwLock for Open {
+    fn read<R>(&self, section: impl FnOnce() -> R) -> R {
+        section()
+    }
+
+    fn write<R>(&self, section: impl FnOnce() -> R) -> R {
+        section()
+    }
+}
+
+/// Counts nothing.
+impl Counter for Open {
+    fn new(_: usize) -> Self {
+        Open
+    }
+
+    fn increment(&self, _: usize) {}
+
+    fn read(&self) -> u64 {
+        0
+    }
+}
+
+/// Never flushes.
+impl Commit for Open {
+    fn new(_: usize) -> Self {
+        Open
+    }
+
+    fn commit(&self, _: usize, log: &Log) -> u64 {
+        log.append()
     }
 }
 
@@ -91,13 +125,22 @@ fn main() -> ExitCode {
     if std::env::var_os(BE_CONTEND).is_some() {
         return Program::new()
             .mutex::<Open>("open")
+            .rwlock::<Open>("open")
+            .counter::<Open>("open")
+            .commit::<Open>("open")
             .mutex::<Faulty<'c'>>("crashes")
             .mutex::<Faulty<'p'>>("panics")
             .mutex::<Faulty<'d'>>("deadlocks")
             .main();
     }
-    let tests: [(&str, fn()); 5] = [
+    let tests: [(&str, fn()); 6] = [
         ("a_lock_that_does_not_exclude", || drop(caught("open", "failed", "lost updates"))),
+        ("each_other_kind_of_contender_is_checked", || {
+            let (results, _) = run("rwlock/open counter/open commit/open --set reads=0");
+            assert_marked(&results[0], "failed", "lost updates");
+            assert_marked(&results[1], "failed", "lost updates");
+            assert_marked(&results[2], "failed", "before its flush");
+        }),
         ("a_lock_that_crashes", || drop(caught("crashes", "failed", "SIGABRT"))),
         ("a_lock_that_deadlocks", || drop(caught("deadlocks", "stalled", "no progress"))),
         ("a_panic_is_reported_as_text", || {

@@ -77,7 +77,7 @@ pub struct Options {
     #[arg(long)]
     quick: bool,
 
-    /// A shared library with your own lock, as contend.h describes
+    /// A shared library with your own lock, counter or commit protocol, as contend.h describes
     #[arg(long, value_name = "FILE.so")]
     plugin: Vec<PathBuf>,
 

@@ -8,6 +8,7 @@ pub mod pg_wal;
 pub mod pipelined;
 pub mod queue_leader;
 pub mod serial;
+pub mod user;
 
 use crate::about::{About, Guarantee};
 use crate::memory::{Context, Fields, Memory};

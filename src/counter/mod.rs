@@ -10,6 +10,7 @@ pub mod per_cpu;
 pub mod per_node;
 pub mod sharded;
 pub mod thread_local;
+pub mod user;
 
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
@@ -50,8 +51,13 @@ pub trait Counter: Fields + Send + Sync + 'static {
         0
     }
 
-    /// The exact count, once no thread is using it.
+    /// The count, once no thread is using it.
     fn total(&self) -> u64;
+
+    /// The most increments that [`Self::total`] may miss. A user's counter has only its reads to show.
+    fn total_slack(&self) -> u64 {
+        0
+    }
 
     /// For a counter under a lock: adds `amount` and reads the count, in a critical section that
     /// `observe` is given to run. Other counters do nothing.

@@ -23,7 +23,7 @@ impl<L: Lock> Mutex for User<L> {
     /// Whether there are other threads to wait for.
     type Handle = bool;
 
-    const ABOUT: About = About { name: "", summary: "added by this program", guarantees: &[] };
+    const ABOUT: About = About::ADDED;
 
     fn new(_: &Context) -> Self {
         User(L::default())

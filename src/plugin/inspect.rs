@@ -1,6 +1,6 @@
 //! Checks a library by reading it, so that none of its code runs in the parent.
 
-use super::symbols::{self, LOCK, SHARED, TRY, TRY_SHARED};
+use super::symbols::{self, COMMIT, COUNTER, LOCK, SHARED, TRY, TRY_SHARED};
 use contend_harness::{Error, Plugin, Result, fingerprint};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
 use std::collections::HashSet;
@@ -16,6 +16,10 @@ pub enum Offer {
     Mutex { tries: bool },
     /// A reader-writer lock, which has both try functions or not.
     RwLock { tries: bool },
+    /// A counter.
+    Counter,
+    /// A commit protocol.
+    Commit,
 }
 
 /// A shared library for this host, whose functions are exported properly.
@@ -125,6 +129,8 @@ impl Inspected {
         if self.has_all_or_none(&LOCK)? {
             offers.push(Offer::Mutex { tries });
         }
+        offers.extend(self.has_all_or_none(&COUNTER)?.then_some(Offer::Counter));
+        offers.extend(self.has_all_or_none(&COMMIT)?.then_some(Offer::Commit));
         if offers.is_empty() {
             self.require(&LOCK)?;
         }

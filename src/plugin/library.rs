@@ -1,6 +1,7 @@
 //! A user's shared library, once a round's process has loaded it. A panic here fails the
 //! contender, with its message.
 
+use crate::memory::Context;
 use contend_harness::{Plugin, fingerprint};
 
 /// The most memory that a plugin may ask for, for one lock, node, counter, protocol or section.
@@ -22,6 +23,15 @@ impl Library {
         Library(Box::leak(Box::new(
             loaded.unwrap_or_else(|error| panic!("cannot load it: {error:?}")),
         )))
+    }
+
+    /// The library of the contender that `context` is for.
+    ///
+    /// # Safety
+    /// As for [`Self::load`].
+    pub unsafe fn of(context: &Context) -> Self {
+        // SAFETY: by the caller's promise.
+        unsafe { Self::load(context.plugin().expect("a plugin has its library")) }
     }
 
     /// The function called `name`, if the library has it.

@@ -38,7 +38,7 @@ impl LockFunctions {
         // SAFETY: the user vouches for the library, this is a round's process, and each
         // function has the type that `contend.h` gives it.
         unsafe {
-            let library = Library::load(context.plugin().expect("a plugin has its library"));
+            let library = Library::of(context);
             let size = |name| within_limit(library.optional::<Size>(name).map_or(0, |size| size()));
             let mode = |[acquire, release]: [&str; 2], attempt| {
                 let (acquire, release) =
@@ -78,9 +78,6 @@ unsafe impl Sync for Plugin {}
 impl Fields for Plugin {}
 
 impl Plugin {
-    const ENTRY: About =
-        About { name: "", summary: "your own, from a shared library", guarantees: &[] };
-
     fn build(context: &Context) -> Self {
         let library = context.common(|| LockFunctions::load(context));
         let offset = library.lock_bytes.next_multiple_of(align_of::<Datum<Word>>());
@@ -147,7 +144,7 @@ impl Mutex for Plugin {
     type Memory = Native;
     type Handle = usize;
 
-    const ABOUT: About = Self::ENTRY;
+    const ABOUT: About = About::PLUGIN;
 
     fn lines_allocated(threads: usize) -> usize {
         2 * threads + 1
@@ -175,7 +172,7 @@ impl RwLock for Plugin {
     type Memory = Native;
     type Handle = usize;
 
-    const ABOUT: About = Self::ENTRY;
+    const ABOUT: About = About::PLUGIN;
 
     fn new(context: &Context) -> Self {
         Self::build(context)

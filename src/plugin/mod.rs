@@ -1,9 +1,13 @@
-//! A user's lock in a shared library, with the interface of `include/contend.h`.
+//! A user's code in a shared library, with the interface of `include/contend.h`.
 
+mod commit;
+mod counter;
 mod inspect;
 mod library;
 mod lock;
 mod symbols;
 
+pub use commit::CommitPlugin;
+pub use counter::CounterPlugin;
 pub use inspect::{Inspected, Offer};
 pub use lock::{Plugin, call_cost_ns};

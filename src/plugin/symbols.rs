@@ -7,8 +7,19 @@ pub(super) const NODE_SIZE: &str = "contend_node_size";
 pub(super) const NODE_INIT: &str = "contend_node_init";
 pub(super) const TRY: &str = "contend_lock_try_acquire";
 pub(super) const TRY_SHARED: &str = "contend_lock_try_acquire_shared";
+pub(super) const COUNTER: [&str; 4] = [
+    "contend_counter_size",
+    "contend_counter_init",
+    "contend_counter_increment",
+    "contend_counter_read",
+];
+pub(super) const COUNTER_SLACK: &str = "contend_counter_slack";
+pub(super) const COMMIT: [&str; 3] =
+    ["contend_commit_size", "contend_commit_init", "contend_commit"];
 
 /// Every name that a plugin may export.
 pub(super) fn all() -> impl Iterator<Item = &'static str> {
-    [&LOCK[..], &SHARED, &[NODE_SIZE, NODE_INIT, TRY, TRY_SHARED]].concat().into_iter()
+    [&LOCK[..], &SHARED, &COUNTER, &COMMIT, &[NODE_SIZE, NODE_INIT, TRY, TRY_SHARED, COUNTER_SLACK]]
+        .concat()
+        .into_iter()
 }

@@ -14,6 +14,7 @@ pub mod seqlock;
 pub mod standard;
 pub mod store;
 pub mod task_fair;
+pub mod user;
 pub mod writer_preferring;
 
 use crate::about::About;

@@ -1,9 +1,8 @@
-//! Contenders that a user adds: plugins, and locks written in Rust.
+//! Contenders that a user adds: plugins, and those written in Rust.
 
 use super::entry::Entry;
-use super::{mutex, rwlock};
-use crate::mutex::user::{Lock, User};
-use crate::plugin::{Inspected, Offer, Plugin};
+use super::{commit, counter, mutex, rwlock};
+use crate::plugin::{CommitPlugin, CounterPlugin, Inspected, Offer, Plugin};
 use crate::rwlock::store::Under;
 use contend_harness::{Contender, Result, Suite};
 use std::path::PathBuf;
@@ -41,6 +40,8 @@ fn entries(offer: Offer) -> Vec<(&'static str, Contender)> {
     match offer {
         Offer::Mutex { .. } => vec![("mutex", mutex::Load::<Plugin>::contender(true))],
         Offer::RwLock { .. } => vec![("rwlock", rwlock::Load::<Under<Plugin>>::contender(true))],
+        Offer::Counter => vec![("counter", counter::Load::<CounterPlugin>::contender(true))],
+        Offer::Commit => vec![("commit", commit::Load::<CommitPlugin>::contender(true))],
     }
 }
 
@@ -49,7 +50,34 @@ pub fn suite_named<'a>(catalog: &'a mut [Suite], name: &str) -> &'a mut Suite {
     catalog.iter_mut().find(|suite| suite.name == name).expect("it is built in")
 }
 
-/// A user's lock as a default contender of the `mutex` suite.
-pub fn user_mutex<L: Lock>(name: &str) -> Contender {
-    Contender { name: name.into(), foreign: true, ..mutex::Load::<User<L>>::contender(true) }
+/// A contender that a program adds to a suite's default selection.
+pub struct Added {
+    /// The name of the suite.
+    pub suite: &'static str,
+    pub contender: Contender,
+}
+
+impl Added {
+    fn new<W: Entry>(suite: &'static str, name: &str) -> Self {
+        Added {
+            suite,
+            contender: Contender { name: name.into(), foreign: true, ..W::contender(true) },
+        }
+    }
+
+    pub fn mutex<L: crate::Lock>(name: &str) -> Self {
+        Self::new::<mutex::Load<crate::mutex::user::User<L>>>("mutex", name)
+    }
+
+    pub fn rwlock<L: crate::RwLock>(name: &str) -> Self {
+        Self::new::<rwlock::Load<Under<crate::rwlock::user::User<L>>>>("rwlock", name)
+    }
+
+    pub fn counter<C: crate::Counter>(name: &str) -> Self {
+        Self::new::<counter::Load<crate::counter::user::User<C>>>("counter", name)
+    }
+
+    pub fn commit<P: crate::Commit>(name: &str) -> Self {
+        Self::new::<commit::Load<crate::commit::user::User<P>>>("commit", name)
+    }
 }

@@ -8,9 +8,10 @@ use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::commit::{Log, Protocol, Settings};
 use crate::memory::Context;
+use crate::plugin::CommitPlugin;
 use contend_harness::{
     Contender, Done, HELD_ASLEEP_NS, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe,
-    Result, Role, Setup, Suite, Work, Workload,
+    Result, Role, Setup, Suite, Work, Workload, instantiate,
 };
 use std::time::Duration;
 
@@ -67,7 +68,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         pace,
         vet,
         budget_seconds: 34.0,
-        load: None,
+        load: Some(instantiate::<Load<CommitPlugin>>),
         replay: None,
     }
 }

@@ -7,9 +7,10 @@ use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::counter::Counter;
 use crate::memory::{Atomic, Context, Memory, fields};
+use crate::plugin::CounterPlugin;
 use contend_harness::{
     Contender, Done, Knob, LastHolder, Metric, Pace, Params, Per, Probe, Role, Setup, Suite, Work,
-    Workload,
+    Workload, instantiate,
 };
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -32,7 +33,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             setup_ns: 0.0,
         },
         budget_seconds: 16.0,
-        load: None,
+        load: Some(instantiate::<Load<CounterPlugin>>),
         replay: None,
     }
 }
@@ -164,7 +165,10 @@ impl<C: Counter> Workload for Load<C> {
 
     fn check(&self, workers: &[&Worker<C>], done: Done) -> Result<(), String> {
         let counter = &self.shared.counter;
-        no_lost_updates(counter.total(), done.writes)?;
+        let total = counter.total();
+        if total > done.writes || done.writes - total > counter.total_slack() {
+            no_lost_updates(total, done.writes)?;
+        }
         match workers
             .iter()
             .map(|worker| worker.most_missed)

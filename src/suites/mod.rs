@@ -25,5 +25,5 @@ mod tests;
 mod variant;
 mod wait_stats;
 
-pub use added::{user_mutex, with_plugins};
+pub use added::{Added, suite_named, with_plugins};
 pub use list::{catalog, model_of};
