@@ -1,4 +1,4 @@
-//! Locks in shared libraries.
+//! Locks, counters and commit protocols in shared libraries.
 
 use super::*;
 
@@ -22,12 +22,18 @@ pub fn build_source(dir: &Path, source: &str, name: &str, flags: &[&str]) {
     compile(dir, "source.c", name, flags);
 }
 
-/// Builds the spinning example with the function `replaced` given this `body`.
-fn build_faulty(dir: &Path, name: &str, replaced: &str, body: &str) {
+/// Builds an `example` as `name`, with its function `replaced` by the `definition`.
+fn build_changed(dir: &Path, example: &str, name: &str, replaced: &str, definition: &str) {
     let source = format!(
-        "#define {replaced} original\n#include \"examples/plugins/spin.c\"\n#undef {replaced}\nvoid {replaced}(void *lock, void *node) {{ {body} }}"
+        "#include <contend.h>\n#define {replaced} original\n#include \"examples/plugins/{example}.c\"\n#undef {replaced}\n{definition}"
     );
     build_source(dir, &source, name, &[]);
+}
+
+/// Builds the spinning example with the function `replaced` given this `body`.
+fn build_faulty(dir: &Path, name: &str, replaced: &str, body: &str) {
+    let definition = format!("void {replaced}(void *lock, void *node) {{ {body} }}");
+    build_changed(dir, "spin", name, replaced, &definition);
 }
 
 #[test]
@@ -135,4 +141,51 @@ fn a_lock_that_needs_its_nodes_initialised_and_is_tried_first_excludes() {
     let run = json(&mut contend(dir.path(), words));
     assert!(results(&run).len() == 2 && !run["warnings"].to_string().contains("try function"));
     assert!(results(&run).iter().all(|one| one["status"] == "ok"));
+}
+
+/// Runs `suite` with the plugins `names`, of which the first works. Gives why the others failed.
+fn failures(dir: &Path, suite: &str, names: &[&str]) -> Vec<String> {
+    let plugins: String = names.iter().map(|name| format!(" --plugin {name}.so")).collect();
+    let words = format!("run {suite}/{}{plugins} --threads 2 --rounds 1 --out .", names[0]);
+    assert_eq!(contend(dir, &words).output().unwrap().status.code(), Some(1));
+    let run = saved(dir).unwrap();
+    let (working, broken) = results(&run).split_first().unwrap();
+    assert!(
+        working["status"] == "ok" && broken.iter().all(|one| one["status"] == "failed"),
+        "{run}"
+    );
+    broken.iter().map(|one| one["reason"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn a_counter_that_loses_increments_or_hides_its_staleness_is_caught() {
+    let (dir, example) = (scratch(), "batching_counter");
+    build(dir.path(), example, "good.so", &[]);
+    let loses = "void contend_counter_increment(void *counter, unsigned thread) { if (thread) original(counter, thread); }";
+    build_changed(dir.path(), example, "loses.so", "contend_counter_increment", loses);
+    build_changed(dir.path(), example, "stale.so", "contend_counter_slack", "");
+    let reasons = failures(dir.path(), "counter", &["good", "loses", "stale"]);
+    assert!(reasons[0].contains("lost updates"), "{reasons:?}");
+    assert!(
+        reasons[1].contains("lost updates") || reasons[1].contains("stale read"),
+        "{reasons:?}"
+    );
+}
+
+#[test]
+fn a_commit_that_is_acknowledged_before_its_flush_is_caught() {
+    let dir = scratch();
+    build(dir.path(), "group_commit", "good.so", &[]);
+    for (name, body) in [
+        ("early.so", "return log->append(log);"),
+        ("ahead.so", "log->flush(log, log->end(log) + 1000); return log->append(log);"),
+    ] {
+        let definition = format!(
+            "uint64_t contend_commit(void *self, unsigned thread, const struct contend_log *log) {{ {body} }}"
+        );
+        build_changed(dir.path(), "group_commit", name, "contend_commit", &definition);
+    }
+    let reasons = failures(dir.path(), "commit", &["good", "early", "ahead"]);
+    assert_eq!(reasons[0], "a commit was acknowledged before its flush");
+    assert!(reasons[1].contains("past the last record"), "{reasons:?}");
 }
