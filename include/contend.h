@@ -102,6 +102,22 @@ void contend_commit_init(void *protocol, unsigned threads);
  */
 uint64_t contend_commit(void *protocol, unsigned thread, const struct contend_log *log);
 
+/* ---- A critical section, for --section: every lock of the mutex and rwlock suites guards it ---- */
+
+/*
+ * Runs while the lock is held exclusively, perhaps on another thread than the one that asked.
+ * Each lock has its own `data`. Keep all state there: under the control `mutex/none`, threads
+ * run this at once, each with data of its own. `random` is for choosing a key.
+ */
+void contend_section_write(void *data, uint64_t random);
+
+/* Optional: runs while the lock is held for reading. */
+void contend_section_read(const void *data, uint64_t random);
+
+/* Optional: the bytes of `data`, and what fills them before any thread uses them. */
+size_t contend_section_size(void);
+void contend_section_init(void *data);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

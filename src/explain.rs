@@ -259,9 +259,11 @@ pub fn explain(record: &Record, plan: &Plan, going: impl FnMut(usize) -> bool) -
     Some(record)
 }
 
-/// Whether the model can run the point of `record`: it has no scheduler and no disk.
+/// Whether the model can run the point of `record`: it has no scheduler and no disk, and cannot
+/// see into a user's section.
 pub fn within_the_model(record: &Record) -> bool {
-    distinct(&record.cpus).len() == record.threads && record.params.word("log_dir").is_none()
+    distinct(&record.cpus).len() == record.threads
+        && ["log_dir", "section"].iter().all(|name| record.params.word(name).is_none())
 }
 
 /// If `run` counted trusted transfer events, sets the model's totals beside them, and says so.

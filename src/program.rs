@@ -1,14 +1,16 @@
 //! The command line as a value, to which a program can add contenders.
 
-use crate::suites::{self, Added, suite_named};
+use crate::suites::{self, Added, Closures, set_section, suite_named};
 use crate::{Commit, Counter, Lock, RwLock, cli};
-use contend_harness::{ROUND_ARGUMENT, Suite, serve_round};
+use contend_harness::{ROUND_ARGUMENT, Section, SectionSource, Suite, serve_round};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 /// The `contend` command, with the built-in contenders and any that are added.
 #[derive(Default)]
 pub struct Program {
     added: Vec<Added>,
+    section: Option<Section>,
 }
 
 impl Program {
@@ -44,6 +46,27 @@ impl Program {
         self
     }
 
+    /// Has every lock of the `mutex` and `rwlock` suites guard your own critical section, which
+    /// results call `name`. `hold` is then 0 unless it is given.
+    ///
+    /// `new` makes the data of each lock, which is never dropped. A writer calls `write` with it,
+    /// and a reader calls `read`. Both also get a random number, with which to choose a key.
+    ///
+    /// # Safety
+    /// Each lock that is added, by this program or as a plugin, must really exclude. One that does
+    /// not is still reported, but two threads will have had `&mut T` at once by then.
+    pub unsafe fn section<T: Send + Sync + 'static>(
+        mut self,
+        name: &str,
+        new: impl Fn() -> T + Send + Sync + 'static,
+        write: impl Fn(&mut T, u64) + Send + Sync + 'static,
+        read: Option<fn(&T, u64)>,
+    ) -> Self {
+        let source = SectionSource::Linked(Arc::new(Closures { new, write, read }));
+        self.section = Some(Section { name: name.into(), source, reads: read.is_some() });
+        self
+    }
+
     /// Runs the command that the process's arguments give, and returns its exit status.
     ///
     /// Each round starts this executable again, so call this first thing in `main`,
@@ -64,6 +87,7 @@ impl Program {
         for Added { suite, contender } in self.added {
             suite_named(&mut catalog, suite).add(contender)?;
         }
+        self.section.iter().for_each(|section| set_section(&mut catalog, section));
         Ok(catalog)
     }
 }

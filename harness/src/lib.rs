@@ -55,5 +55,6 @@ pub use round::last_holder::LastHolder;
 pub use round::metering::give_way;
 pub use round::pacer::Pacer;
 pub use round::phase::{draining, set_draining, window_is_open};
+pub use round::section::{Section, SectionCode, SectionSource};
 pub use round::tuning::{Knob, Tuning};
 pub use round::workload::{Done, Plugin, Probe, Role, Setup, Unobserved, Workload};

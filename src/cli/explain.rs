@@ -159,7 +159,14 @@ pub fn main(
         .into_iter()
         .map(|record| Record { source: Source::Model, helper_cpu: None, ..record })
         .collect();
-    if planned.iter().any(|record| record.threads > MOST_THREADS || !within_the_model(record)) {
+    if plan.points.iter().any(|point| point.suite.section.is_some()) {
+        return Err(Error::Input(
+            "the model cannot see what your own section touches; `contend c2c` can".into(),
+        ));
+    } else if planned
+        .iter()
+        .any(|record| record.threads > MOST_THREADS || !within_the_model(record))
+    {
         return Err(Error::Input(format!(
             "the model takes one thread a CPU, at most {MOST_THREADS}, and no real log; for more CPUs, give --topology \"pack:8 core:8 pu:2\""
         )));

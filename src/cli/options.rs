@@ -1,5 +1,7 @@
 //! The options that say what to measure, where, and how thoroughly.
 
+use crate::plugin::Inspected;
+use crate::suites::{set_section, with_plugins};
 use contend_harness::input::{parse_count, parse_cpus, parse_duration, parse_list};
 use contend_harness::{Error, Request, Result, Suite, add_variants};
 use std::path::PathBuf;
@@ -81,6 +83,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE.so")]
     plugin: Vec<PathBuf>,
 
+    /// A shared library with your own critical section, which every lock then guards
+    #[arg(long, value_name = "FILE.so")]
+    section: Option<PathBuf>,
+
     /// Also count this perf event: `r04d2`, `cpu/event=0xd2,umask=4/`, or a name from sysfs
     #[arg(long, value_name = "EVENT")]
     event: Vec<String>,
@@ -101,9 +107,12 @@ fn each<T>(flag: &str, lists: &[String], parse: impl Fn(&str) -> Result<Vec<T>>)
 }
 
 impl Options {
-    /// `catalog`, with the plugins and variants added.
+    /// `catalog`, with the plugins, the section and the variants added.
     pub fn catalog(&self, catalog: &[Suite]) -> Result<Vec<Suite>> {
-        let mut catalog = crate::suites::with_plugins(catalog, &self.plugin)?;
+        let mut catalog = with_plugins(catalog, &self.plugin)?;
+        if let Some(path) = &self.section {
+            set_section(&mut catalog, &Inspected::read("--section", path)?.section()?);
+        }
         self.tune.iter().try_for_each(|spec| add_variants(&mut catalog, spec))?;
         Ok(catalog)
     }

@@ -1,7 +1,9 @@
 //! Checks a library by reading it, so that none of its code runs in the parent.
 
-use super::symbols::{self, COMMIT, COUNTER, LOCK, SHARED, TRY, TRY_SHARED};
-use contend_harness::{Error, Plugin, Result, fingerprint};
+use super::symbols::{
+    self, COMMIT, COUNTER, LOCK, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
+};
+use contend_harness::{Error, Plugin, Result, Section, SectionSource, fingerprint};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
 use std::collections::HashSet;
 use std::path::Path;
@@ -118,6 +120,13 @@ impl Inspected {
         if any { self.require(names).map(|()| true) } else { Ok(false) }
     }
 
+    /// The library's critical section.
+    pub fn section(self) -> Result<Section> {
+        self.require(&[SECTION_WRITE])?;
+        let reads = self.exports.contains(&SECTION_READ);
+        Ok(Section { name: self.name, source: SectionSource::Library(self.plugin), reads })
+    }
+
     /// All that the library can be measured as, which is at least one thing.
     pub fn offers(&self) -> Result<Vec<Offer>> {
         let [tries, tries_shared] = [TRY, TRY_SHARED].map(|name| self.exports.contains(&name));
@@ -131,7 +140,12 @@ impl Inspected {
         }
         offers.extend(self.has_all_or_none(&COUNTER)?.then_some(Offer::Counter));
         offers.extend(self.has_all_or_none(&COMMIT)?.then_some(Offer::Commit));
-        if offers.is_empty() {
+        if offers.is_empty() && self.exports.contains(&SECTION_WRITE) {
+            let label = &self.label;
+            return Err(Error::Input(format!(
+                "{label} is a critical section: give it with --section"
+            )));
+        } else if offers.is_empty() {
             self.require(&LOCK)?;
         }
         Ok(offers)

@@ -5,9 +5,11 @@ mod counter;
 mod inspect;
 mod library;
 mod lock;
+mod section;
 mod symbols;
 
 pub use commit::CommitPlugin;
 pub use counter::CounterPlugin;
 pub use inspect::{Inspected, Offer};
 pub use lock::{Plugin, call_cost_ns};
+pub use section::SectionPlugin;

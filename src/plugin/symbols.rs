@@ -16,10 +16,14 @@ pub(super) const COUNTER: [&str; 4] = [
 pub(super) const COUNTER_SLACK: &str = "contend_counter_slack";
 pub(super) const COMMIT: [&str; 3] =
     ["contend_commit_size", "contend_commit_init", "contend_commit"];
+pub(super) const SECTION_SIZE: &str = "contend_section_size";
+pub(super) const SECTION_INIT: &str = "contend_section_init";
+pub(super) const SECTION_WRITE: &str = "contend_section_write";
+pub(super) const SECTION_READ: &str = "contend_section_read";
 
 /// Every name that a plugin may export.
 pub(super) fn all() -> impl Iterator<Item = &'static str> {
-    [&LOCK[..], &SHARED, &COUNTER, &COMMIT, &[NODE_SIZE, NODE_INIT, TRY, TRY_SHARED, COUNTER_SLACK]]
-        .concat()
-        .into_iter()
+    let optional = [NODE_SIZE, NODE_INIT, TRY, TRY_SHARED, COUNTER_SLACK];
+    let section = [SECTION_SIZE, SECTION_INIT, SECTION_WRITE, SECTION_READ];
+    [&LOCK[..], &SHARED, &COUNTER, &COMMIT, &optional, &section].concat().into_iter()
 }

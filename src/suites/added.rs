@@ -4,7 +4,7 @@ use super::entry::Entry;
 use super::{commit, counter, mutex, rwlock};
 use crate::plugin::{CommitPlugin, CounterPlugin, Inspected, Offer, Plugin};
 use crate::rwlock::store::Under;
-use contend_harness::{Contender, Result, Suite};
+use contend_harness::{Contender, Result, Section, Suite};
 use std::path::PathBuf;
 
 /// `catalog`, with the contenders in the libraries at `paths`.
@@ -42,6 +42,13 @@ fn entries(offer: Offer) -> Vec<(&'static str, Contender)> {
         Offer::RwLock { .. } => vec![("rwlock", rwlock::Load::<Under<Plugin>>::contender(true))],
         Offer::Counter => vec![("counter", counter::Load::<CounterPlugin>::contender(true))],
         Offer::Commit => vec![("commit", commit::Load::<CommitPlugin>::contender(true))],
+    }
+}
+
+/// Has every lock of `catalog` guard `section`.
+pub fn set_section(catalog: &mut [Suite], section: &Section) {
+    for suite in ["mutex", "rwlock"] {
+        suite_named(catalog, suite).section = Some(section.clone());
     }
 }
 

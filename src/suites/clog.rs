@@ -93,6 +93,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         },
         budget_seconds: 0.0,
         load: None,
+        section: None,
         replay: Some(REPLAY),
     }
 }

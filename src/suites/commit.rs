@@ -69,6 +69,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         vet,
         budget_seconds: 34.0,
         load: Some(instantiate::<Load<CommitPlugin>>),
+        section: None,
         replay: None,
     }
 }

@@ -1,6 +1,6 @@
 //! How a workload becomes a contender.
 
-use crate::about::About;
+use crate::about::{About, Guarantee};
 use contend_harness::{Contender, Knob, Tuning, Workload, instantiate};
 
 /// A workload that can say which algorithm it runs.
@@ -24,6 +24,7 @@ pub trait Entry: Workload {
             helper: Self::HELPER,
             foreign: false,
             plugin: None,
+            optimistic: Self::ABOUT.guarantees.contains(&Guarantee::Consistent),
             caveat: None,
             knobs: Self::knobs(),
             tuning: Tuning::default(),

@@ -19,11 +19,13 @@ mod pgss;
 mod pool;
 mod relbuffers;
 mod rwlock;
+mod section;
 pub mod simulate;
 #[cfg(test)]
 mod tests;
 mod variant;
 mod wait_stats;
 
-pub use added::{Added, suite_named, with_plugins};
+pub use added::{Added, set_section, suite_named, with_plugins};
 pub use list::{catalog, model_of};
+pub use section::Closures;

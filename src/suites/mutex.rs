@@ -3,14 +3,15 @@
 use super::common::{BYTES_PER_THREAD, HOLD, think};
 use super::data::{CALL_COST, LAYOUT, LINES, call_cost, no_lost_updates, transfer_ns};
 use super::entry::Entry;
+use super::section::{Guarded, code_of};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::{Cell, Context, Data, Inline, Line, Memory};
 use crate::mutex::Mutex;
 use crate::plugin::Plugin;
 use contend_harness::{
-    Contender, Done, Kind, Knob, Pace, Parameter, Params, Probe, Role, Setup, Suite, Work,
-    Workload, instantiate,
+    Contender, Done, Kind, Knob, Pace, Parameter, Params, Probe, Role, SectionCode, Setup, Suite,
+    Work, Workload, instantiate,
 };
 use crossbeam::utils::CachePadded;
 
@@ -35,6 +36,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         },
         budget_seconds: 52.0,
         load: Some(instantiate::<Load<Plugin>>),
+        section: None,
         replay: None,
     }
 }
@@ -53,6 +55,9 @@ pub struct Load<L: Mutex> {
     /// Lines from one lock's data to the next's: an even number, so that two never
     /// share a pair that the prefetcher moves together.
     stride: usize,
+    /// The user's section, and its data for each lock; or none.
+    code: Option<&'static dyn SectionCode>,
+    sections: &'static [Guarded],
     is_plugin: bool,
 }
 
@@ -60,23 +65,25 @@ pub struct Load<L: Mutex> {
 struct Target<L: Mutex> {
     lock: &'static L,
     data: Data<'static, Word<L>>,
+    section: Option<Guarded>,
 }
 
 impl<L: Mutex> Load<L> {
     /// The same locks, with new data.
-    fn with_own_data(&self, context: &Context) -> Self {
-        Load { data: Line::place(context, self.locks * self.stride), ..*self }
+    fn with_own_data(&self, setup: &Setup) -> Self {
+        let data = Line::place(&Context::new(setup), self.locks * self.stride);
+        let each = |code| (0..self.locks).map(move |_| Guarded::new(setup, code));
+        Load { data, sections: Vec::leak(self.code.into_iter().flat_map(each).collect()), ..*self }
     }
 
     #[inline(always)]
     fn target(&self, index: usize) -> Target<L> {
         let data = Data::of(&self.data[index * self.stride..][..self.lines]);
-        match self.inline.get(index).map(|padded| &**padded) {
-            Some(Inline { lock, data: first }) => {
-                Target { lock, data: Data { first: lock.inline_data().unwrap_or(first), ..data } }
-            }
-            None => Target { lock: &self.apart[index], data },
-        }
+        let (lock, first) = match self.inline.get(index).map(|padded| &**padded) {
+            Some(Inline { lock, data }) => (lock, lock.inline_data().unwrap_or(data)),
+            None => (&*self.apart[index], data.first),
+        };
+        Target { lock, data: Data { first, ..data }, section: self.sections.get(index).copied() }
     }
 
     /// The writes that all the data shows.
@@ -120,9 +127,11 @@ impl<L: Mutex> Workload for Load<L> {
             data: &[],
             lines,
             stride: lines.next_multiple_of(2),
+            code: code_of(setup),
+            sections: &[],
             is_plugin: setup.plugin.is_some(),
         };
-        load.with_own_data(context)
+        load.with_own_data(setup)
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -137,7 +146,7 @@ impl<L: Mutex> Workload for Load<L> {
 
     fn worker(&self, index: usize, setup: &Setup) -> Worker<L> {
         let context = &Context::new(setup);
-        let load = if L::SHARES_NOTHING { self.with_own_data(context) } else { Load { ..*self } };
+        let load = if L::SHARES_NOTHING { self.with_own_data(setup) } else { Load { ..*self } };
         Worker {
             target: load.target(0),
             load,
@@ -151,7 +160,8 @@ impl<L: Mutex> Workload for Load<L> {
         if !P::BARE && worker.load.locks > 1 {
             worker.target = worker.load.target(worker.rng.usize(..worker.load.locks));
         }
-        let Target { lock, data: Data { first, rest } } = worker.target;
+        let Target { lock, data: Data { first, rest }, section } = worker.target;
+        let own = section.filter(|_| !P::BARE).map(|section| (section, worker.rng.u64(..)));
         let rest = if P::BARE { &[] } else { rest };
         probe.request();
         let section = || {
@@ -161,6 +171,10 @@ impl<L: Mutex> Workload for Load<L> {
                 // two holders loses an update.
                 let writes = first.writes.get();
                 rest.iter().for_each(Line::bump);
+                if let Some((section, random)) = own {
+                    // SAFETY: the lock is held; or with no lock, the data is this thread's own.
+                    unsafe { section.write(random) };
+                }
                 P::run(hold);
                 first.writes.set(writes + 1);
             });
@@ -174,7 +188,7 @@ impl<L: Mutex> Workload for Load<L> {
     }
 
     fn is_bare(worker: &Worker<L>) -> bool {
-        worker.load.locks == 1 && worker.load.lines == 1
+        worker.load.locks == 1 && worker.load.lines == 1 && worker.load.code.is_none()
     }
 
     fn own_tallies(worker: &Worker<L>) -> Vec<(&'static str, u64)> {

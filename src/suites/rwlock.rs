@@ -3,6 +3,7 @@
 use super::common::{BYTES_PER_THREAD, HOLD, ReadMix, reads, think};
 use super::data::{CALL_COST, LAYOUT, LINES, call_cost, no_lost_updates, transfer_ns};
 use super::entry::Entry;
+use super::section::{Guarded, code_of};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::{Cell, Context, Data, Datum, Line};
@@ -28,6 +29,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         },
         budget_seconds: 40.0,
         load: Some(instantiate::<Load<Under<Plugin>>>),
+        section: None,
         replay: None,
     }
 }
@@ -35,11 +37,13 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 /// Shared data.
 pub struct Load<S> {
     store: S,
+    section: Option<Guarded>,
     is_plugin: bool,
 }
 
 pub struct Worker<S: Store> {
     store: S,
+    section: Option<Guarded>,
     lines: usize,
     mix: ReadMix,
     /// Not zero once a read has seen half a write.
@@ -71,6 +75,7 @@ impl<S: Store> Workload for Load<S> {
     fn new(setup: &Setup) -> Self {
         Load {
             store: S::new(&Context::new(setup), setup.params.count("lines")),
+            section: code_of(setup).map(|code| Guarded::new(setup, code)),
             is_plugin: setup.plugin.is_some(),
         }
     }
@@ -83,6 +88,7 @@ impl<S: Store> Workload for Load<S> {
     fn worker(&self, index: usize, setup: &Setup) -> Worker<S> {
         Worker {
             store: self.store,
+            section: self.section,
             lines: setup.params.count("lines"),
             mix: ReadMix::new(setup),
             torn: 0,
@@ -97,6 +103,8 @@ impl<S: Store> Workload for Load<S> {
     fn operate<P: Probe>(worker: &mut Worker<S>, hold: Work, probe: &mut P) -> Role {
         let store = worker.store;
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
+        let own =
+            worker.section.filter(|_| !P::BARE).map(|section| (section, worker.mix.rng.u64(..)));
         probe.request();
         match role {
             Role::Reader => {
@@ -113,6 +121,10 @@ impl<S: Store> Workload for Load<S> {
                             let differs = rest.iter().fold(0, |differs, line| {
                                 differs | (line.0.writes.get() ^ (seen / 2))
                             });
+                            if let Some((section, random)) = own {
+                                // SAFETY: the planner gives a section only to stores that keep writers out.
+                                unsafe { section.read(random) };
+                            }
                             P::run(hold);
                             (differs | (seen & 1) | (first.writes.get() ^ seen), seen)
                         })
@@ -133,6 +145,10 @@ impl<S: Store> Workload for Load<S> {
                     let seen = first.writes.get();
                     first.writes.set(seen + 1);
                     rest.iter().for_each(Line::bump);
+                    if let Some((section, random)) = own {
+                        // SAFETY: the planner gives a section only to stores whose writers are alone.
+                        unsafe { section.write(random) };
+                    }
                     P::run(hold);
                     first.writes.set(seen + 2);
                 });
@@ -143,7 +159,7 @@ impl<S: Store> Workload for Load<S> {
     }
 
     fn is_bare(worker: &Worker<S>) -> bool {
-        worker.lines == 1
+        worker.lines == 1 && worker.section.is_none()
     }
 
     fn own_tallies(worker: &Worker<S>) -> Vec<(&'static str, u64)> {

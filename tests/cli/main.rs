@@ -12,6 +12,7 @@ mod postgres;
 mod report;
 mod run;
 mod saving;
+mod section;
 mod signals;
 
 use serde_json::Value;

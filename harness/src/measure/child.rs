@@ -5,6 +5,7 @@ use crate::plan::catalog::Suite;
 use crate::plan::params::Kind;
 use crate::round::controller::{Controller, Fault};
 use crate::round::orders::{Pass, SliceOrders};
+use crate::round::section::SectionSource;
 use crate::round::slice::Slice;
 use crate::round::worker::Subject;
 use std::collections::HashMap;
@@ -68,9 +69,11 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
         serde_json::from_reader(io::stdin().lock()).map_err(|error| fatal(&error))?;
     let unknown = || fatal(&"the program lists other contenders when it is started again");
     let suite = catalog.iter().find(|suite| suite.name == orders.suite).ok_or_else(unknown)?;
+    let linked = suite.section.clone().map(|section| section.source);
+    let section = orders.section.map(SectionSource::Library).or(linked);
     // The process ends with the round, and a contender's destructor could hang or crash.
     let controller =
-        ManuallyDrop::new(Controller::new(orders.setup).map_err(|error| fatal(&error))?);
+        ManuallyDrop::new(Controller::new(orders.setup, section).map_err(|error| fatal(&error))?);
     controller.step_aside(&orders.spare_cpus);
     let mut subjects = HashMap::new();
     for &Recipe { index, ref algorithm, ref plugin, ref tuning } in &orders.contenders {

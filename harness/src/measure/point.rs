@@ -251,6 +251,7 @@ impl<'a> PointRun<'a> {
             setup: self.plan.round_setup(self.point, self.counters.clone(), seed)?,
             spare_cpus: self.plan.spare_cpus(self.point),
             suite: self.point.suite.name.into(),
+            section: self.point.section_library().cloned(),
             contenders: shuffled(contenders, seed).into_iter().map(named).collect(),
             turns,
         };

@@ -20,6 +20,8 @@ pub(crate) struct Orders {
     /// CPUs where the controlling thread disturbs no worker; there may be none.
     pub spare_cpus: Vec<usize>,
     pub suite: String,
+    /// The library of the user's critical section, if that is in one.
+    pub section: Option<Plugin>,
     /// The contenders, in the order to set them up.
     pub contenders: Vec<Recipe>,
     pub turns: Vec<Turn>,

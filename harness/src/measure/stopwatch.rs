@@ -35,7 +35,8 @@ impl Stopwatch {
     /// Pins the workers of `point`, and builds `entrant`.
     pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
         let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
-        let controller = Controller::new(plan.round_setup(point, counters, plan.seed)?)?;
+        let section = point.suite.section.clone().map(|section| section.source);
+        let controller = Controller::new(plan.round_setup(point, counters, plan.seed)?, section)?;
         let Contender { build, plugin, tuning, .. } = entrant.contender;
         controller.build(ALONE, *build, plugin.as_ref(), tuning);
         let shortest =

@@ -5,6 +5,7 @@ use crate::error::{Result, refuse};
 use crate::input::{ThreadCount, same_name};
 use crate::results::Params;
 use crate::round::instance::Instance;
+use crate::round::section::Section;
 use crate::round::tuning::{Knob, Tuning};
 use crate::round::workload::{Plugin, Setup};
 
@@ -30,6 +31,8 @@ pub struct Suite {
     pub budget_seconds: f64,
     /// Builds a contender from the library at [`Setup::plugin`], if the suite takes those.
     pub load: Option<fn(&Setup) -> Instance>,
+    /// The user's critical section, which its contenders then guard.
+    pub section: Option<Section>,
     /// The experiment that it replays, if it does.
     pub replay: Option<Replay>,
 }
@@ -104,6 +107,8 @@ pub struct Contender {
     pub foreign: bool,
     /// The library that it is loaded from. It then joins any selection from its suite.
     pub plugin: Option<Plugin>,
+    /// Whether readers may see a write under way, or a copy. A user's section is not safe then.
+    pub optimistic: bool,
     /// A sentence to read before trusting its figures.
     pub caveat: Option<String>,
     /// The constants that `--tune` can set.

@@ -63,8 +63,8 @@ impl<'a> Plan<'a> {
         let cpus = topology.chosen_cpus(&request.cpus)?;
         let (mut points, mut caveats) = (Vec::new(), Vec::new());
         for selection in select::select(catalog, request)? {
-            let Selection { suite, entrants, cases } = &selection;
-            caveats.extend(entrants.iter().filter_map(|entrant| entrant.contender.caveat.clone()));
+            let Selection { suite, entrants, cases, .. } = &selection;
+            caveats.extend(selection.caveats.clone());
             let request = &narrowed(request, suite, cpus.len());
             let budget = suite.budget_seconds * sweep::budget_scale(cpus.len());
             let cpu_choices = sweep::cpu_choices(&cpus, request, budget, |cpu_choice| {
@@ -276,6 +276,7 @@ impl<'a> Plan<'a> {
                 point.memory_node,
                 point.params.clone(),
                 point.shapes.clone(),
+                point.section_library().map(|library| library.fingerprint.clone()),
             )
         };
         let whole = (

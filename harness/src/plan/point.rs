@@ -7,6 +7,7 @@ use super::sweep::CpuChoice;
 use super::timing::Timing;
 use crate::input::Shapes;
 use crate::results::{Cpu, Params, Record};
+use crate::round::workload::Plugin;
 
 /// A suite at one thread count, placement and set of parameters.
 pub struct Point<'a> {
@@ -36,6 +37,11 @@ impl Point<'_> {
     /// The CPU of each worker.
     pub fn cpus(&self) -> &[Cpu] {
         &self.cpu_choice.cpus
+    }
+
+    /// The library of the user's critical section, if there is one.
+    pub(crate) fn section_library(&self) -> Option<&Plugin> {
+        self.suite.section.as_ref()?.library()
     }
 
     pub(crate) fn pace(&self) -> Pace {

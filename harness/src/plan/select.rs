@@ -6,6 +6,7 @@ use super::settings::{Case, check_settings, every_case};
 use crate::error::{Result, refuse};
 use crate::input::{distinct, nearest, parse_list, same_name};
 use crate::results::CONTROL_SUFFIX;
+use crate::round::section::Section;
 
 /// A contender as it takes part in a point.
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub(super) struct Selection<'a> {
     /// The chosen contenders, with the baseline first.
     pub entrants: Vec<Entrant<'a>>,
     pub cases: Vec<Case>,
+    /// What a reader must know about these contenders.
+    pub caveats: Vec<String>,
 }
 
 /// What one selector means.
@@ -96,9 +99,12 @@ fn picks(catalog: &[Suite], selectors: &[String], all: bool) -> Result<Vec<Pick>
 }
 
 pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<Selection<'a>>> {
+    let has_library = |suite: &Suite| suite.section.as_ref().and_then(Section::library).is_some();
+    let with_library = catalog.iter().find(|suite| has_library(suite));
     let chosen = match request.selectors.is_empty() {
         true => catalog
             .iter()
+            .filter(|suite| with_library.is_none() || has_library(suite))
             .map(|suite| pick(catalog, suite.name, request.all))
             .collect::<Result<_>>()?,
         false => picks(catalog, &request.selectors, request.all)?,
@@ -110,6 +116,11 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
         && !suites.iter().any(|&index| has_plugin(&catalog[index]))
     {
         refuse!("--plugin adds nothing to the selected suites; select {}", suite.name);
+    }
+    if let Some(suite) = with_library
+        && !suites.iter().any(|&index| has_library(&catalog[index]))
+    {
+        refuse!("--section is used by none of the selected suites; select {}", suite.name);
     }
     let unselected = (0..catalog.len()).filter(|index| !suites.contains(index));
     for suite in unselected.map(|index| &catalog[index]) {
@@ -154,11 +165,46 @@ pub(super) fn select<'a>(catalog: &'a [Suite], request: &Request) -> Result<Vec<
                 control: contender.control,
             })
             .collect();
+        let mut caveats: Vec<_> =
+            entrants.iter().filter_map(|entrant| entrant.contender.caveat.clone()).collect();
+        if let Some(section) = &suite.section {
+            let named = |pick: &&Pick| pick.suite == index && pick.named_in_full;
+            let named = baselines.iter().chain(&chosen).filter(named);
+            let named: Vec<_> = named.map(|pick| &suite.contenders[pick.contenders[0]]).collect();
+            caveats.extend(fit_to_section(suite, section, &named, &mut entrants)?);
+        }
         if request.control {
             let id = format!("{}{CONTROL_SUFFIX}", entrants[0].id);
             entrants.insert(1, Entrant { id, contender: entrants[0].contender, control: true });
         }
-        Ok(Selection { suite, entrants, cases: every_case(suite, request)? })
+        Ok(Selection { suite, entrants, cases: every_case(suite, request)?, caveats })
     };
     suites.into_iter().map(selection).collect()
+}
+
+/// Leaves out the `entrants` that cannot guard `section`, and refuses those that were `named`.
+/// Gives what a reader must be told.
+fn fit_to_section(
+    suite: &Suite,
+    section: &Section,
+    named: &[&Contender],
+    entrants: &mut Vec<Entrant>,
+) -> Result<Vec<String>> {
+    const WHY: &str = "its readers may see a write under way, or a copy of the data";
+    if let Some(contender) = named.iter().find(|contender| contender.optimistic) {
+        refuse!("{} cannot guard your own section: {WHY}", suite.id(contender));
+    }
+    let left_out = entrants.extract_if(.., |entrant| entrant.contender.optimistic);
+    let mut caveats: Vec<_> = left_out
+        .map(|entrant| {
+            format!("{} is left out, since it cannot guard your own section: {WHY}.", entrant.id)
+        })
+        .collect();
+    if !section.reads && suite.parameters.iter().any(|parameter| parameter.name == "reads") {
+        caveats.push(format!(
+            "The section '{}' has no read, so readers in {} run none of it.",
+            section.name, suite.name
+        ));
+    }
+    Ok(caveats)
 }

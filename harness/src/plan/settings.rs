@@ -58,7 +58,10 @@ pub(super) fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -
 pub(super) fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Case>> {
     const ONLY_DEFAULTS: &[&[(&str, &str)]] = &[&[]];
     let (settings, mut sets) = (&request.settings, Vec::<Case>::new());
-    let cases = suite.replay.map_or(ONLY_DEFAULTS, |replay| replay.cases);
+    /// A user's section is the work inside the lock, unless more is asked for.
+    const NO_HOLD: &[&[(&str, &str)]] = &[&[("hold", "0")]];
+    let usual = if suite.section.is_some() { NO_HOLD } else { ONLY_DEFAULTS };
+    let cases = suite.replay.map_or(usual, |replay| replay.cases);
     for case in if request.selectors.is_empty() && !request.all { &cases[..1] } else { cases } {
         let unset =
             case.iter().filter(|(key, _)| !settings.iter().any(|(set, _)| same_name(set, key)));
@@ -76,6 +79,9 @@ pub(super) fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Case>> 
 /// Every combination of the values given for the suite's parameters.
 fn param_sets(suite: &Suite, settings: &[(String, String)]) -> Result<Vec<Case>> {
     let mut sets = vec![Case::default()];
+    if let Some(section) = &suite.section {
+        sets[0].params.0.insert("section".into(), Value::Word(section.name.clone()));
+    }
     for parameter in suite.parameters {
         let mut values = Vec::new();
         for (_, list) in settings.iter().filter(|(key, _)| same_name(key, parameter.name)) {

@@ -14,6 +14,7 @@ pub(crate) fn catalog() -> Vec<Suite> {
         helper: name == "c",
         foreign: false,
         plugin: None,
+        optimistic: false,
         caveat: None,
         knobs: Vec::new(),
         tuning: Default::default(),
@@ -38,6 +39,7 @@ pub(crate) fn catalog() -> Vec<Suite> {
         pace: |params, _| Pace { serial_ns: params.number("hold"), ..Pace::default() },
         budget_seconds: 20.0,
         load: None,
+        section: None,
         replay: None,
     }]
 }

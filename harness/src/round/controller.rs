@@ -5,6 +5,7 @@ use super::metering::CPU_NS;
 use super::observed::{Observed, growth};
 use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::other_programs::CpuLedger;
+use super::section::SectionSource;
 use super::slice::Slice;
 use super::tuning::Tuning;
 use super::window::Window;
@@ -49,6 +50,8 @@ pub(crate) struct Controller {
     /// How many workers each CPU has.
     workers_on: HashMap<usize, usize>,
     regimes: HashMap<usize, Regime>,
+    /// The user's critical section, which every contender gets.
+    section: Option<SectionSource>,
 }
 
 fn timed(reply: Reply) -> Option<f64> {
@@ -56,7 +59,7 @@ fn timed(reply: Reply) -> Option<f64> {
 }
 
 impl Controller {
-    pub fn new(setup: RoundSetup) -> Result<Self> {
+    pub fn new(setup: RoundSetup, section: Option<SectionSource>) -> Result<Self> {
         let hwloc = Arc::new(reload(&setup.hwloc_xml)?);
         raise_descriptor_limit();
         let arena = Arena::new(hwloc.clone(), setup.memory_node);
@@ -87,6 +90,7 @@ impl Controller {
             calibration,
             workers_on,
             regimes: HashMap::new(),
+            section,
         })
     }
 
@@ -113,6 +117,7 @@ impl Controller {
             shapes: &round.shapes,
             tuning,
             plugin,
+            section: self.section.as_ref(),
             arena: Some(&self.arena),
             calibration: self.calibration,
             ..Setup::detached(&round.params, &round.cpus, round.seed)

@@ -2,6 +2,7 @@
 
 use super::allocations::Allocation;
 use super::last_holder::LastHolder;
+use super::section::SectionSource;
 use super::seed::named_seed;
 use super::tuning::Tuning;
 use crate::host::arena::Arena;
@@ -183,6 +184,8 @@ pub struct Setup<'a> {
     pub worker: Option<usize>,
     /// The library whose shared state is being built, if one is.
     pub plugin: Option<&'a Plugin>,
+    /// The user's critical section, if there is one and shared state is being built.
+    pub section: Option<&'a SectionSource>,
     pub(crate) arena: Option<&'a Arena>,
     pub(crate) calibration: Calibration,
 }
@@ -199,6 +202,7 @@ impl<'a> Setup<'a> {
             seed,
             worker: None,
             plugin: None,
+            section: None,
             arena: None,
             calibration: Calibration::NOMINAL,
         }
