@@ -28,7 +28,7 @@ extern "C" {
 /* These stay visible under -fvisibility=hidden. */
 #pragma GCC visibility push(default)
 
-/* ---- A lock, for the mutex suite ---- */
+/* ---- A lock, for the mutex suite and the entries of pgss ---- */
 
 /* The bytes that one lock needs. */
 size_t contend_lock_size(void);

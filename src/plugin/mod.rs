@@ -2,6 +2,7 @@
 
 mod commit;
 mod counter;
+mod entries;
 mod inspect;
 mod library;
 mod lock;
@@ -10,6 +11,7 @@ mod symbols;
 
 pub use commit::CommitPlugin;
 pub use counter::CounterPlugin;
+pub use entries::PluginEntries;
 pub use inspect::{Inspected, Offer};
 pub use lock::{Plugin, call_cost_ns};
 pub use section::SectionPlugin;

@@ -70,36 +70,63 @@ impl Snapshot {
     }
 }
 
+/// What a thread keeps for the table.
+pub struct Client<M: Memory> {
+    pub backend: Backend<M>,
+    /// The thread's number.
+    pub thread: usize,
+    /// The group that it was dealt into, for a layout that gives each its own counters.
+    shard: usize,
+}
+
+impl<M: Memory> Client<M> {
+    pub fn new(context: &Context, thread: usize) -> Self {
+        Client { backend: Backend::new(context), thread, shard: thread % shards(context) }
+    }
+}
+
 /// A lock for one entry.
 pub trait EntryLock<M: Memory>: Send + Sync + 'static {
-    fn unlocked() -> Self;
-    fn guard<R>(&self, backend: &mut Backend<M>, section: impl FnOnce() -> R) -> R;
+    fn new(context: &Context) -> Self;
+
+    /// What each lock allocates besides itself, in padded lines.
+    fn lines_allocated(_threads: usize) -> usize {
+        0
+    }
+
+    /// Runs `section` under the lock. While samples are taken, a wait must be `marked`.
+    fn guard<R: Send>(
+        &self,
+        client: &mut Client<M>,
+        marked: bool,
+        section: impl FnOnce() -> R + Send,
+    ) -> R;
 }
 
 impl<M: Memory> EntryLock<M> for SpinLock<M> {
-    fn unlocked() -> Self {
+    fn new(_: &Context) -> Self {
         SpinLock::unlocked()
     }
 
     #[inline(always)]
-    fn guard<R>(&self, backend: &mut Backend<M>, section: impl FnOnce() -> R) -> R {
-        self.hold(&mut backend.spinner, section)
+    fn guard<R>(&self, client: &mut Client<M>, _: bool, section: impl FnOnce() -> R) -> R {
+        self.hold(&mut client.backend.spinner, section)
     }
 }
 
 impl<M: Memory> EntryLock<M> for LwLock<M> {
-    fn unlocked() -> Self {
+    fn new(_: &Context) -> Self {
         LwLock::unlocked()
     }
 
     #[inline(always)]
-    fn guard<R>(&self, backend: &mut Backend<M>, section: impl FnOnce() -> R) -> R {
-        self.hold(backend, Mode::Exclusive, section)
+    fn guard<R>(&self, client: &mut Client<M>, _: bool, section: impl FnOnce() -> R) -> R {
+        self.hold(&mut client.backend, Mode::Exclusive, section)
     }
 }
 
 impl<M: Memory, L: EntryLock<M>> Counters<M, L> {
-    fn zero() -> Self {
+    fn zero(context: &Context) -> Self {
         let times = [(); 2].map(|()| {
             let [calls, total, least, most, mean, variance] = [0; 6].map(Cell::new);
             Times { calls, total, least, most, mean, variance }
@@ -107,7 +134,7 @@ impl<M: Memory, L: EntryLock<M>> Counters<M, L> {
         Counters {
             times,
             sums: Sums([0; 19].map(Cell::new)),
-            lock: L::unlocked(),
+            lock: L::new(context),
             last_holder: LastHolder::default(),
         }
     }
@@ -146,6 +173,8 @@ pub trait CounterLayout: 'static {
     type Memory: Memory;
     type Lock: EntryLock<Self::Memory>;
     const ABOUT: About;
+    /// Whether waits for an entry are counted in the backend's statistics.
+    const COUNTS_WAITS: bool = true;
 
     /// The constants that `--tune` can set.
     fn knobs() -> Vec<Knob> {
@@ -172,7 +201,7 @@ const SHARDS: Knob = Knob::count(
 );
 
 /// How many groups the threads are dealt into, for a layout that gives each its own counters.
-pub fn shards(context: &Context) -> usize {
+fn shards(context: &Context) -> usize {
     context.knob_or(&SHARDS, context.threads).min(context.threads)
 }
 
@@ -253,7 +282,8 @@ fields!([D: CounterLayout] Statements<D>:);
 
 impl<D: CounterLayout> Statements<D> {
     pub fn bytes(queries: usize, threads: usize) -> usize {
-        queries * (D::copies(threads) * size_of::<Shard<D>>() + 2 * size_of::<Entry<D>>())
+        let lock = D::Lock::lines_allocated(threads) * size_of::<CachePadded<u8>>();
+        queries * (D::copies(threads) * (size_of::<Shard<D>>() + lock) + 2 * size_of::<Entry<D>>())
     }
 
     pub fn new(context: &Context, queries: usize) -> Self {
@@ -262,7 +292,7 @@ impl<D: CounterLayout> Statements<D> {
             next: LinkCell::empty(),
             copies: context.place_all(
                 "entry's counters",
-                (0..D::copies(shards(context))).map(|_| Counters::zero().into()),
+                (0..D::copies(shards(context))).map(|_| Counters::zero(context).into()),
             ),
         };
         let table = Self {
@@ -288,32 +318,31 @@ impl<D: CounterLayout> Statements<D> {
 
     /// `pgss_store`. With no `sample` it only looks the entry up, as parsing does.
     #[inline(never)]
-    pub fn store(
+    pub fn store<P: Probe>(
         &self,
-        backend: &mut Backend<D::Memory>,
-        shard: usize,
+        client: &mut Client<D::Memory>,
         query: u64,
         sample: Option<(Timed, f64)>,
-        probe: &mut impl Probe,
+        probe: &mut P,
     ) {
-        self.lock.acquire(backend, Mode::Shared);
+        self.lock.acquire(&mut client.backend, Mode::Shared);
         let mut chain = std::iter::successors(self.bucket(query).get(), |entry| entry.next.get());
         let entry =
             chain.find(|entry| entry.query.get() == query).expect("every query has an entry");
         if let Some((stage, time)) = sample {
-            let counters = &entry.copies[D::copy_for(shard, stage)];
-            counters.lock.guard(backend, || {
+            let counters = &entry.copies[D::copy_for(client.shard, stage)];
+            counters.lock.guard(client, P::SAMPLED, || {
                 probe.hold(Some(&counters.last_holder), || counters.add(stage, time))
             });
         }
-        self.lock.release(backend);
+        self.lock.release(&mut client.backend);
     }
 
     /// Reads the whole view.
-    pub fn scan(&self, backend: &mut Backend<D::Memory>) -> Snapshot {
-        self.lock.acquire(backend, Mode::Shared);
-        let seen = self.sum(|counters| counters.lock.guard(backend, || counters.copy()));
-        self.lock.release(backend);
+    pub fn scan(&self, client: &mut Client<D::Memory>, marked: bool) -> Snapshot {
+        self.lock.acquire(&mut client.backend, Mode::Shared);
+        let seen = self.sum(|counters| counters.lock.guard(client, marked, || counters.copy()));
+        self.lock.release(&mut client.backend);
         seen
     }
 

@@ -1,9 +1,10 @@
 //! Contenders that a user adds: plugins, and those written in Rust.
 
 use super::entry::Entry;
-use super::{commit, counter, mutex, rwlock};
-use crate::plugin::{CommitPlugin, CounterPlugin, Inspected, Offer, Plugin};
+use super::{commit, counter, mutex, pgss, rwlock};
+use crate::plugin::{CommitPlugin, CounterPlugin, Inspected, Offer, Plugin, PluginEntries};
 use crate::rwlock::store::Under;
+use contend_harness::input::same_name;
 use contend_harness::{Contender, Result, Section, Suite};
 use std::path::PathBuf;
 
@@ -23,7 +24,7 @@ pub fn with_plugins(catalog: &[Suite], paths: &[PathBuf]) -> Result<Vec<Suite>> 
             for (suite, contender) in entries(offer) {
                 let suite = suite_named(&mut catalog, suite);
                 suite.add(Contender {
-                    name: library.name.clone(),
+                    name: name_in(suite, &library.name),
                     foreign: true,
                     plugin: Some(library.plugin.clone()),
                     caveat: caveat.clone(),
@@ -35,10 +36,25 @@ pub fn with_plugins(catalog: &[Suite], paths: &[PathBuf]) -> Result<Vec<Suite>> 
     Ok(catalog)
 }
 
+/// The name in `suite` of a plugin whose file has this `stem`. A `spinlock.so` for the `mutex`
+/// suite must not be refused because it also enters `pgss`, which has a `spinlock` of its own.
+fn name_in(suite: &Suite, stem: &str) -> String {
+    let ours = suite.contenders.iter().find(|one| !one.foreign && same_name(&one.name, stem));
+    match ours {
+        Some(ours) if suite.name == "pgss" || ours.name.starts_with("mutex-") => {
+            format!("{stem}-plugin")
+        }
+        _ => stem.into(),
+    }
+}
+
 /// The suites that a plugin's `offer` enters, each with its contender there.
 fn entries(offer: Offer) -> Vec<(&'static str, Contender)> {
     match offer {
-        Offer::Mutex { .. } => vec![("mutex", mutex::Load::<Plugin>::contender(true))],
+        Offer::Mutex { .. } => vec![
+            ("mutex", mutex::Load::<Plugin>::contender(true)),
+            ("pgss", pgss::Load::<PluginEntries>::contender(true)),
+        ],
         Offer::RwLock { .. } => vec![("rwlock", rwlock::Load::<Under<Plugin>>::contender(true))],
         Offer::Counter => vec![("counter", counter::Load::<CounterPlugin>::contender(true))],
         Offer::Commit => vec![("commit", commit::Load::<CommitPlugin>::contender(true))],

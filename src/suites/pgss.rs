@@ -7,12 +7,12 @@ use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::Context;
-use crate::postgres::backend::Backend;
-use crate::postgres::statements::{CounterLayout, Statements, Timed, shards};
+use crate::plugin::PluginEntries;
+use crate::postgres::statements::{Client, CounterLayout, Statements, Timed};
 use contend_harness::input::ThreadCount::{Exactly, PerCpu};
 use contend_harness::{
     Contender, Done, Kind, Knob, Pace, Parameter, Params, Probe, Replay, Role, Setup, Suite, Work,
-    Workload,
+    Workload, instantiate,
 };
 
 const PARAMETERS: &[Parameter] = &[
@@ -64,7 +64,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             setup_ns: 1500.0 * params.number("queries"),
         },
         budget_seconds: 0.0,
-        load: None,
+        load: Some(instantiate::<Load<PluginEntries>>),
         section: None,
         replay: Some(REPLAY),
     }
@@ -78,11 +78,10 @@ pub struct Load<D: CounterLayout> {
 
 pub struct Worker<D: CounterLayout> {
     load: Load<D>,
-    shard: usize,
     queries: u64,
     mix: ReadMix,
     torn: bool,
-    backend: Backend<D::Memory>,
+    client: Client<D::Memory>,
 }
 
 impl<D: CounterLayout> Entry for Load<D> {
@@ -113,28 +112,27 @@ impl<D: CounterLayout> Workload for Load<D> {
     fn worker(&self, index: usize, setup: &Setup) -> Worker<D> {
         Worker {
             load: Load { ..*self },
-            shard: index % shards(&Context::new(setup)),
             queries: setup.params.count("queries") as u64,
             mix: ReadMix::new(setup),
             torn: false,
-            backend: Backend::new(&Context::new(setup)),
+            client: Client::new(&Context::new(setup), index),
         }
     }
 
     #[inline(always)]
     fn operate<P: Probe>(worker: &mut Worker<D>, _: Work, probe: &mut P) -> Role {
-        let (Load { table, planning }, backend) = (&worker.load, &mut worker.backend);
+        let (Load { table, planning }, client) = (&worker.load, &mut worker.client);
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
         let (query, time) = (worker.mix.rng.u64(..worker.queries), worker.mix.rng.f64());
         probe.request();
         if role == Role::Reader {
-            worker.torn |= !table.scan(backend).whole;
+            worker.torn |= !table.scan(client, P::SAMPLED).whole;
         } else {
-            table.store(backend, worker.shard, query, None, probe);
+            table.store(client, query, None, probe);
             if *planning {
-                table.store(backend, worker.shard, query, Some((Timed::Planning, time)), probe);
+                table.store(client, query, Some((Timed::Planning, time)), probe);
             }
-            table.store(backend, worker.shard, query, Some((Timed::Execution, time)), probe);
+            table.store(client, query, Some((Timed::Execution, time)), probe);
         }
         probe.granted();
         probe.released();
@@ -142,7 +140,7 @@ impl<D: CounterLayout> Workload for Load<D> {
     }
 
     fn own_tallies(worker: &Worker<D>) -> Vec<(&'static str, u64)> {
-        wait_stats::tallies(Some(worker.backend.spinner.stats))
+        wait_stats::tallies(D::COUNTS_WAITS.then_some(worker.client.backend.spinner.stats))
     }
 
     fn check(&self, workers: &[&Worker<D>], done: Done) -> Result<(), String> {

@@ -189,3 +189,13 @@ fn a_commit_that_is_acknowledged_before_its_flush_is_caught() {
     assert_eq!(reasons[0], "a commit was acknowledged before its flush");
     assert!(reasons[1].contains("past the last record"), "{reasons:?}");
 }
+
+#[test]
+fn a_lock_guards_the_entries_of_pgss_under_a_name_that_is_free() {
+    let dir = scratch();
+    build(dir.path(), "spin", "spinlock.so", &[]);
+    let words = "run mutex/std pgss/spinlock --plugin spinlock.so --threads 2 --rounds 1 --set queries=2 --set planning=on --set reads=1";
+    let run = json(&mut contend(dir.path(), words));
+    let ids: Vec<_> = results(&run).iter().map(|one| one["id"].as_str().unwrap()).collect();
+    assert_eq!(ids, ["mutex/std", "mutex/spinlock", "pgss/spinlock", "pgss/spinlock-plugin"]);
+}

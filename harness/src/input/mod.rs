@@ -11,5 +11,5 @@ pub use cpus::{ThreadCount, format_cpus, parse_cpus};
 pub use duration::{format_duration, parse_duration};
 pub use shape::{Shape, Shapes};
 pub(crate) use text::decode;
-pub use words::{distinct, parse_count, parse_list};
-pub(crate) use words::{nearest, same_name};
+pub(crate) use words::nearest;
+pub use words::{distinct, parse_count, parse_list, same_name};

@@ -28,7 +28,7 @@ pub fn parse_count(text: &str) -> Result<u64> {
 }
 
 /// Whether two names are equal but for case, and `-` against `_`.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+pub fn same_name(a: &str, b: &str) -> bool {
     fold(a) == fold(b)
 }
 

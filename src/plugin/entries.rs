@@ -1,0 +1,43 @@
+//! A library's lock on each entry of `pg_stat_statements`.
+
+use super::lock::Plugin;
+use crate::about::About;
+use crate::memory::{Context, Native};
+use crate::mutex::Mutex;
+use crate::postgres::statements::{Client, CounterLayout, EntryLock};
+use crossbeam::utils::CachePadded;
+
+/// The layout of the released server, with a plugin in the place of its spinlock.
+pub struct PluginEntries;
+
+impl CounterLayout for PluginEntries {
+    type Memory = Native;
+    /// Padded, so that finding the library's lock reads no line that a holder writes.
+    type Lock = CachePadded<Plugin>;
+
+    const ABOUT: About = About::PLUGIN;
+    const COUNTS_WAITS: bool = false;
+}
+
+impl EntryLock<Native> for CachePadded<Plugin> {
+    fn new(context: &Context) -> Self {
+        <Plugin as Mutex>::new(context).into()
+    }
+
+    fn lines_allocated(threads: usize) -> usize {
+        Plugin::lines_allocated(threads)
+    }
+
+    #[inline(always)]
+    fn guard<R: Send>(
+        &self,
+        client: &mut Client<Native>,
+        marked: bool,
+        section: impl FnOnce() -> R + Send,
+    ) -> R {
+        match marked {
+            true => self.with_marked(&mut client.thread, section),
+            false => self.with(&mut client.thread, section),
+        }
+    }
+}
