@@ -3,6 +3,7 @@
 use crate::plugin::Inspected;
 use crate::suites::{set_section, with_plugins};
 use contend_harness::input::{parse_count, parse_cpus, parse_duration, parse_list};
+use contend_harness::results::Goal;
 use contend_harness::{Error, Request, Result, Suite, add_variants};
 use std::path::PathBuf;
 
@@ -54,6 +55,10 @@ pub struct Options {
     #[arg(long, value_name = "ID:KNOB=LIST")]
     tune: Vec<String>,
 
+    /// What verdicts rank by [default: throughput]
+    #[arg(long, value_enum, ignore_case = true)]
+    goal: Option<GoalName>,
+
     /// Rounds at each point, each a fresh process [default: until every verdict is clear]
     #[arg(long, value_name = "N", value_parser = parse_count, allow_hyphen_values = true)]
     rounds: Option<u64>,
@@ -94,6 +99,16 @@ pub struct Options {
     /// Seeds the order of slices and every random choice [default: random, and recorded]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum GoalName {
+    /// The most operations a second
+    Throughput,
+    /// The least 99th percentile of waits
+    P99,
+    /// The least CPU time for each operation
+    Cpu,
 }
 
 /// Parses every occurrence of `--flag`, naming it in any error.
@@ -138,6 +153,11 @@ impl Options {
             rounds: self.rounds,
             budget_ns: self.budget,
             time_ns: self.time,
+            goal: match self.goal {
+                Some(GoalName::P99) => Goal::P99,
+                Some(GoalName::Cpu) => Goal::Cpu,
+                Some(GoalName::Throughput) | None => Goal::Throughput,
+            },
             baselines: self.baseline.clone(),
             control: self.control,
             quick: self.quick,

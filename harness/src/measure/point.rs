@@ -13,7 +13,7 @@ use crate::plan::timing::{Schedule, collapsed};
 use crate::plan::{Plan, Point};
 use crate::results::looks::{self, FIRST_LOOK_ROUNDS};
 use crate::results::stats::LEAST_ROUNDS;
-use crate::results::verdicts::is_settled;
+use crate::results::verdicts::{is_precise, is_settled};
 use crate::results::{CONTROL_SUFFIX, Record};
 use crate::round::orders::{Lengths, Pass};
 use crate::round::seed::subseed;
@@ -178,14 +178,12 @@ impl<'a> PointRun<'a> {
         while !self.remaining.is_empty() && rounds.len() < limits::ROUNDS as usize {
             let counted = Counted::of(rounds);
             let count = counted.len();
-            if let Some((_, error_share)) = looks.next_if(|&(due, _)| count >= due)
-                && is_settled(&summary::verdicts(
-                    &self.measured(schedule, steady),
-                    &counted,
-                    error_share,
-                ))
-            {
-                return Ok(error_share);
+            if let Some((_, error_share)) = looks.next_if(|&(due, _)| count >= due) {
+                let records =
+                    summary::verdicts(&self.measured(schedule, steady), &counted, error_share);
+                if is_settled(&records) && is_precise(&records) {
+                    return Ok(error_share);
+                }
             }
             let (planned_ns, before_ns) =
                 (schedule.round_ns(counted.next_round(), &self.remaining), self.spent_ns);

@@ -2,6 +2,7 @@
 
 use super::request::Request;
 use super::timing::{Schedule, Timing};
+use crate::results::Goal;
 use crate::results::looks::{FIRST_LOOK_ROUNDS, early_looks};
 use crate::results::stats::LEAST_ROUNDS;
 use crate::round::orders::Lengths;
@@ -55,7 +56,7 @@ impl Effort {
         let expected_ns = match (request.rounds, early_looks(schedule.least_round_ns()).next()) {
             (Some(rounds), _) => pilot_ns + schedule.rounds_ns(rounds as usize),
             // With nothing to compare, the first look finds nothing unclear.
-            (None, Some((rounds, _))) if contenders == 1 => {
+            (None, Some((rounds, _))) if contenders == 1 && request.goal != Goal::P99 => {
                 budget_ns.min(pilot_ns + schedule.rounds_ns(rounds))
             }
             (None, _) => budget_ns,

@@ -25,7 +25,7 @@ use crate::limits;
 use crate::plan::catalog::{Replay, Suite};
 use crate::results::load::fingerprint;
 use crate::results::stats::LEAST_ROUNDS;
-use crate::results::{Build, Cpu, Published, Record, Run, SuiteNotes};
+use crate::results::{Build, Cpu, Goal, Published, Record, Run, SuiteNotes};
 pub use point::Point;
 
 use crate::host::counters::CounterPlan;
@@ -101,6 +101,7 @@ impl<'a> Plan<'a> {
                         memory_node,
                         params,
                         shapes: shapes.clone(),
+                        goal: request.goal,
                         timing,
                     });
                 }
@@ -214,6 +215,11 @@ impl<'a> Plan<'a> {
                 "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear, and no pilot looks for a steady state. Raise `--rounds`."
             )
         }),
+        self.points.iter().any(|point| point.timing.judges_waits).then(|| {
+            "Without --rate, a thread that is kept waiting asks less often, so the p99 of waits flatters \
+             a lock that starves some threads. Read the longest wait beside it, or give --rate."
+                .into()
+        }),
         mixes_kinds.then(|| {
             "Some points mix kinds of core, which favours locks that let the faster cores barge. \
              `--cpus` or `taskset` can keep to one kind."
@@ -275,7 +281,7 @@ impl<'a> Plan<'a> {
                 cpus,
                 point.memory_node,
                 point.params.clone(),
-                point.shapes.clone(),
+                (point.shapes.clone(), point.goal),
                 point.section_library().map(|library| library.fingerprint.clone()),
             )
         };
@@ -344,8 +350,11 @@ fn memory_nodes(
 fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request) -> Timing {
     let threads = cpu_choice.cpus.len();
     let pace = (suite.pace)(&case.params, threads);
-    Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns())
-        .allowing_for(case.shapes.values(), pace)
+    let timing = Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns());
+    Timing {
+        judges_waits: request.goal == Goal::P99,
+        ..timing.allowing_for(case.shapes.values(), pace)
+    }
 }
 
 /// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default

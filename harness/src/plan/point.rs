@@ -6,7 +6,7 @@ use super::select::Entrant;
 use super::sweep::CpuChoice;
 use super::timing::Timing;
 use crate::input::Shapes;
-use crate::results::{Cpu, Params, Record};
+use crate::results::{Cpu, Goal, Params, Record, Standing};
 use crate::round::workload::Plugin;
 
 /// A suite at one thread count, placement and set of parameters.
@@ -24,6 +24,7 @@ pub struct Point<'a> {
     pub(crate) params: Params,
     /// The shapes of the parameters that are not constant.
     pub shapes: Shapes,
+    pub(crate) goal: Goal,
     pub(crate) timing: Timing,
     pub(crate) effort: Effort,
 }
@@ -80,6 +81,7 @@ impl Point<'_> {
                 .collect(),
             control: entrant.control,
             helper_cpu: self.helper_cpu.filter(|_| entrant.contender.helper).map(|cpu| cpu.id),
+            standing: Standing { goal: self.goal, ..Standing::default() },
             ..Record::default()
         };
         self.entrants.iter().map(record).collect()

@@ -4,6 +4,7 @@ use crate::error::{Result, refuse};
 use crate::host::topology::{Placement, Topology};
 use crate::input::{ThreadCount, format_cpus, format_duration};
 use crate::limits;
+use crate::results::Goal;
 
 /// What the user asked for. An empty list leaves the choice to the planner.
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Request {
     pub budget_ns: Option<f64>,
     /// The least throughput time for a contender in a round.
     pub time_ns: Option<f64>,
+    /// What verdicts rank by.
+    pub goal: Goal,
     /// Baselines, at most one a suite.
     pub baselines: Vec<String>,
     /// Whether to measure each baseline twice.
@@ -53,6 +56,7 @@ impl Default for Request {
             rounds: None,
             budget_ns: None,
             time_ns: None,
+            goal: Goal::Throughput,
             baselines: Vec::new(),
             control: false,
             quick: false,

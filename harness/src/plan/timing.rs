@@ -30,6 +30,8 @@ pub(crate) struct Timing {
     pub cpus: usize,
     /// The time to build one contender's state, in each round.
     pub setup_ns: f64,
+    /// Whether verdicts go by waits, so that every round must time them.
+    pub judges_waits: bool,
 }
 
 impl Timing {
@@ -55,6 +57,7 @@ impl Timing {
             threads,
             cpus,
             setup_ns: pace.setup_ns,
+            judges_waits: false,
         }
     }
 
@@ -138,7 +141,7 @@ impl Schedule {
     }
 
     /// The turns of round number `round`, given so many `groups` of events. Observations thin out
-    /// after the first rounds, since only throughput can settle a verdict.
+    /// after the first rounds, since they settle no verdict.
     pub fn passes(&self, round: usize, groups: usize) -> Vec<Pass> {
         let long = self.lengths.iter().all(|lengths| lengths.window_ns >= LONG_WINDOW_NS);
         let every = |rounds: usize| {
@@ -149,8 +152,11 @@ impl Schedule {
         if every(4) {
             passes.extend((1..groups).map(Pass::Events));
         }
-        if every(4) && !self.quick {
-            passes.extend([Pass::Latency, Pass::Handoffs, Pass::EveryWait]);
+        let observing = every(4) && !self.quick;
+        let timing_waits = if self.timing.judges_waits { self.turns } else { observing.into() };
+        passes.extend(vec![Pass::Latency; timing_waits]);
+        if observing {
+            passes.extend([Pass::Handoffs, Pass::EveryWait]);
         }
         if every(2) && !self.quick {
             passes.push(Pass::Sampling);

@@ -7,6 +7,7 @@ mod tests;
 mod pairing;
 
 use super::figures::RoundFigures;
+use super::goal::Goal;
 use super::params::Params;
 use super::record::{CONTROL_SUFFIX, Record, Source, Status};
 use super::run::Run;
@@ -297,6 +298,9 @@ impl Changes {
         }
         if results.iter().any(|change| change.doubt == Some(Doubt::FewRounds)) {
             warnings.push("With fewer than five rounds, no change can be shown.".into());
+        }
+        if new.results.iter().any(|record| record.standing.goal != Goal::Throughput) {
+            warnings.push("Runs are compared by throughput, whatever their --goal.".into());
         }
         if old.results.iter().chain(&new.results).any(|record| record.source == Source::Model) {
             warnings.push("Modelled results are never compared.".into());

@@ -19,6 +19,28 @@ pub struct Estimate {
     pub high: Option<f64>,
 }
 
+/// A figure and its 95% interval.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Bounded {
+    /// The figure.
+    pub value: f64,
+    /// The lower end of the interval. Too little evidence gives none.
+    pub low: Option<f64>,
+    /// The upper end of the interval.
+    pub high: Option<f64>,
+}
+
+impl Bounded {
+    /// The mean over `rounds`, each of which is a value and its weight.
+    pub(crate) fn mean_of(rounds: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
+        let (value, errors) = stats::weighted_mean(rounds);
+        let half = stats::student(errors.len() as f64 - 1.0, 0.05)
+            .map(|t| t * stats::mean_and_variance(&errors).1.sqrt());
+        let (low, high) = half.map(|half| (value * (-half).exp(), value * half.exp())).unzip();
+        Bounded { value, low, high }
+    }
+}
+
 /// Operations a second, over the rounds of a point.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rate {
@@ -42,11 +64,7 @@ impl Rate {
         let rates: Vec<_> = rounds.clone().map(|(rate, _)| rate).collect();
         let median = stats::median(rates.iter().copied())?;
         let (low, high) = stats::median_interval(&rates).unzip();
-        let (mean, errors) = stats::weighted_mean(rounds);
-        let half = stats::student(rates.len() as f64 - 1.0, 0.05)
-            .map(|t| t * stats::mean_and_variance(&errors).1.sqrt());
-        let (mean_low, mean_high) =
-            half.map(|half| (mean * (-half).exp(), mean * half.exp())).unzip();
+        let Bounded { value: mean, low: mean_low, high: mean_high } = Bounded::mean_of(rounds);
         Some(Rate { mean: Some(mean), mean_low, mean_high, median, low, high })
     }
 
@@ -61,12 +79,13 @@ impl Rate {
     }
 }
 
-/// A contender's throughput over the baseline's. There are no numbers if either collapsed.
+/// How many times better a contender is than another, by the goal. There are no numbers if either
+/// [is overwhelmed](super::Record::is_overwhelmed).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     /// The id of the contender that it is compared with.
     pub id: String,
-    /// The ratio of the throughputs; above 1 is faster.
+    /// Its throughput over the other's, or the other's cost over its own. Above 1 is faster.
     pub ratio: Option<f64>,
     /// The interval's lower end.
     pub low: Option<f64>,

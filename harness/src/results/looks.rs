@@ -71,7 +71,7 @@ mod tests {
                 ..Record::default()
             };
             records = rounds.iter().enumerate().map(record).collect();
-            judge_at_look(&mut records, error_share);
+            judge_at_look(&mut records, &[], error_share);
             if is_settled(&records) {
                 break;
             }

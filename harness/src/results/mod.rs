@@ -4,6 +4,7 @@
 pub mod compare;
 mod distance;
 mod figures;
+pub(crate) mod goal;
 pub(crate) mod load;
 pub(crate) mod looks;
 mod machine;
@@ -16,6 +17,7 @@ pub(crate) mod verdicts;
 
 pub use distance::*;
 pub use figures::*;
+pub use goal::Goal;
 pub use machine::*;
 pub use params::*;
 pub use record::*;

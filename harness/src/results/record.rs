@@ -2,9 +2,10 @@
 
 use super::distance::Distance;
 use super::figures::{
-    Attribution, CacheLine, Comparison, Figures, HandoffTime, Modelled, OtherDistance, Percentiles,
-    Rate, RoleFigures, RoundFigures, SetAside,
+    Attribution, Bounded, CacheLine, Comparison, Figures, HandoffTime, Modelled, OtherDistance,
+    Percentiles, Rate, RoleFigures, RoundFigures, SetAside,
 };
+use super::goal::Goal;
 use super::params::Params;
 use super::stats::modes;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -96,6 +97,10 @@ pub struct Throughput {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Standing {
+    /// What the comparisons and the winners go by.
+    pub goal: Goal,
+    /// The figure that a goal other than throughput goes by, of which less is better.
+    pub goal_ns: Option<Bounded>,
     /// Whether it cannot be told from the point's best.
     pub winner: bool,
     /// The comparison with the baseline.
@@ -187,6 +192,11 @@ pub enum Status {
 }
 
 impl Record {
+    /// Whether it is so far behind that its figure for the goal has no precise ratio.
+    pub fn is_overwhelmed(&self) -> bool {
+        self.throughput.collapsed
+    }
+
     /// Whether `other` has the same suite and parameters, in the same shapes.
     pub fn has_workload_of(&self, other: &Record) -> bool {
         (self.suite(), &self.params, &self.shapes) == (other.suite(), &other.params, &other.shapes)

@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
 /// The chance of any false verdict at one point.
-const ERROR_RATE: f64 = 0.01;
+pub(crate) const ERROR_RATE: f64 = 0.01;
 /// A smaller ratio than this is not worth calling faster.
 const LEAST_EFFECT: f64 = 1.01;
 /// An interval inside this ratio, either way, is called the same.
 const SAME_WITHIN: f64 = 1.03;
+/// Stands for a figure of zero, which has no logarithm.
+pub(crate) const LEAST_FIGURE: f64 = 0.01;
 /// With fewer rounds than this, every verdict is unclear.
 pub const LEAST_ROUNDS: usize = 5;
 
@@ -26,7 +28,7 @@ pub enum Verdict {
     Unclear,
 }
 
-/// A ratio of throughputs.
+/// A ratio, of which more is better.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ratio {
     pub estimate: f64,
@@ -66,9 +68,26 @@ pub(crate) fn compare(log_ratios: &[f64], error_share: f64) -> Ratio {
     conclude(mean, t.map(|t| t * variance.sqrt()), log_ratios.len())
 }
 
+/// Judges the first of two means over the second, each of a value and its weight in each of the same
+/// rounds. What a round did to both cancels.
+pub(crate) fn compare_means(
+    pair: [impl Iterator<Item = (f64, f64)> + Clone; 2],
+    error_share: f64,
+) -> Ratio {
+    let [(first, first_errors), (second, second_errors)] = pair.map(weighted_mean);
+    let estimate = (first.max(LEAST_FIGURE) / second.max(LEAST_FIGURE)).ln();
+    let by_round = first_errors.iter().zip(second_errors).map(|(a, b)| estimate + a - b);
+    compare(&by_round.collect::<Vec<_>>(), error_share)
+}
+
 /// Judges the log ratio `mean`, give or take `half`, from so many `rounds`.
 pub(crate) fn conclude(mean: f64, half: Option<f64>, rounds: usize) -> Ratio {
-    let interval = half.map(|half| ((mean - half).exp(), (mean + half).exp()));
+    conclude_within(mean, half.map(|half| (half, half)), rounds)
+}
+
+/// Judges the log ratio `mean`, which may be too high and too low by these `margins`.
+pub(crate) fn conclude_within(mean: f64, margins: Option<(f64, f64)>, rounds: usize) -> Ratio {
+    let interval = margins.map(|(down, up)| ((mean - down).exp(), (mean + up).exp()));
     // Two wild rounds can overflow, and JSON has no infinity.
     let interval = interval.filter(|(_, high)| high.is_finite());
     let estimate = mean.exp();

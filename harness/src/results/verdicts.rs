@@ -1,26 +1,36 @@
-//! Compares the contenders of a point, from their rates in the same rounds.
+//! Compares the contenders of a point, from their figures in the same rounds.
 
-use super::figures::Comparison;
+use super::figures::{Comparison, RoundFigures};
+use super::goal::{Cost, Goal};
 use super::record::{Record, Status};
-use super::stats::{self, LEAST_ROUNDS, Ratio, Verdict};
+use super::stats::{self, LEAST_FIGURE, LEAST_ROUNDS, Ratio, Verdict};
 
 /// Fills in the comparisons and winners of a point whose number of rounds was fixed
 /// beforehand. The baseline comes first in `records`.
 pub fn judge(records: &mut [Record]) {
-    judge_at_look(records, 1.0);
+    judge_at_look(records, &[], 1.0);
 }
 
 /// Does what [`judge`] does, at a look that may spend `error_share` of the point's error rate.
-pub(crate) fn judge_at_look(records: &mut [Record], error_share: f64) {
+/// Where the goal is a cost, `costs` has each record's.
+pub(crate) fn judge_at_look(records: &mut [Record], costs: &[Option<Cost>], error_share: f64) {
+    let cost = |index: usize| costs.get(index)?.as_ref();
+    for (index, record) in records.iter_mut().enumerate() {
+        let known = record.status == Status::Ok && !record.is_overwhelmed();
+        record.standing.goal_ns = cost(index).filter(|_| known).and_then(Cost::bounded);
+    }
     let measured: Vec<_> =
         (0..records.len()).filter(|&index| records[index].status == Status::Ok).collect();
     // The best is chosen afterwards, so any two candidates may turn out to be compared.
     let rivals = measured.iter().skip(1).filter(|&&index| !records[index].control).count();
     let pairs = measured.len().saturating_sub(1) + rivals * rivals.saturating_sub(1) / 2;
     let error_share = error_share / pairs.max(1) as f64;
+    let comparison = |records: &[Record], ours: usize, theirs: usize| {
+        comparison((&records[ours], cost(ours)), (&records[theirs], cost(theirs)), error_share)
+    };
     if let [0, others @ ..] = &measured[..] {
         for &index in others {
-            let versus = comparison(&records[index], &records[0], error_share);
+            let versus = comparison(records, index, 0);
             records[index].standing.vs_baseline = Some(versus);
         }
     }
@@ -29,18 +39,36 @@ pub(crate) fn judge_at_look(records: &mut [Record], error_share: f64) {
         !records[index].control && records[index].throughput.rounds.len() >= LEAST_ROUNDS
     };
     let field: Vec<_> = measured.into_iter().filter(judged).collect();
-    let may_win = |record: &Record| record.throughput.is_sound() && !record.throughput.collapsed;
-    let rate =
-        |index: usize| records[index].throughput.ops_per_sec.map_or(0.0, |rate| rate.value());
-    let candidates = field.iter().copied().filter(|&index| may_win(&records[index]));
-    let Some(best) = candidates.max_by(|&a, &b| rate(a).total_cmp(&rate(b))) else { return };
+    let candidates = field.iter().filter_map(|&index| Some((index, merit(&records[index])?)));
+    let Some((best, _)) = candidates.max_by(|a, b| a.1.total_cmp(&b.1)) else { return };
     records[best].standing.winner = true;
     for index in field.into_iter().filter(|&index| index != best) {
-        let versus = comparison(&records[index], &records[best], error_share);
+        let versus = comparison(records, index, best);
         records[index].standing.winner =
-            versus.verdict != Verdict::Slower && may_win(&records[index]);
+            versus.verdict != Verdict::Slower && merit(&records[index]).is_some();
         records[index].standing.vs_best = Some(versus);
     }
+}
+
+/// A figure of which more is better by the goal, if `record` may win at all.
+fn merit(record: &Record) -> Option<f64> {
+    if !record.throughput.is_sound() || record.is_overwhelmed() {
+        return None;
+    }
+    match record.standing.goal {
+        Goal::Throughput => Some(record.throughput.ops_per_sec.map_or(0.0, |rate| rate.value())),
+        _ => record.standing.goal_ns.filter(|cost| cost.high.is_some()).map(|cost| -cost.value),
+    }
+}
+
+/// Whether every 99th percentile that a point is judged by is known well enough to quote.
+pub(crate) fn is_precise(records: &[Record]) -> bool {
+    /// The most that the ends of its 95% interval may differ by.
+    const WIDEST: f64 = 1.25;
+    let judged = records.iter().filter(|record| record.standing.goal == Goal::P99);
+    judged
+        .filter_map(|record| record.standing.goal_ns)
+        .all(|p99| p99.low.zip(p99.high).is_some_and(|(low, high)| high <= WIDEST * low + 10.0))
 }
 
 /// Whether a judged point has every verdict that further rounds could give it.
@@ -49,10 +77,10 @@ pub(crate) fn is_settled(records: &[Record]) -> bool {
         let Some(theirs) = records.iter().find(|record| record.id == versus.id) else {
             return false;
         };
-        let pair = [&ours.throughput, &theirs.throughput];
+        let pair = [ours, theirs];
         versus.verdict == Verdict::Unclear
-            && pair.iter().all(|one| one.steady != Some(false))
-            && pair.iter().any(|one| !one.collapsed)
+            && pair.iter().all(|one| one.throughput.steady != Some(false))
+            && pair.iter().any(|one| !one.is_overwhelmed())
     };
     records.iter().all(|record| {
         let comparisons = [&record.standing.vs_baseline, &record.standing.vs_best];
@@ -61,45 +89,51 @@ pub(crate) fn is_settled(records: &[Record]) -> bool {
     })
 }
 
-/// The ratio of two throughputs over all their rounds. What a round did to both cancels.
-fn ratio_of_means(ours: &Record, theirs: &Record, error_share: f64) -> Ratio {
-    let [(our_mean, our_errors), (their_mean, their_errors)] = [ours, theirs].map(|record| {
-        stats::weighted_mean(record.throughput.rounds.iter().map(|round| round.rate_and_weight()))
-    });
-    let estimate = (our_mean.max(LEAST_RATE) / their_mean.max(LEAST_RATE)).ln();
-    let by_round =
-        our_errors.iter().zip(their_errors).map(|(ours, theirs)| estimate + ours - theirs);
-    stats::compare(&by_round.collect::<Vec<_>>(), error_share)
-}
-
 /// The typical ratio in a round. One lucky round can be most of a collapsed contender's mean.
 fn ratio_in_rounds(ours: &Record, theirs: &Record, error_share: f64) -> Ratio {
     let rounds = ours.throughput.rounds.iter().zip(&theirs.throughput.rounds);
     let logs = rounds.map(|(ours, theirs)| {
-        (ours.ops_per_sec.max(LEAST_RATE) / theirs.ops_per_sec.max(LEAST_RATE)).ln()
+        (ours.ops_per_sec.max(LEAST_FIGURE) / theirs.ops_per_sec.max(LEAST_FIGURE)).ln()
     });
     stats::compare(&logs.collect::<Vec<_>>(), error_share)
 }
 
-/// Stands for a rate of zero, which has no logarithm.
-const LEAST_RATE: f64 = 0.01;
-
-fn comparison(ours: &Record, theirs: &Record, error_share: f64) -> Comparison {
-    let pair = [&ours.throughput, &theirs.throughput];
+/// How many times better `ours` is than `theirs`, by the goal. Each comes with its cost, if that is one.
+fn comparison(
+    (ours, our_cost): (&Record, Option<&Cost>),
+    (theirs, their_cost): (&Record, Option<&Cost>),
+    error_share: f64,
+) -> Comparison {
     // A collapsed rate is set by the scheduler's luck, and differs tenfold between runs.
-    let precise = pair.iter().all(|one| !one.collapsed);
-    let ratio = if precise {
-        ratio_of_means(ours, theirs, error_share)
-    } else {
-        ratio_in_rounds(ours, theirs, error_share)
+    let overwhelmed = [ours, theirs].map(Record::is_overwhelmed);
+    let precise = overwhelmed == [false; 2];
+    let ratio = match ours.standing.goal {
+        Goal::Throughput if precise => {
+            let rounds = [ours, theirs]
+                .map(|record| record.throughput.rounds.iter().map(RoundFigures::rate_and_weight));
+            Some(stats::compare_means(rounds, error_share))
+        }
+        Goal::Throughput => Some(ratio_in_rounds(ours, theirs, error_share)),
+        _ if precise => {
+            our_cost.zip(their_cost).and_then(|(a, b)| a.advantage_over(b, error_share))
+        }
+        _ => None,
     };
-    let decidable = pair.iter().all(|one| one.is_sound()) && pair.iter().any(|one| !one.collapsed);
-    let (low, high) = ratio.interval.filter(|_| precise).unzip();
+    let verdict = match (ratio, overwhelmed) {
+        _ if !ours.throughput.is_sound() || !theirs.throughput.is_sound() => Verdict::Unclear,
+        (_, [true, true]) => Verdict::Unclear,
+        (Some(ratio), _) => ratio.verdict,
+        (None, _) if precise || ours.throughput.rounds.len() < LEAST_ROUNDS => Verdict::Unclear,
+        (None, [true, _]) => Verdict::Slower,
+        (None, _) => Verdict::Faster,
+    };
+    let ratio = ratio.filter(|_| precise);
+    let (low, high) = ratio.and_then(|ratio| ratio.interval).unzip();
     Comparison {
         id: theirs.id.clone(),
-        ratio: precise.then_some(ratio.estimate),
+        ratio: ratio.map(|ratio| ratio.estimate),
         low,
         high,
-        verdict: if decidable { ratio.verdict } else { Verdict::Unclear },
+        verdict,
     }
 }

@@ -152,10 +152,10 @@ impl Controller {
         self.workers.send_to_all(Command::Run { contender: subject, orders, regime });
         let edges = window.conduct(pass, lengths);
         let replies = self.workers.collect(setup.cpus.len(), alive);
-        if let Some(helper) = helper {
+        let helper_ns = helper.and_then(|helper| {
             workload.dismiss();
-            helper.collect(1, || ());
-        }
+            helper.collect(1, || ()).into_iter().find_map(timed)
+        });
 
         let report = |reply| match reply {
             Reply::Ran(report) => Ok(*report),
@@ -168,8 +168,10 @@ impl Controller {
         let helper_cpu = helper.and(setup.helper_cpu);
         let alone =
             setup.cpus.iter().map(|&cpu| self.workers_on[&cpu.id] == 1 && Some(cpu) != helper_cpu);
+        let all_ops: u64 = passages.iter().map(|passage| passage.in_all.ops).sum();
         let mut slice = Slice {
             contender,
+            helper_ns_per_op: helper_ns.unwrap_or(0.0) / all_ops.max(1) as f64,
             observed: Observed::sum(&observed),
             levels: levels.into_iter().map(|(name, level)| (name.into(), level)).collect(),
             roles: workload.roles().map(|roles| roles.map(String::from)),

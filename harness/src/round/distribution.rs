@@ -24,6 +24,11 @@ impl Distribution {
         self.add_longest(other);
     }
 
+    /// How many durations there were of each length.
+    pub fn into_counts(self) -> BTreeMap<u64, u64> {
+        self.counts
+    }
+
     /// Takes in only the longest duration of `other`.
     pub fn add_longest(&mut self, other: &Self) {
         self.longest = self.longest.max(other.longest);

@@ -19,6 +19,8 @@ pub(crate) struct Slice {
     /// What each worker completed inside the window.
     pub done: Vec<Done>,
     pub metered: Metered,
+    /// The CPU time of the contender's helper thread, for each operation of the whole slice.
+    pub helper_ns_per_op: f64,
     pub observed: Observed,
     /// The workload's levels afterwards.
     pub levels: BTreeMap<String, f64>,

@@ -28,7 +28,7 @@ pub(super) enum Command {
     Build { contender: Subject },
     /// Go through one slice of this contender.
     Run { contender: Subject, orders: SliceOrders, regime: Regime },
-    /// Be this contender's helper thread until you are dismissed.
+    /// Be this contender's helper thread until you are dismissed, and tell the CPU time that took.
     Help { contender: usize },
     /// Pass cache lines back and forth with another worker, of which one `serves`.
     PingPong { serves: bool },
@@ -139,8 +139,9 @@ impl<'a> Worker<'a> {
                     .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
             }
             Command::Help { contender } => {
+                let [before_ns, _] = thread_cpu_time();
                 shared.instance(contender).workload.help();
-                Reply::Done
+                Reply::Timed(Some(thread_cpu_time()[0] - before_ns))
             }
             Command::PingPong { serves } => Reply::Timed(shared.ping_pong.play(serves)),
             Command::TimeWork(name) => {

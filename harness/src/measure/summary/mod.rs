@@ -1,6 +1,7 @@
 //! Turns the slices of a point into its results.
 
 mod causes;
+mod costs;
 mod counts;
 mod metrics;
 mod perturbation;

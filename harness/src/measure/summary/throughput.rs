@@ -1,5 +1,6 @@
 //! How fast each contender of a point was, and what follows from that.
 
+use super::costs;
 use super::series::Series;
 use crate::input::format_duration;
 use crate::measure::counted::Counted;
@@ -52,7 +53,9 @@ pub(in crate::measure) fn verdicts(
             };
         }
     }
-    judge_at_look(&mut records, error_share);
+    let costs: Vec<_> =
+        (0..records.len()).map(|index| costs::of(measured.point, counted, index)).collect();
+    judge_at_look(&mut records, &costs, error_share);
     records
 }
 

@@ -1,0 +1,44 @@
+//! Each contender's evidence for a goal other than throughput.
+
+use super::series::Series;
+use crate::measure::counted::Counted;
+use crate::plan::Point;
+use crate::results::Goal;
+use crate::results::goal::{Cost, Tail};
+use crate::round::distribution::Distribution;
+use crate::round::metering::CPU_NS;
+use crate::round::orders::Pass;
+use crate::round::slice::Slice;
+
+/// The cost of `contender` by the point's goal, if that is a cost and it could be measured.
+pub(super) fn of(point: &Point, counted: &Counted, contender: usize) -> Option<Cost> {
+    let series = |pass| Series::new(counted, contender, pass);
+    match point.goal {
+        Goal::Throughput => None,
+        Goal::Cpu => cpu_time(&series(Pass::Throughput)),
+        Goal::P99 => Some(tail(&series(Pass::Latency), |slice| &slice.observed.waits)),
+    }
+}
+
+/// The CPU time of the workers and of any helper thread, for each operation.
+fn cpu_time(series: &Series) -> Option<Cost> {
+    let of_round = |slices: &[&Slice]| {
+        let (mut cpu_ns, mut ops) = (0.0, 0.0);
+        for Slice { metered, helper_ns_per_op, .. } in slices {
+            cpu_ns += (*metered.counts.get(CPU_NS)?)? + helper_ns_per_op * metered.ops;
+            ops += metered.ops;
+        }
+        Some((cpu_ns / ops.max(1.0), ops.max(1.0)))
+    };
+    series.rounds.iter().map(|(_, slices)| of_round(slices)).collect::<Option<_>>().map(Cost::Mean)
+}
+
+fn tail(series: &Series, durations: fn(&Slice) -> &[Distribution]) -> Cost {
+    let of_round = |slices: &[&Slice]| {
+        let mut all = Distribution::default();
+        slices.iter().flat_map(|slice| durations(slice)).for_each(|part| all.add(part));
+        all.into_counts()
+    };
+    let rounds: Vec<_> = series.rounds.iter().map(|(_, slices)| of_round(slices)).collect();
+    Cost::Percentile(Tail::of(&rounds))
+}
