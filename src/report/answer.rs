@@ -71,8 +71,8 @@ pub fn worst_cases(sweep: &Sweep) -> Table {
     for (ratio, record) in rows {
         let figure = if ratio < 0.0 {
             "failed".into()
-        } else if record.throughput.collapsed {
-            "collapsed".into()
+        } else if record.is_overwhelmed() {
+            super::goal::figure(record)
         } else {
             percent(ratio)
         };

@@ -2,8 +2,9 @@
 
 use super::breakdown::share;
 use super::format::{percent, quantity};
+use super::goal;
 use contend_harness::Distance;
-use contend_harness::results::{EventNotes, Record, Verdict};
+use contend_harness::results::{EventNotes, Goal, Record, Verdict};
 
 /// A share must exceed the rival's by this, and by its own margin, to be named as a cause.
 const LEAST_EXCESS: f64 = 0.03;
@@ -34,6 +35,16 @@ pub fn sentences(point: &[Record], events: &[EventNotes]) -> Vec<String> {
 
 fn sentence(loser: &Record, rival: &Record, ratio: Option<f64>, events: &[EventNotes]) -> String {
     let (name, other) = (loser.name(), rival.name());
+    if loser.standing.goal != Goal::Throughput {
+        // The causes below explain throughput, and need not be those of a tail or of CPU time.
+        let [ours, theirs] = [loser, rival].map(goal::figure);
+        return match ratio {
+            Some(_) => {
+                format!("{name} has a {} of {ours}, and {other} of {theirs}.", goal::heading(loser))
+            }
+            None => format!("{name} {ours}, and {other} did not."),
+        };
+    }
     let loss = match ratio {
         Some(ratio @ 0.1..) => format!("{name} is {} slower than {other}", percent(1.0 - ratio)),
         Some(ratio) => format!("{name} is {} times slower than {other}", quantity(ratio.recip())),

@@ -9,6 +9,7 @@ mod conditions;
 pub mod csv;
 pub mod document;
 pub mod format;
+mod goal;
 pub mod html;
 mod latency;
 mod losers;

@@ -1,11 +1,11 @@
 //! What a report says, and in what order, whatever its format.
 
 use super::document::Block;
-use super::format::{self, counted, known, quantity, shell_words};
+use super::format::{self, counted, known, shell_words};
 use super::overview::{self, LEGEND};
 use super::point::{PointView, failure, of_postgres};
 use super::table::{Column, Table};
-use super::{answer, traffic};
+use super::{answer, goal, traffic};
 use contend_harness::input::distinct;
 use contend_harness::results::{Record, Run, Source};
 
@@ -144,9 +144,9 @@ pub fn side_by_side(runs: &[Run]) -> Vec<Block> {
         }
     }
     for title in titles {
-        let headings = points[&title]
-            .iter()
-            .flat_map(|(number, _)| [format!("run {number} ops/s"), "ratio".into()]);
+        let headings = points[&title].iter().flat_map(|(number, point)| {
+            [format!("run {number} {}", goal::heading(&point[0])), "ratio".into()]
+        });
         let mut table = Table::new(
             [Column::words("contender")]
                 .into_iter()
@@ -159,11 +159,7 @@ pub fn side_by_side(runs: &[Run]) -> Vec<Block> {
                 let Some(record) = point.iter().find(|record| record.name() == name) else {
                     return Default::default();
                 };
-                let rate = if record.throughput.collapsed {
-                    "collapsed".into()
-                } else {
-                    known(record.throughput.ops_per_sec, |rate| quantity(rate.value()))
-                };
+                let rate = goal::figure(record);
                 let [ratio, _, verdict] = super::point::versus(record, record.id == point[0].id);
                 [
                     format!("{}{rate}", if record.standing.winner { "* " } else { "" }),

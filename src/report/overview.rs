@@ -1,15 +1,16 @@
 //! What is said of a run as a whole: its host, and who won where.
 
 use super::format::{self, counted, known, quantity};
+use super::goal;
 use super::point::versus;
 use super::table::{Column, Table};
 use contend_harness::LEAST_ROUNDS;
 use contend_harness::input::{distinct, format_cpus};
-use contend_harness::results::{Comparison, Published, Record, Run, Source, Trust, Verdict};
+use contend_harness::results::{Comparison, Goal, Published, Record, Run, Source, Trust, Verdict};
 
 /// How to read the tables.
 pub const LEGEND: &str = "* marks the winners: those that cannot be told from the best. A ratio is throughput \
-    over the baseline's, from interleaved slices; its interval allows 1% error for the whole table. \
+    over the baseline's, unless another goal is named, from interleaved slices; its interval allows 1% error for the whole table. \
     Fairness is 1 when all threads get equal shares. A collapsed contender all but stopped, with more \
     threads than CPUs, and has no precise ratio. A percentile is n/a with too few waits to tell, and \
     > marks a wait that lasted until its slice ended. In wall time, spin is waiting in user mode \
@@ -105,9 +106,13 @@ pub fn sweeps<'a>(run: &'a Run) -> Vec<Sweep<'a>> {
             .get(suite)
             .and_then(|notes| notes.published.as_ref())
             .filter(|_| ends_suite && points[0][0].source == Source::Measured);
+        let workload = format::workload(run, &points[0][0]);
         Sweep {
             suite,
-            workload: format::workload(run, &points[0][0]),
+            workload: match points[0][0].standing.goal {
+                Goal::Throughput => workload,
+                _ => format!("{workload}; by {}", goal::heading(&points[0][0])),
+            },
             points: points.to_vec(),
             published,
         }
@@ -177,7 +182,10 @@ impl<'a> Sweep<'a> {
                     _ if record.source == Source::Model => known(record.model.modelled, |model| {
                         quantity(model.transfers_per_op.median)
                     }),
-                    _ if record.throughput.collapsed => "collapsed".into(),
+                    _ if record.is_overwhelmed() => goal::figure(record),
+                    _ if row == 0 && record.standing.goal != Goal::Throughput => {
+                        goal::figure(record)
+                    }
                     (_, Some(rate)) if row == 0 => format!("{}/s", quantity(rate.value())),
                     (Some(Comparison { ratio: Some(ratio), verdict, .. }), _) => {
                         format!(
@@ -201,7 +209,9 @@ impl<'a> Sweep<'a> {
     pub fn winners(&self) -> Table {
         let mut columns =
             vec![Column::figures("threads"), Column::words("placement"), Column::words("best")];
-        columns.extend(["ops/s", "ratio", "99% interval"].map(Column::figures));
+        columns.extend(
+            [goal::heading(&self.points[0][0]), "ratio", "99% interval"].map(Column::figures),
+        );
         columns.extend(["verdict", "cannot be told from it"].map(Column::words));
         let mut table = Table::new(columns);
         for point in &self.points {
@@ -214,10 +224,7 @@ impl<'a> Sweep<'a> {
                 }
                 None => cells.push("nobody".into()),
                 Some((best, others)) => {
-                    cells.extend([
-                        best.name().into(),
-                        known(best.throughput.ops_per_sec, |rate| quantity(rate.value())),
-                    ]);
+                    cells.extend([best.name().into(), goal::figure(best)]);
                     cells.extend(versus(best, best.id == point[0].id));
                     cells.push(
                         others.iter().map(|record| record.name()).collect::<Vec<_>>().join(", "),
@@ -237,8 +244,11 @@ pub fn best_first(point: &[Record]) -> Vec<&Record> {
     winners
 }
 
-/// What ranks a contender: its paired ratio, or its throughput where the point has no ratios.
+/// What ranks a contender: its cost, its paired ratio, or its throughput where the point has no ratios.
 fn standing(record: &Record, point: &[Record]) -> f64 {
+    if let Some(cost) = record.standing.goal_ns {
+        return -cost.value;
+    }
     let ratio = |record: &Record| record.standing.vs_baseline.as_ref()?.ratio;
     match point.iter().any(|record| ratio(record).is_some()) {
         true => ratio(record).unwrap_or(1.0),

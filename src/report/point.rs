@@ -1,9 +1,10 @@
 //! The tables of one point, which every format shows.
 
 use super::format::{self, UNKNOWN, known, nanoseconds, quantity, status, whole_nanoseconds};
+use super::goal;
 use super::table::{Column, Table};
 use contend_harness::input::format_cpus;
-use contend_harness::results::{Percentiles, Record, Run, Source, Status};
+use contend_harness::results::{Goal, Percentiles, Record, Run, Source, Status};
 use serde::Serialize;
 
 /// One point, in words and tables.
@@ -42,6 +43,7 @@ impl PointView {
             tables.extend(super::breakdown::tables(&measured));
         }
         let mut conditions = vec![parameters(run, &records[0], &measured)];
+        conditions.extend(goal::note(&records[0]));
         conditions.extend(super::conditions::of_rounds(&measured));
         conditions.extend(records.iter().filter_map(|record| {
             let cpu = record.helper_cpu?;
@@ -144,8 +146,11 @@ fn comparison(records: &[Record]) -> Table {
     };
     let spread = if records.iter().any(only_range) { "range" } else { "95% interval" };
     let mut columns = vec![Column::words("contender")];
-    columns.extend(["ops/s", spread, "ratio", "99% interval"].map(Column::figures));
+    columns
+        .extend([goal::heading(&records[0]), spread, "ratio", "99% interval"].map(Column::figures));
     columns.push(Column::words("verdict"));
+    let by_cost = records[0].standing.goal != Goal::Throughput;
+    columns.extend(by_cost.then(|| Column::figures("ops/s")));
     columns.extend(
         records
             .iter()
@@ -159,14 +164,9 @@ fn comparison(records: &[Record]) -> Table {
     for (index, record) in records.iter().enumerate() {
         let mut cells = vec![record.name().to_owned()];
         if let Some(rate) = record.throughput.ops_per_sec {
-            let throughput = if record.throughput.collapsed {
-                "collapsed".into()
-            } else {
-                quantity(rate.value())
-            };
-            let [low, high] = rate.interval();
-            cells.extend([throughput, format::interval(low, high, quantity)]);
+            cells.extend([goal::figure(record), goal::interval(record)]);
             cells.extend(versus(record, index == 0));
+            cells.extend(by_cost.then(|| quantity(rate.value())));
             cells.push(known(record.throughput.fairness, |index| format!("{index:.2}")));
             cells.extend(waits(record.observed.wait_ns));
         } else {

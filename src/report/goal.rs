@@ -1,0 +1,47 @@
+//! How reports name and show what contenders are ranked by.
+
+use super::format::{self, known, nanoseconds, quantity};
+use contend_harness::results::{Goal, Record};
+
+/// The heading of the column that holds [`figure`].
+pub fn heading(record: &Record) -> &'static str {
+    match record.standing.goal {
+        Goal::Throughput => "ops/s",
+        Goal::P99 => "wait p99",
+        Goal::Cpu => "CPU/op",
+    }
+}
+
+/// The figure that `record` is ranked by, and the ends of its 95% interval.
+pub fn estimate(record: &Record) -> Option<(f64, [Option<f64>; 2])> {
+    match record.standing.goal {
+        Goal::Throughput => {
+            record.throughput.ops_per_sec.map(|rate| (rate.value(), rate.interval()))
+        }
+        _ => record.standing.goal_ns.map(|cost| (cost.value, [cost.low, cost.high])),
+    }
+}
+
+fn in_units(record: &Record) -> fn(f64) -> String {
+    if record.standing.goal == Goal::Throughput { quantity } else { nanoseconds }
+}
+
+/// The figure that `record` is ranked by, or the word for why it has none.
+pub fn figure(record: &Record) -> String {
+    match record.throughput.collapsed {
+        true => "collapsed".into(),
+        false => known(estimate(record), |(value, _)| in_units(record)(value)),
+    }
+}
+
+/// The 95% interval of [`figure`].
+pub fn interval(record: &Record) -> String {
+    known(estimate(record), |(_, [low, high])| format::interval(low, high, in_units(record)))
+}
+
+/// What ratios mean at the point of `record`, unless they are of throughput.
+pub fn note(record: &Record) -> Option<String> {
+    (record.standing.goal != Goal::Throughput).then(|| {
+        format!("ranked by {}; a ratio is the baseline's over the contender's", heading(record))
+    })
+}
