@@ -12,6 +12,8 @@ pub const BUDGET_NS: f64 = 86_400e9;
 pub const DURATION_NS: f64 = 1e9;
 /// A file of durations, which is room for about ten million.
 pub const DURATION_FILE_BYTES: u64 = 128 << 20;
+/// The offered rate, in requests a second.
+pub const RATES: std::ops::RangeInclusive<f64> = 1.0..=1e9;
 /// Variants that one `--tune` adds.
 pub const VARIANTS: usize = 256;
 /// Points in one plan.

@@ -24,8 +24,18 @@ const MOST_THREADS: usize = 1024;
 
 /// The ids of `run`'s options about measuring. They are accepted, so that a `run` command can
 /// become an `explain` by changing one word, but they do nothing.
-const MEASURING: [&str; 9] =
-    ["rounds", "time", "budget", "goal", "baseline", "control", "quick", "event", "memory_node"];
+const MEASURING: [&str; 10] = [
+    "rounds",
+    "time",
+    "budget",
+    "rate",
+    "goal",
+    "baseline",
+    "control",
+    "quick",
+    "event",
+    "memory_node",
+];
 
 /// Adapts one of `run`'s options to the model.
 fn for_the_model(argument: clap::Arg) -> clap::Arg {

@@ -2,7 +2,7 @@
 
 use crate::plugin::Inspected;
 use crate::suites::{set_section, with_plugins};
-use contend_harness::input::{parse_count, parse_cpus, parse_duration, parse_list};
+use contend_harness::input::{parse_count, parse_cpus, parse_duration, parse_list, parse_rate};
 use contend_harness::results::Goal;
 use contend_harness::{Error, Request, Result, Suite, add_variants};
 use std::path::PathBuf;
@@ -55,7 +55,12 @@ pub struct Options {
     #[arg(long, value_name = "ID:KNOB=LIST")]
     tune: Vec<String>,
 
-    /// What verdicts rank by [default: throughput]
+    /// Open loop: requests arrive at random, so many a second over all threads, such as `20k,50k`.
+    /// Latency then runs from each arrival [default: each thread asks again once it has thought]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    rate: Vec<String>,
+
+    /// What verdicts rank by [default: throughput, or p99 with --rate]
     #[arg(long, value_enum, ignore_case = true)]
     goal: Option<GoalName>,
 
@@ -105,7 +110,7 @@ pub struct Options {
 enum GoalName {
     /// The most operations a second
     Throughput,
-    /// The least 99th percentile of waits
+    /// The least 99th percentile: of latency with --rate, and otherwise of waits
     P99,
     /// The least CPU time for each operation
     Cpu,
@@ -153,7 +158,9 @@ impl Options {
             rounds: self.rounds,
             budget_ns: self.budget,
             time_ns: self.time,
+            rates: each("rate", &self.rate, |list| parse_list(list, parse_rate))?,
             goal: match self.goal {
+                None if !self.rate.is_empty() => Goal::P99,
                 Some(GoalName::P99) => Goal::P99,
                 Some(GoalName::Cpu) => Goal::Cpu,
                 Some(GoalName::Throughput) | None => Goal::Throughput,

@@ -89,6 +89,9 @@ fn remedy(doubt: Doubt) -> String {
             as `--think 200ns` does for a constant one, or measure the old run again."
                 .into()
         }
+        Doubt::OfferedRate => "With --rate, throughput is what was offered, and hides a loss. \
+            Compare runs without it, or measure both versions in one run."
+            .into(),
         Doubt::NoRatio => "The contender now makes too little progress to give a ratio. \
             Raise --time, or measure both versions in one run."
             .into(),

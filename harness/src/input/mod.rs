@@ -12,4 +12,4 @@ pub use duration::{format_duration, parse_duration};
 pub use shape::{Shape, Shapes};
 pub(crate) use text::decode;
 pub(crate) use words::nearest;
-pub use words::{distinct, parse_count, parse_list, same_name};
+pub use words::{distinct, parse_count, parse_list, parse_rate, same_name};

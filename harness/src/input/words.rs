@@ -1,6 +1,7 @@
 //! Lists, counts and names, as people type them.
 
 use crate::error::{Result, refuse};
+use crate::limits;
 
 /// Parses a comma-separated list, ignoring spaces and a trailing comma.
 pub fn parse_list<T>(text: &str, item: impl Fn(&str) -> Result<T>) -> Result<Vec<T>> {
@@ -24,6 +25,24 @@ pub fn parse_count(text: &str) -> Result<u64> {
         // The cast saturates, which leaves absurd sizes to the caller's limit.
         Ok(number) if number >= 0.0 && number.fract() == 0.0 => Ok(number as u64),
         _ => refuse!("'{text}' is not a whole number of 0 or more"),
+    }
+}
+
+/// Parses a number of requests a second, such as `20000`, `20k` or `1.5M/s`.
+pub fn parse_rate(text: &str) -> Result<f64> {
+    let lower = text.to_lowercase().replace('_', "");
+    let lower = lower.trim().trim_end_matches("/s").trim();
+    let (digits, scale) = match (lower.strip_suffix('k'), lower.strip_suffix('m')) {
+        (Some(digits), _) => (digits, 1e3),
+        (_, Some(digits)) => (digits, 1e6),
+        _ => (lower, 1.0),
+    };
+    // Rounded, so that 1.1k is 1100 and not 1100.0000000000002.
+    match digits.trim().parse::<f64>().map(|number| (number * scale * 1e3).round() / 1e3) {
+        Ok(rate) if limits::RATES.contains(&rate) => Ok(rate),
+        _ => {
+            refuse!("'{text}' is not a rate from 1 to 1000M requests a second, such as 500 or 20k")
+        }
     }
 }
 
@@ -95,6 +114,16 @@ mod tests {
         assert_eq!(parse_count("1e6").unwrap(), 1_000_000);
         for bad in ["1.5", "-1", "nan", "inf", "two"] {
             assert!(parse_count(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn rates_take_a_prefix_and_are_above_zero() {
+        for text in ["1100", "1.1k", "1.1 K/s", "0.0011M", "1_100"] {
+            assert_eq!(parse_rate(text).unwrap(), 1100.0, "{text}");
+        }
+        for bad in ["0", "-5k", "k", "nan", "inf", "5ms", "2e9"] {
+            assert!(parse_rate(bad).unwrap_err().to_string().contains("from 1 to"), "{bad}");
         }
     }
 

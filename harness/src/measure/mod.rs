@@ -5,6 +5,7 @@ mod counted;
 mod pilot;
 mod point;
 pub(crate) mod protocol;
+mod queueing;
 pub(crate) mod run;
 mod schedule;
 pub(crate) mod stopwatch;

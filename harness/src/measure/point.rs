@@ -3,6 +3,7 @@
 use super::counted::Counted;
 use super::pilot::{Finding, Pilot};
 use super::protocol::{Orders, Recipe, Round, Turn};
+use super::queueing::allow_for_queue;
 use super::schedule::{arrange, shuffled};
 use super::summary::{self, Measured, Setting};
 use super::supervise::{Failure, run_round};
@@ -12,7 +13,7 @@ use crate::limits;
 use crate::plan::timing::{Schedule, collapsed};
 use crate::plan::{Plan, Point};
 use crate::results::looks::{self, FIRST_LOOK_ROUNDS};
-use crate::results::stats::LEAST_ROUNDS;
+use crate::results::stats::{LEAST_ROUNDS, median};
 use crate::results::verdicts::{is_precise, is_settled};
 use crate::results::{CONTROL_SUFFIX, Record};
 use crate::round::orders::{Lengths, Pass};
@@ -104,6 +105,8 @@ impl<'a> PointRun<'a> {
             .filter(|&index| !is_copy(index))
             .map(|index| (index, Pilot::new(self.point.effort.least, trace_ns, longest_ns)))
             .collect();
+        // The rate of each entrant in the second half of each of its traces.
+        let mut late_rates = vec![Vec::new(); entrants.len()];
         while !pilots.is_empty() {
             let slice = |(&index, pilot): (&usize, &Pilot)| {
                 (index, Lengths { warm_ns: 0.0, window_ns: pilot.trace_ns })
@@ -119,9 +122,10 @@ impl<'a> PointRun<'a> {
                 // The scheduler's luck sets a collapsed rate, and no warm-up would settle that.
                 if timing.crowded() && collapsed(self.point.pace(), late_rate) {
                     pilots.remove(&index);
-                } else if let Some(finding) =
-                    pilots.get_mut(&index).and_then(|pilot| pilot.add(trace))
-                {
+                    continue;
+                }
+                late_rates[index].push(late_rate);
+                if let Some(finding) = pilots.get_mut(&index).and_then(|pilot| pilot.add(trace)) {
                     findings[index] = finding;
                     pilots.remove(&index);
                 }
@@ -133,6 +137,11 @@ impl<'a> PointRun<'a> {
                 for (index, pilot) in std::mem::take(&mut pilots) {
                     findings[index] = pilot.finding();
                 }
+            }
+        }
+        for (finding, rates) in findings.iter_mut().zip(late_rates) {
+            if let Some(capacity) = median(rates) {
+                *finding = allow_for_queue(self.point, *finding, capacity, longest_ns / 4.0);
             }
         }
         for copy in (0..entrants.len()).filter(|&index| is_copy(index)) {

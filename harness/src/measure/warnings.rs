@@ -63,7 +63,12 @@ fn of_point(records: &[Record], run: &Run) -> Vec<String> {
          counts, so another run may describe another. Pin the guest's CPUs, or use bare metal.",
     );
     warn(
-        &|record| record.throughput.steady == Some(false),
+        &|record| record.throughput.steady == Some(false) && record.load.offered_per_sec.is_some(),
+        "a contender was so near its limit that its queue could not settle in a warm-up",
+        "It is marked unsteady, and its latency may be too low. A larger `--budget` lets it warm up for longer.",
+    );
+    warn(
+        &|record| record.throughput.steady == Some(false) && record.load.offered_per_sec.is_none(),
         "a contender's rate was still moving at the end of its pilot",
         "It is marked unsteady, and has no verdict. A larger `--budget` lets it warm up for longer.",
     );
@@ -119,7 +124,11 @@ fn of_point(records: &[Record], run: &Run) -> Vec<String> {
         record.observed.counters_per_op.get(name).is_some_and(Option::is_none)
     };
     warn(
-        &|record| lacks(record, "user_ns") && !record.throughput.collapsed,
+        &|record| {
+            lacks(record, "user_ns")
+                && !record.throughput.collapsed
+                && record.load.offered_per_sec.is_none()
+        },
         "some user and system times are n/a",
         "The kernel splits them by sampling at its tick, and those threads ran for too few. Raise `--time`.",
     );

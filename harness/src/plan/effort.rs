@@ -41,7 +41,7 @@ impl Effort {
             ..timing.least
         };
         let schedule = Schedule::new(timing, &vec![least; contenders], request.quick);
-        let first_ns = LEAST_TRACE_NS.max(2.0 * (timing.least.warm_ns + timing.least.window_ns));
+        let first_ns = LEAST_TRACE_NS.max(2.0 * timing.closed_ns);
         let trace = Lengths { warm_ns: 0.0, window_ns: first_ns };
         let pilot_ns = timing.start_ns(contenders) + contenders as f64 * timing.slice_ns(trace);
         let budget_ns = request.budget_ns.unwrap_or_else(|| {

@@ -25,11 +25,11 @@ use crate::limits;
 use crate::plan::catalog::{Replay, Suite};
 use crate::results::load::fingerprint;
 use crate::results::stats::LEAST_ROUNDS;
-use crate::results::{Build, Cpu, Goal, Published, Record, Run, SuiteNotes};
+use crate::results::{Build, Cpu, Goal, Published, RATE, Record, Run, SuiteNotes};
 pub use point::Point;
 
 use crate::host::counters::CounterPlan;
-use crate::round::orders::RoundSetup;
+use crate::round::orders::{Offer, RoundSetup};
 use effort::Effort;
 use request::{Request, check_request};
 use select::Entrant;
@@ -85,16 +85,21 @@ impl<'a> Plan<'a> {
             {
                 caveats.extend((suite.vet)(params, cpu_choice.cpus.len())?);
                 let timing = timing(suite, case, cpu_choice, request);
+                let has_helper = entrants.iter().any(|entrant| entrant.contender.helper);
+                let helper_cpu = has_helper.then(|| cpu_choice.helper_cpu(&cpus));
+                // A worker that spun for its next request would take CPU time from others, or be charged for it.
+                let asleep = timing.crowded()
+                    || helper_cpu.is_some_and(|cpu| cpu_choice.cpus.contains(&cpu))
+                    || request.goal == Goal::Cpu;
+                let offer = case.rate().map(|per_sec| Offer { per_sec, asleep });
                 for memory_node in memory_nodes(topology, request, cpu_choice) {
                     let (entrants, cpu_choice, params) =
                         (entrants.clone(), cpu_choice.clone(), params.clone());
                     points.push(Point {
                         number: points.len(),
                         suite,
-                        helper_cpu: entrants
-                            .iter()
-                            .any(|entrant| entrant.contender.helper)
-                            .then(|| cpu_choice.helper_cpu(&cpus)),
+                        helper_cpu,
+                        offer,
                         effort: Effort::new(request, timing, entrants.len()),
                         entrants,
                         cpu_choice,
@@ -178,6 +183,8 @@ impl<'a> Plan<'a> {
         let notes = |suite: &Suite| {
             let units =
                 suite.parameters.iter().filter_map(|p| Some((p.name.into(), p.unit()?.into())));
+            let open = self.points.iter().any(|point| point.offer.is_some());
+            let units = units.chain(open.then(|| (RATE.into(), "/s".into())));
             (
                 suite.name.into(),
                 SuiteNotes {
@@ -245,6 +252,7 @@ impl<'a> Plan<'a> {
             memory_node: point.memory_node,
             params,
             shapes: point.shapes.clone(),
+            offer: point.offer,
             counters,
             seed,
         })
@@ -350,10 +358,11 @@ fn memory_nodes(
 fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request) -> Timing {
     let threads = cpu_choice.cpus.len();
     let pace = (suite.pace)(&case.params, threads);
-    let timing = Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns());
-    Timing {
-        judges_waits: request.goal == Goal::P99,
-        ..timing.allowing_for(case.shapes.values(), pace)
+    let timing = Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns())
+        .allowing_for(case.shapes.values(), pace);
+    match case.rate() {
+        Some(rate) => timing.offered(rate, request.goal),
+        None => Timing { judges_waits: request.goal == Goal::P99, ..timing },
     }
 }
 

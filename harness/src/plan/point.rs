@@ -6,7 +6,8 @@ use super::select::Entrant;
 use super::sweep::CpuChoice;
 use super::timing::Timing;
 use crate::input::Shapes;
-use crate::results::{Cpu, Goal, Params, Record, Standing};
+use crate::results::{Cpu, Goal, OfferedLoad, Params, Record, Standing};
+use crate::round::orders::Offer;
 use crate::round::workload::Plugin;
 
 /// A suite at one thread count, placement and set of parameters.
@@ -24,6 +25,8 @@ pub struct Point<'a> {
     pub(crate) params: Params,
     /// The shapes of the parameters that are not constant.
     pub shapes: Shapes,
+    /// The load, if the loop is open.
+    pub(crate) offer: Option<Offer>,
     pub(crate) goal: Goal,
     pub(crate) timing: Timing,
     pub(crate) effort: Effort,
@@ -52,8 +55,9 @@ impl Point<'_> {
     /// A few words that tell it from its neighbours in the plan.
     pub fn label(&self) -> String {
         let plural = if self.threads() == 1 { "" } else { "s" };
+        let rate = self.offer.map(|offer| format!(", {}/s", offer.per_sec)).unwrap_or_default();
         format!(
-            "{}, {} thread{plural}, {}",
+            "{}, {} thread{plural}, {}{rate}",
             self.suite.name,
             self.threads(),
             self.cpu_choice.placements[0].name()
@@ -81,6 +85,10 @@ impl Point<'_> {
                 .collect(),
             control: entrant.control,
             helper_cpu: self.helper_cpu.filter(|_| entrant.contender.helper).map(|cpu| cpu.id),
+            load: OfferedLoad {
+                offered_per_sec: self.offer.map(|offer| offer.per_sec),
+                ..OfferedLoad::default()
+            },
             standing: Standing { goal: self.goal, ..Standing::default() },
             ..Record::default()
         };

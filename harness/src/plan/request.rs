@@ -29,6 +29,8 @@ pub struct Request {
     pub budget_ns: Option<f64>,
     /// The least throughput time for a contender in a round.
     pub time_ns: Option<f64>,
+    /// Offered rates, in requests a second. Without any, each thread asks again as soon as it has thought.
+    pub rates: Vec<f64>,
     /// What verdicts rank by.
     pub goal: Goal,
     /// Baselines, at most one a suite.
@@ -56,6 +58,7 @@ impl Default for Request {
             rounds: None,
             budget_ns: None,
             time_ns: None,
+            rates: Vec::new(),
             goal: Goal::Throughput,
             baselines: Vec::new(),
             control: false,

@@ -6,7 +6,7 @@ use super::request::Request;
 use crate::error::{Result, refuse};
 use crate::input::{Shape, Shapes, distinct, nearest, parse_duration, parse_list, same_name};
 use crate::limits;
-use crate::results::{Params, Value};
+use crate::results::{Params, RATE, Value};
 
 /// A value for each parameter of a suite, and the shapes of those that are not constant.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +16,11 @@ pub(super) struct Case {
 }
 
 impl Case {
+    /// The offered rate, if the loop is open.
+    pub fn rate(&self) -> Option<f64> {
+        self.params.0.contains_key(RATE).then(|| self.params.number(RATE))
+    }
+
     /// This case, with one more parameter.
     fn with(&self, name: &str, (value, shape): &(Value, Option<Shape>)) -> Self {
         let mut case = self.clone();
@@ -73,7 +78,16 @@ pub(super) fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Case>> 
             param_sets(suite, &all)?.into_iter().filter(|set| !sets.contains(set)).collect();
         sets.extend(new);
     }
-    Ok(sets)
+    if request.rates.is_empty() {
+        return Ok(sets);
+    } else if sets.len() * request.rates.len() > limits::POINTS {
+        refuse!(
+            "the rates and parameters combine into more than the limit of {} points",
+            limits::POINTS
+        );
+    }
+    let rates = distinct(request.rates.iter().map(|&rate| (Value::Number(rate), None)));
+    Ok(sets.iter().flat_map(|set| rates.iter().map(|rate| set.with(RATE, rate))).collect())
 }
 
 /// Every combination of the values given for the suite's parameters.

@@ -2,6 +2,7 @@
 
 use super::catalog::Pace;
 use crate::input::Shape;
+use crate::results::Goal;
 use crate::round::orders::{Lengths, Pass};
 
 const MS: f64 = 1e6;
@@ -32,6 +33,8 @@ pub(crate) struct Timing {
     pub setup_ns: f64,
     /// Whether verdicts go by waits, so that every round must time them.
     pub judges_waits: bool,
+    /// The shortest slice in which the loop is closed, as a pilot's always is.
+    pub closed_ns: f64,
 }
 
 impl Timing {
@@ -58,6 +61,7 @@ impl Timing {
             cpus,
             setup_ns: pace.setup_ns,
             judges_waits: false,
+            closed_ns: warm_ns + window_ns,
         }
     }
 
@@ -67,6 +71,17 @@ impl Timing {
         let variance: f64 = shapes.map(Shape::variance).sum();
         let needed_ns = 4.0 * variance / (pace.serial_ns + pace.parallel_ns).max(1.0);
         self.least.window_ns = self.least.window_ns.max(needed_ns);
+        self.closed_ns = self.least.warm_ns + self.least.window_ns;
+        self
+    }
+
+    /// This timing, for requests that arrive so many times `per_sec`. A window must hold many of
+    /// them; and many for each worker, if their CPU time is to outweigh that of the window's edges.
+    pub fn offered(mut self, per_sec: f64, goal: Goal) -> Self {
+        let requests = if goal == Goal::Cpu { 50 * self.threads } else { 0 }.max(200);
+        let window_ns = self.least.window_ns.max(20.0 * MS);
+        self.least.warm_ns = self.least.warm_ns.max(window_ns / 4.0);
+        self.least.window_ns = window_ns.max(requests as f64 * 1e9 / per_sec);
         self
     }
 

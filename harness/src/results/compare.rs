@@ -104,6 +104,8 @@ pub enum Doubt {
     OtherMethod,
     /// The work has the same means in both runs, but other shapes.
     OtherShapes,
+    /// The rate was offered, so it says nothing of the contender.
+    OfferedRate,
 }
 
 /// The answer to whether any result has lost more than a limit.
@@ -128,7 +130,7 @@ impl Change {
     fn unsettled(&self, percent: f64) -> Option<Doubt> {
         let doubt = self.doubt?;
         let suspect = match doubt {
-            Doubt::FewRounds | Doubt::Disturbed | Doubt::OtherShapes => true,
+            Doubt::FewRounds | Doubt::Disturbed | Doubt::OtherShapes | Doubt::OfferedRate => true,
             // Closer cores can hide a loss, so the estimate itself is not to be trusted.
             Doubt::CoresMoved => self.low.is_none_or(|low| loses(low, percent)),
             Doubt::Noise | Doubt::Drift | Doubt::Unsteady | Doubt::OtherMethod => {
@@ -214,6 +216,8 @@ fn unfit(pair: [&Record; 2]) -> Option<(Doubt, String)> {
     let [old, new] = pair.map(|record| &record.throughput);
     if let Some(note) = changed_shapes(pair) {
         Some((Doubt::OtherShapes, note))
+    } else if pair.iter().any(|one| one.load.offered_per_sec.is_some() && !one.load.saturated) {
+        Some((Doubt::OfferedRate, "--rate set its throughput".into()))
     } else if old.disturbed || new.disturbed {
         Some((Doubt::Disturbed, "a run was disturbed".into()))
     } else if !old.is_sound() || !new.is_sound() {
@@ -427,7 +431,8 @@ fn change(
     let doubt = if rounds < LEAST_ROUNDS {
         Doubt::FewRounds
     } else if let Some(&(doubt, _)) = unfit.as_ref().filter(|(doubt, _)| {
-        moved.is_none() || matches!(doubt, Doubt::Disturbed | Doubt::OtherShapes)
+        moved.is_none()
+            || matches!(doubt, Doubt::Disturbed | Doubt::OtherShapes | Doubt::OfferedRate)
     }) {
         doubt
     } else if moved.is_some() {

@@ -122,6 +122,23 @@ fn every_operation() -> u32 {
     1
 }
 
+/// A distribution of nanoseconds from the arrival of a request. A percentile is `None` with too few samples.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Latency {
+    /// The mean.
+    pub mean: f64,
+    /// The median.
+    pub p50: Option<u64>,
+    /// The 99th percentile.
+    pub p99: Option<u64>,
+    /// The 99.9th percentile.
+    pub p999: Option<u64>,
+    /// The longest.
+    pub max: u64,
+    /// How many requests these are of.
+    pub samples: u64,
+}
+
 /// Transfers in the model. Each is the median and the range over its seeds and rules.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Modelled {

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 
+/// The name of the parameter that holds the offered rate, which only an open loop has.
+pub const RATE: &str = "rate";
+
 /// The value of one parameter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]

@@ -2,8 +2,8 @@
 
 use super::distance::Distance;
 use super::figures::{
-    Attribution, Bounded, CacheLine, Comparison, Figures, HandoffTime, Modelled, OtherDistance,
-    Percentiles, Rate, RoleFigures, RoundFigures, SetAside,
+    Attribution, Bounded, CacheLine, Comparison, Figures, HandoffTime, Latency, Modelled,
+    OtherDistance, Percentiles, Rate, RoleFigures, RoundFigures, SetAside,
 };
 use super::goal::Goal;
 use super::params::Params;
@@ -50,6 +50,9 @@ pub struct Record {
     /// How fast a contender was.
     #[serde(flatten)]
     pub throughput: Throughput,
+    /// How a contender bore an offered rate.
+    #[serde(flatten)]
+    pub load: OfferedLoad,
     /// How a contender compares with the others at its point.
     #[serde(flatten)]
     pub standing: Standing,
@@ -91,6 +94,20 @@ pub struct Throughput {
     pub other_distances: Vec<OtherDistance>,
     /// The figures of each round that counts.
     pub rounds: Vec<RoundFigures>,
+}
+
+/// How a contender bore an offered rate. The throughput slices of an open loop give this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OfferedLoad {
+    /// The requests that arrived in a second, on average. A closed loop has none.
+    pub offered_per_sec: Option<f64>,
+    /// Whether it could not keep up. Its queue then grows without end, so it has no latency.
+    pub saturated: bool,
+    /// The time from a request's arrival to its completion.
+    pub latency_ns: Option<Latency>,
+    /// The part of that by which an idle worker was late to start.
+    pub pacer_late_ns: Option<Latency>,
 }
 
 /// How a contender compares with the others at its point. The verdicts give this.
@@ -194,7 +211,7 @@ pub enum Status {
 impl Record {
     /// Whether it is so far behind that its figure for the goal has no precise ratio.
     pub fn is_overwhelmed(&self) -> bool {
-        self.throughput.collapsed
+        self.throughput.collapsed || (self.load.saturated && self.standing.goal != Goal::Throughput)
     }
 
     /// Whether `other` has the same suite and parameters, in the same shapes.

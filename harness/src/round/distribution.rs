@@ -1,6 +1,6 @@
 //! Distributions of nanoseconds: recorded by a worker, merged by the parent.
 
-use crate::results::Percentiles;
+use crate::results::{Latency, Percentiles};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Distribution {
     counts: BTreeMap<u64, u64>,
+    /// The exact sum of the durations that are counted.
+    total_ns: f64,
     /// The longest duration, and whether it was still going on when the window closed.
     longest: (u64, bool),
 }
@@ -21,6 +23,7 @@ fn histogram() -> Histogram<u64> {
 impl Distribution {
     pub fn add(&mut self, other: &Self) {
         other.counts.iter().for_each(|(&ns, count)| *self.counts.entry(ns).or_default() += count);
+        self.total_ns += other.total_ns;
         self.add_longest(other);
     }
 
@@ -32,6 +35,12 @@ impl Distribution {
     /// Takes in only the longest duration of `other`.
     pub fn add_longest(&mut self, other: &Self) {
         self.longest = self.longest.max(other.longest);
+    }
+
+    /// The mean and the percentiles, or `None` if it is empty.
+    pub fn latency(&self) -> Option<Latency> {
+        let Percentiles { p50, p99, p999, max, samples, .. } = Self::percentiles([self])?;
+        Some(Latency { mean: self.total_ns / samples.max(1) as f64, p50, p99, p999, max, samples })
     }
 
     /// The percentiles of all `parts` together, or `None` if they are empty.
@@ -61,6 +70,7 @@ pub(super) struct Recorder {
     histogram: Histogram<u64>,
     /// What two readings with nothing between them differ by.
     clock_cost_ns: u64,
+    total_ns: u64,
     longest: (u64, bool),
 }
 
@@ -69,13 +79,15 @@ impl Recorder {
         let mut histogram = histogram();
         // Touches its pages, so that no fault falls inside the window.
         histogram.reset();
-        Recorder { histogram, longest: (0, false), clock_cost_ns }
+        Recorder { histogram, total_ns: 0, longest: (0, false), clock_cost_ns }
     }
 
     #[inline(always)]
     pub fn record(&mut self, ns: u64) {
         self.note_longest(ns, false);
-        self.histogram.saturating_record(ns.saturating_sub(self.clock_cost_ns));
+        let ns = ns.saturating_sub(self.clock_cost_ns);
+        self.histogram.saturating_record(ns);
+        self.total_ns = self.total_ns.saturating_add(ns);
     }
 
     /// Has `ns` count only towards the longest duration.
@@ -87,7 +99,7 @@ impl Recorder {
     pub fn distribution(&self) -> Distribution {
         let bins = self.histogram.iter_recorded();
         let counts = bins.map(|bin| (bin.value_iterated_to(), bin.count_at_value())).collect();
-        Distribution { counts, longest: self.longest }
+        Distribution { counts, total_ns: self.total_ns as f64, longest: self.longest }
     }
 }
 
@@ -97,14 +109,22 @@ mod tests {
 
     #[test]
     fn percentiles_need_enough_samples() {
-        let mut waits = Distribution { counts: [(10, 98), (200, 2)].into(), longest: (200, true) };
+        let mut waits = Distribution {
+            counts: [(10, 98), (200, 2)].into(),
+            total_ns: 1380.0,
+            longest: (200, true),
+        };
         let few = Distribution::percentiles([&waits]).unwrap();
         assert_eq!((few.p50, few.p99, few.p999, few.max), (Some(10), Some(200), None, 200));
         assert!(Distribution::percentiles([&Distribution::default()]).is_none());
 
-        waits.add(&Distribution { counts: [(50, 900)].into(), longest: (50, false) });
+        waits.add(&Distribution {
+            counts: [(50, 900)].into(),
+            total_ns: 45e3,
+            longest: (50, false),
+        });
         let all = Distribution::percentiles([&waits]).unwrap();
         assert_eq!((all.p50, all.p999, all.samples), (Some(50), Some(200), 1000));
-        assert!(all.max_cut_short);
+        assert!(all.max_cut_short && waits.latency().unwrap().mean == 46.38);
     }
 }

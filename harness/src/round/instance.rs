@@ -46,7 +46,7 @@ pub(super) trait AnyWorkload: Send + Sync {
         index: usize,
         pacer: Pacer,
         observer: AnyObserver,
-        drive: &dyn Fn(&mut dyn Operations) -> Passage,
+        drive: &mut dyn FnMut(&mut dyn Operations) -> Passage,
     ) -> Passage;
     /// Checks the invariant, and reads the levels.
     fn check(&self) -> Result<Vec<(&'static str, f64)>, String>;
@@ -74,20 +74,29 @@ struct Running<'a, 'cpus, W: Workload> {
 }
 
 impl<W: Workload> Operations for Running<'_, '_, W> {
-    fn run_until_change(&mut self, phase: &AtomicU32, current: Phase) -> (Done, Phase, Role) {
+    fn run_while(
+        &mut self,
+        phase: &AtomicU32,
+        current: Phase,
+        lasting: Phase,
+    ) -> (Done, Phase, Option<Role>) {
         let Running { worker, pacer, observer } = self;
         match observer {
             AnyObserver::None if pacer.is_idle() && W::is_bare(worker) => {
-                measured_loop::<W>(worker, pacer, &mut Unobserved::<true>, phase, current)
+                measured_loop::<W>(worker, pacer, &mut Unobserved::<true>, phase, current, lasting)
             }
             AnyObserver::None => {
-                measured_loop::<W>(worker, pacer, &mut Unobserved::<false>, phase, current)
+                measured_loop::<W>(worker, pacer, &mut Unobserved::<false>, phase, current, lasting)
             }
-            AnyObserver::Marked => measured_loop::<W>(worker, pacer, &mut Marked, phase, current),
+            AnyObserver::Marked => {
+                measured_loop::<W>(worker, pacer, &mut Marked, phase, current, lasting)
+            }
             AnyObserver::Handoffs(counter) => {
-                measured_loop::<W>(worker, pacer, *counter, phase, current)
+                measured_loop::<W>(worker, pacer, *counter, phase, current, lasting)
             }
-            AnyObserver::Waits(timer) => measured_loop::<W>(worker, pacer, *timer, phase, current),
+            AnyObserver::Waits(timer) => {
+                measured_loop::<W>(worker, pacer, *timer, phase, current, lasting)
+            }
         }
     }
 
@@ -96,7 +105,7 @@ impl<W: Workload> Operations for Running<'_, '_, W> {
     }
 }
 
-/// Does what [`Operations::run_until_change`] promises. One copy serves every phase, so the
+/// Does what [`Operations::run_while`] promises. One copy serves every phase, so the
 /// warm-up trains the very branches that are measured.
 #[inline(never)]
 fn measured_loop<W: Workload>(
@@ -105,7 +114,8 @@ fn measured_loop<W: Workload>(
     observer: &mut impl Observer,
     phase: &AtomicU32,
     current: Phase,
-) -> (Done, Phase, Role) {
+    lasting: Phase,
+) -> (Done, Phase, Option<Role>) {
     observer.resumed(current);
     align_code();
     let mut done = Done::default();
@@ -114,8 +124,8 @@ fn measured_loop<W: Workload>(
         // Relaxed: seeing the change a few nanoseconds late shifts both ends alike.
         let now = Phase(phase.load(Relaxed));
         observer.finished(role, now);
-        if now != current {
-            return (done, now, role);
+        if now != lasting {
+            return (done, now, Some(role));
         }
         done += Done::one(role);
     }
@@ -137,7 +147,7 @@ impl<W: Workload> AnyWorkload for Typed<W> {
         index: usize,
         pacer: Pacer,
         observer: AnyObserver,
-        drive: &dyn Fn(&mut dyn Operations) -> Passage,
+        drive: &mut dyn FnMut(&mut dyn Operations) -> Passage,
     ) -> Passage {
         let (worker, mut total) = self.slot(index).take().expect("workers are built first");
         let mut running = Running::<W> { worker, pacer, observer };

@@ -1,6 +1,7 @@
 //! One round: the workers that run every contender of a point, their pacer, and their window.
 
 pub(crate) mod allocations;
+pub(crate) mod arrivals;
 pub(crate) mod clocks;
 pub(crate) mod controller;
 pub(crate) mod distribution;

@@ -1,5 +1,6 @@
 //! What the passes see besides throughput.
 
+use super::arrivals::Served;
 use super::clocks::Clocks;
 use super::distribution::Distribution;
 use crate::host::sampler::Samples;
@@ -14,6 +15,8 @@ pub(crate) struct Observed {
     pub waits: [Distribution; 2],
     /// How the waits were timed.
     pub clocks: Option<Clocks>,
+    /// What the requests of an open loop met with.
+    pub served: Served,
     pub samples: Samples,
     /// How far the sleeps that stand for work overran.
     pub overruns: Overruns,
@@ -46,6 +49,7 @@ impl Observed {
             distributions
                 .zip(part.waits.iter().chain(&part.handoff_times))
                 .for_each(|(ours, theirs)| ours.add(theirs));
+            sum.served.add(&part.served);
             sum.overruns += part.overruns;
             add(&mut sum.samples, part.samples);
             if let Some(handoffs) = part.handoffs {

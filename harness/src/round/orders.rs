@@ -15,8 +15,19 @@ pub(crate) struct RoundSetup {
     pub memory_node: Option<usize>,
     pub params: Params,
     pub shapes: Shapes,
+    /// The load, if the loop is open.
+    pub offer: Option<Offer>,
     pub counters: CounterPlan,
     pub seed: u64,
+}
+
+/// Requests that arrive at random, whether or not the last has finished.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Offer {
+    /// Arrivals a second, at all workers together.
+    pub per_sec: f64,
+    /// Whether an idle worker sleeps until its next request. Otherwise it spins, which is more exact.
+    pub asleep: bool,
 }
 
 /// What a slice observes. Each observation would disturb the others.
@@ -26,6 +37,7 @@ pub(crate) enum Pass {
     #[default]
     Throughput,
     /// Counts operations in each of [`PILOT_BINS`] parts of the window, to see when the rate settles.
+    /// Its loop is always closed, so it also shows how much a contender can do.
     Pilot,
     /// Times as many waits as can be timed without changing them.
     Latency,

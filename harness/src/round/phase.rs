@@ -18,6 +18,8 @@ impl Phase {
     pub const OPEN: Phase = Phase(2);
     /// The window has closed, and each worker stops after the operation that it is in.
     pub const CLOSED: Phase = Phase(u32::MAX);
+    /// A phase that no slice reaches.
+    pub const NEVER: Phase = Phase(u32::MAX - 1);
 
     /// The phase of the window's bin number `bin`.
     pub fn of_bin(bin: usize) -> Self {

@@ -37,9 +37,15 @@ pub(super) struct Window {
 
 /// One worker's operations, with the type of its workload erased.
 pub(super) trait Operations {
-    /// Operates until `phase` is no longer `current`. Gives what was completed before that, the
-    /// new phase, and the role of the operation that ended in it.
-    fn run_until_change(&mut self, phase: &AtomicU32, current: Phase) -> (Done, Phase, Role);
+    /// Operates, in the `current` phase, for as long as `phase` is the `lasting` one. With
+    /// [`Phase::NEVER`], that is once. Gives what was completed before the end, the phase then, and
+    /// the role of the operation that ended in it, unless the worker was idle.
+    fn run_while(
+        &mut self,
+        phase: &AtomicU32,
+        current: Phase,
+        lasting: Phase,
+    ) -> (Done, Phase, Option<Role>);
 
     /// The worker's own tallies so far.
     fn tallies(&self) -> Vec<(&'static str, u64)>;
@@ -169,11 +175,12 @@ impl Window {
 
         let (mut phase, mut unmetered_ops) = (Phase::WARMING, 0);
         while phase != Phase::CLOSED {
-            let (within, next, last) = operations.run_until_change(&self.phase, phase);
+            let (within, next, last) = operations.run_while(&self.phase, phase, phase);
+            let last = last.map(Done::one).unwrap_or_default();
             passage.stopped_ns = now_ns();
             passage.credit(phase, within);
-            passage.credit(next, Done::one(last));
-            unmetered_ops += within.ops + 1;
+            passage.credit(next, last);
+            unmetered_ops += within.ops + last.ops;
             if next.bin().is_some() && self.opened_ns.load(Relaxed) == 0 {
                 _ = self.opened_ns.compare_exchange(0, passage.stopped_ns, Relaxed, Relaxed);
             }
@@ -223,10 +230,10 @@ mod tests {
     struct Script(std::vec::IntoIter<(u64, Phase)>, u64);
 
     impl Operations for Script {
-        fn run_until_change(&mut self, _: &AtomicU32, _: Phase) -> (Done, Phase, Role) {
+        fn run_while(&mut self, _: &AtomicU32, _: Phase, _: Phase) -> (Done, Phase, Option<Role>) {
             let (ops, next) = self.0.next().expect("no operation follows the close");
             self.1 += ops + 1;
-            (Done { ops, writes: 0 }, next, Role::Reader)
+            (Done { ops, writes: 0 }, next, Some(Role::Reader))
         }
 
         fn tallies(&self) -> Vec<(&'static str, u64)> {

@@ -1,12 +1,13 @@
 //! A worker: a pinned thread that takes plain-data commands, and paces and meters itself.
 
+use super::arrivals::{Arrivals, OpenLoop};
 use super::handoff::HandoffCounter;
 use super::instance::{AnyObserver, Instance};
 use super::latency::WaitTimer;
 use super::observed::Observed;
 use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::pacer::Pacer;
-use super::seed::subseed;
+use super::seed::{named_seed, subseed};
 use super::window::{Operations, Passage, Window};
 use super::workload::Setup;
 use super::{last_holder, metering};
@@ -132,9 +133,7 @@ impl<'a> Worker<'a> {
             }
             Command::Run { contender, orders, regime } => {
                 contender.occupy(&thread.arena);
-                let (passage, observed) =
-                    self.run(&shared.instance(contender.index), orders, regime);
-                let outcome = (passage, Observed { overruns: Overruns::take(), ..observed });
+                let outcome = self.run(&shared.instance(contender.index), orders, regime);
                 pin::verify(thread.cpu.id)
                     .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
             }
@@ -153,16 +152,28 @@ impl<'a> Worker<'a> {
     }
 
     fn run(&self, instance: &Instance, orders: SliceOrders, regime: Regime) -> (Passage, Observed) {
-        let SliceOrders { pass, turn, .. } = orders;
-        let Shared { setup: RoundSetup { cpus, counters, .. }, window, crowded, .. } = self.shared;
-        let drive = |operations: &mut dyn Operations| {
-            window.pass_through(operations, pass.event_group(), *crowded)
+        let SliceOrders { pass, lengths, turn } = orders;
+        let Shared {
+            setup: RoundSetup { cpus, counters, offer, seed, .. }, window, crowded, ..
+        } = self.shared;
+        let mut arrivals = offer.filter(|_| pass != Pass::Pilot).map(|offer| {
+            let seed = subseed(named_seed(subseed(*seed, self.thread.index), "arrivals"), turn);
+            Arrivals::new(offer, cpus.len(), lengths, seed)
+        });
+        let mut drive = |operations: &mut dyn Operations| {
+            let through = |operations: &mut dyn Operations| {
+                window.pass_through(operations, pass.event_group(), *crowded)
+            };
+            match &mut arrivals {
+                Some(arrivals) => through(&mut OpenLoop { operations, arrivals }),
+                None => through(operations),
+            }
         };
-        let run = |pacer, observer: AnyObserver| {
-            instance.workload.run(self.thread.index, pacer, observer, &drive)
+        let mut run = |pacer, observer: AnyObserver| {
+            instance.workload.run(self.thread.index, pacer, observer, &mut drive)
         };
-        let pacer = self.pacer.starting_at(subseed(self.shared.setup.seed, turn) as usize);
-        match pass {
+        let pacer = self.pacer.starting_at(subseed(*seed, turn) as usize);
+        let (passage, observed) = match pass {
             Pass::Throughput | Pass::Pilot | Pass::Events(_) => {
                 (run(pacer, AnyObserver::None), Observed::default())
             }
@@ -182,11 +193,19 @@ impl<'a> Worker<'a> {
                 (passage, Observed { handoffs: counter.counts(), ..Observed::default() })
             }
             Pass::Latency | Pass::EveryWait => {
+                // The open loop reads the clock for every request anyway.
+                let ns_per_op = if offer.is_some() { f64::INFINITY } else { regime.ns_per_op };
                 let (mut timer, pacer) =
-                    WaitTimer::new(cpus, pacer, regime.ns_per_op, pass == Pass::EveryWait);
+                    WaitTimer::new(cpus, pacer, ns_per_op, pass == Pass::EveryWait);
                 let passage = run(pacer, AnyObserver::Waits(&mut timer));
                 (passage, timer.finish(window.closed_ns()))
             }
-        }
+        };
+        let served =
+            arrivals.map(|arrivals| arrivals.finish(window.closed_ns(), passage.stopped_ns));
+        (
+            passage,
+            Observed { served: served.unwrap_or_default(), overruns: Overruns::take(), ..observed },
+        )
     }
 }

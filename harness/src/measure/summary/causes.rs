@@ -3,6 +3,7 @@
 use super::counts::{Usage, per_op};
 use super::series::Series;
 use super::shares::{Blocked, HELD_ASLEEP_NS, attribute};
+use crate::host::counters::TASK_CLOCK_NS;
 use crate::input::{Shape, distinct};
 use crate::measure::counted::{Counted, CountedRound};
 use crate::plan::Point;
@@ -11,7 +12,7 @@ use crate::results::{
 };
 use crate::round::distribution::Distribution;
 use crate::round::observed::Observed;
-use crate::round::orders::Pass;
+use crate::round::orders::{Offer, Pass};
 use crate::round::workload::Role;
 
 /// The percentiles are of the `latency` pass, which may have missed the longest wait that `every_wait` saw.
@@ -54,6 +55,21 @@ pub(super) fn add_counters(
     record.observed.counters_per_op = per_op(&own.collect::<Vec<_>>(), events);
 }
 
+/// Adds what the requests of an open loop met with. Call it after [`add_counters`].
+pub(super) fn add_latency(record: &mut Record, offer: Offer, throughput: &Series) {
+    if !record.load.saturated {
+        let served = throughput.observed().served;
+        record.load.latency_ns = served.latency.latency();
+        record.load.pacer_late_ns = served.lateness.latency();
+    }
+    if !offer.asleep {
+        // These would mostly count the spinning of workers that had nothing to do.
+        for name in ["cycles", "instructions", TASK_CLOCK_NS, "user_ns", "system_ns"] {
+            record.observed.counters_per_op.insert(name.into(), None);
+        }
+    }
+}
+
 /// Marks the events that failed their check, and those of the user's that no contender raised.
 pub(super) fn distrust_zeros(records: &mut [Record], events: &[EventNotes]) {
     for EventNotes { name, trust, .. } in events {
@@ -94,15 +110,18 @@ pub(super) fn add_shares(
         return;
     };
     let wall_ns = slices.iter().map(|slice| slice.window_ns).sum::<f64>() * record.threads as f64;
-    let Observed { tallies, overruns, .. } = throughput.observed();
+    let Observed { tallies, overruns, served, .. } = throughput.observed();
     let slept_ns = |name: &str| {
         let each = |shape: &Shape| shape.asleep_ns() + shape.asleep_share() * overruns.mean_ns();
         throughput.ops() * point.shapes.get(name).map_or(0.0, each)
     };
+    let sleeps_when_idle = point.offer.is_some_and(|offer| offer.asleep);
+    let idle =
+        if sleeps_when_idle { served.idle_ns as f64 / served.span_ns.max(1) as f64 } else { 0.0 };
     let flushing_ns = tallies.get(HELD_ASLEEP_NS).map_or(0.0, |&ns| ns as f64);
     let blocked = Blocked {
         held: (flushing_ns + slept_ns("hold")) / wall_ns,
-        outside: slept_ns("think") / wall_ns,
+        outside: slept_ns("think") / wall_ns + idle,
     };
     let (time, cpu, how) = attribute(usage, blocked, sampling.observed().samples, method);
     (record.observed.time_share, record.observed.cpu_share, record.observed.attribution) =

@@ -16,6 +16,9 @@ pub(super) fn of(point: &Point, counted: &Counted, contender: usize) -> Option<C
     match point.goal {
         Goal::Throughput => None,
         Goal::Cpu => cpu_time(&series(Pass::Throughput)),
+        Goal::P99 if point.offer.is_some() => Some(tail(&series(Pass::Throughput), |slice| {
+            std::slice::from_ref(&slice.observed.served.latency)
+        })),
         Goal::P99 => Some(tail(&series(Pass::Latency), |slice| &slice.observed.waits)),
     }
 }

@@ -57,6 +57,9 @@ pub(super) fn summarise(
         metrics::add_metrics(record, measured.point, &passes.throughput, &passes.handoffs);
         causes::add_waits(record, &passes.throughput, &passes.latency, &passes.every_wait);
         causes::add_counters(record, counted, index, setting.events);
+        if let Some(offer) = measured.point.offer {
+            causes::add_latency(record, offer, &passes.throughput);
+        }
         causes::add_shares(
             record,
             measured.point,

@@ -4,6 +4,7 @@ use super::costs;
 use super::series::Series;
 use crate::input::format_duration;
 use crate::measure::counted::Counted;
+use crate::measure::queueing::is_saturated;
 use crate::measure::supervise::Failure;
 use crate::plan::Point;
 use crate::plan::timing::collapsed;
@@ -42,8 +43,10 @@ pub(in crate::measure) fn verdicts(
             (record.status, record.reason) = (Status::Stalled, Some(reason));
         } else {
             record.status = Status::Ok;
+            record.load.saturated = is_saturated(series.all());
             record.throughput = Throughput {
-                steady: measured.steady[index],
+                // A queue that grows without end is no reason to doubt that it does.
+                steady: measured.steady[index].map(|steady| steady || record.load.saturated),
                 warm_ns: Some(measured.lengths[index].warm_ns),
                 window_ns: Some(measured.lengths[index].window_ns),
                 core_distance_ns: counted.distance_ns,
@@ -120,9 +123,12 @@ fn figures(point: &Point, series: &Series) -> Throughput {
         };
     Throughput {
         ops_per_sec,
-        collapsed: point.timing.crowded() && collapsed(point.pace(), typical),
+        collapsed: point.offer.is_none()
+            && point.timing.crowded()
+            && collapsed(point.pace(), typical),
         ops_by_thread: Some(shares.iter().map(|share| typical * share).collect()),
-        fairness: median(series.all().filter_map(fairness)),
+        // Under an offered rate, the threads' shares are those of their arrivals.
+        fairness: median(series.all().filter_map(fairness)).filter(|_| point.offer.is_none()),
         drain_ns: series.all().map(|slice| slice.drain_ns).reduce(f64::max),
         rounds: series.by_round(|done| done.ops).zip(&series.rounds).map(round).collect(),
         ..Throughput::default()
