@@ -1,9 +1,11 @@
 //! The geometry of the charts. The template draws them.
 
 use super::format::{self, counted, quantity};
+use super::goal;
+use super::load::Curve;
 use super::overview::Sweep;
 use contend_harness::input::format_duration;
-use contend_harness::results::{CONTROL_SUFFIX, Estimate, Record, Source};
+use contend_harness::results::{CONTROL_SUFFIX, Estimate, Goal, Record, Source};
 use serde::Serialize;
 use std::collections::HashSet;
 
@@ -51,8 +53,8 @@ struct Mark {
     y: f64,
     low: f64,
     high: f64,
-    /// It is drawn on the axis and not joined to its line: its height would mean nothing.
-    collapsed: bool,
+    /// It is drawn on the frame and not joined to its line: its height would mean nothing.
+    off_scale: bool,
     tip: String,
 }
 
@@ -79,7 +81,7 @@ fn round_numbers() -> impl Iterator<Item = f64> + Clone {
 }
 
 /// An axis from zero; or a logarithmic one, if that would flatten the slower contenders.
-fn throughput_axis(least: f64, most: f64) -> (Scale, Vec<f64>) {
+fn vertical_axis(least: f64, most: f64) -> (Scale, Vec<f64>) {
     let logarithmic = most > 30.0 * least;
     let ticks: Vec<_> = if logarithmic {
         let first = round_numbers().take_while(|&tick| tick <= least).last().unwrap_or(least);
@@ -92,48 +94,102 @@ fn throughput_axis(least: f64, most: f64) -> (Scale, Vec<f64>) {
     (Scale { logarithmic, domain: (ticks[0], ticks[ticks.len() - 1]), range: (BOTTOM, TOP) }, ticks)
 }
 
-/// What is drawn of `record`: its throughput, or the model's transfers, with the interval.
-fn height(record: &Record) -> Option<(f64, [Option<f64>; 2])> {
-    match record.source {
-        Source::Model => {
-            let Estimate { median, low, high } = record.model.modelled?.transfers_per_op;
-            Some((median, [low, high]))
+/// What a chart's vertical axis shows.
+#[derive(Clone, Copy, PartialEq)]
+enum Height {
+    Throughput,
+    /// The model's transfers.
+    Transfers,
+    /// The 99th percentile of latency, under an offered rate.
+    Latency,
+}
+
+impl Height {
+    /// What is drawn at the point of `record`.
+    fn at(record: &Record) -> Self {
+        match record.source {
+            Source::Model => Height::Transfers,
+            Source::Measured if record.load.offered_per_sec.is_some() => Height::Latency,
+            Source::Measured => Height::Throughput,
         }
-        Source::Measured if record.id.ends_with(CONTROL_SUFFIX) => None,
-        Source::Measured => {
-            record.throughput.ops_per_sec.map(|rate| (rate.value(), rate.interval()))
+    }
+
+    /// The axis's label, and a note on the marks.
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Height::Throughput => {
+                ("operations a second", "throughput and its 95% interval; \u{d7} is collapsed")
+            }
+            Height::Transfers => {
+                ("modelled transfers per operation", "median and range of the model")
+            }
+            Height::Latency => {
+                ("99th percentile of latency", "p99 and its 95% interval; \u{d7} is saturated")
+            }
         }
+    }
+
+    fn format(self, value: f64) -> String {
+        if self == Height::Latency { format::nanoseconds(value) } else { quantity(value) }
     }
 }
 
-/// What all charts of a sweep share, so that they can be compared by eye.
+/// The word for why `record` has no height that means anything, and the edge that it is drawn on.
+fn off_scale(record: &Record) -> Option<(&'static str, f64)> {
+    match (record.throughput.collapsed, record.load.saturated) {
+        (true, _) => Some(("collapsed", BOTTOM)),
+        (_, true) => Some(("saturated", TOP)),
+        _ => None,
+    }
+}
+
+/// The figure that is drawn of `record`, with its interval.
+fn height(record: &Record) -> Option<(f64, [Option<f64>; 2])> {
+    match Height::at(record) {
+        _ if record.source == Source::Measured && record.id.ends_with(CONTROL_SUFFIX) => None,
+        Height::Transfers => {
+            let Estimate { median, low, high } = record.model.modelled?.transfers_per_op;
+            Some((median, [low, high]))
+        }
+        Height::Throughput => {
+            record.throughput.ops_per_sec.map(|rate| (rate.value(), rate.interval()))
+        }
+        Height::Latency if record.load.saturated => Some((0.0, [None; 2])),
+        Height::Latency if record.standing.goal == Goal::P99 => goal::estimate(record),
+        Height::Latency => Some((record.load.latency_ns?.p99? as f64, [None; 2])),
+    }
+}
+
+/// What all charts of some points share, so that they can be compared by eye.
 struct Frame<'a> {
     /// The suite's contenders. A place here is a colour and a marker throughout the report.
     names: &'a [&'a str],
     y: Scale,
     y_ticks: Vec<f64>,
-    modelled: bool,
+    height: Height,
+}
+
+/// Latency against the offered rate.
+pub fn load_chart(curve: &Curve, names: &[&str]) -> Chart {
+    let frame = Frame::new(&curve.points, names);
+    frame.lines(
+        curve.title.clone(),
+        "offered requests a second (log scale)",
+        &curve.points,
+        |record| record.load.offered_per_sec.unwrap_or(1.0),
+    )
 }
 
 /// A curve for each placement of `sweep`; then throughput against the tail and against fairness.
 pub fn charts(sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
-    let heights = sweep
-        .points
-        .iter()
-        .flat_map(|point| point.iter())
-        .filter(|record| !record.throughput.collapsed)
-        .filter_map(height);
-    let figures: Vec<_> = heights
-        .flat_map(|(value, [low, high])| [low, Some(value), high])
-        .flatten()
-        .filter(|&value| value > 0.0)
-        .collect();
-    let [least, most] =
-        [f64::min, f64::max].map(|pick| figures.iter().copied().reduce(pick).unwrap_or(1.0));
-    let (y, y_ticks) = throughput_axis(least, most);
-    let frame = Frame { names, y, y_ticks, modelled: sweep.modelled() };
-    let mut charts: Vec<_> =
-        sweep.by_place().into_iter().map(|(place, points)| frame.curves(place, &points)).collect();
+    let frame = Frame::new(&sweep.points, names);
+    let curves = |(place, points): (String, Vec<_>)| {
+        frame.lines(place, "threads", &points, |record| record.threads as f64)
+    };
+    let mut charts: Vec<_> = sweep.by_place().into_iter().map(curves).collect();
+    if frame.height == Height::Latency {
+        return charts;
+    }
 
     let busiest = sweep
         .points
@@ -154,7 +210,22 @@ fn crowded(record: &Record) -> bool {
     record.cpus.iter().collect::<HashSet<_>>().len() < record.cpus.len()
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    fn new(points: &[&[Record]], names: &'a [&'a str]) -> Self {
+        let on_scale =
+            points.iter().copied().flatten().filter(|record| off_scale(record).is_none());
+        let figures: Vec<_> = on_scale
+            .filter_map(height)
+            .flat_map(|(value, [low, high])| [low, Some(value), high])
+            .flatten()
+            .filter(|&value| value > 0.0)
+            .collect();
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| figures.iter().copied().reduce(pick).unwrap_or(1.0));
+        let (y, y_ticks) = vertical_axis(least, most);
+        Frame { names, y, y_ticks, height: Height::at(&points[0][0]) }
+    }
+
     /// `x` places a record, given the number of its series and how many there are.
     fn chart(
         &self,
@@ -189,15 +260,10 @@ impl Frame<'_> {
                 })
                 .collect(),
         };
-        let up =
-            if self.modelled { "modelled transfers per operation" } else { "operations a second" };
+        let (up, note) = self.height.words();
         Chart {
             title,
-            note: if self.modelled {
-                "median and range of the model"
-            } else {
-                "throughput and its 95% interval; \u{d7} is collapsed"
-            },
+            note,
             labels: [
                 across.into(),
                 format!("{up}{}", if self.y.logarithmic { " (log scale)" } else { "" }),
@@ -206,31 +272,47 @@ impl Frame<'_> {
             y_ticks: self
                 .y_ticks
                 .iter()
-                .map(|&tick| Tick { at: self.y.at(tick), label: tick_label(tick) })
+                .map(|&tick| Tick {
+                    at: self.y.at(tick),
+                    label: if self.height == Height::Latency {
+                        format_duration(tick)
+                    } else {
+                        tick_label(tick)
+                    },
+                })
                 .collect(),
             crowded_from: None,
             series: present.iter().enumerate().map(series).collect(),
         }
     }
 
-    /// `points` is in order of thread count.
-    fn curves(&self, title: String, points: &[&[Record]]) -> Chart {
-        let threads: Vec<_> = points.iter().map(|point| point[0].threads as f64).collect();
+    /// A line for each contender through `points`, which are in the order of their `position`.
+    fn lines(
+        &self,
+        title: String,
+        across: &str,
+        points: &[&[Record]],
+        position: fn(&Record) -> f64,
+    ) -> Chart {
+        let positions: Vec<_> = points.iter().map(|point| position(&point[0])).collect();
         let x = Scale {
             logarithmic: true,
-            domain: (threads[0], threads[threads.len() - 1]),
+            domain: (positions[0], positions[positions.len() - 1]),
             range: (LEFT + INSET, RIGHT - INSET),
         };
-        let mut ticks: Vec<_> = threads
+        let mut ticks: Vec<_> = positions
             .iter()
-            .map(|&count| Tick { at: x.at(count), label: count.to_string() })
+            .map(|&at| Tick {
+                at: x.at(at),
+                label: if at < 10_000.0 { at.to_string() } else { tick_label(at) },
+            })
             .collect();
         ticks.dedup_by(|next, kept| next.at - kept.at < 24.0);
         // Side by side, so that no interval hides another.
-        let spread = if threads.len() == 1 { 300.0 } else { 90.0 / threads.len() as f64 };
+        let spread = if positions.len() == 1 { 300.0 } else { 90.0 / positions.len() as f64 };
         let place = |record: &Record, number: usize, count: usize| {
             Some(
-                x.at(record.threads as f64)
+                x.at(position(record))
                     + (number as f64 - (count - 1) as f64 / 2.0)
                         * (spread / count as f64).min(40.0),
             )
@@ -238,13 +320,13 @@ impl Frame<'_> {
         let crowded_from =
             points.iter().position(|point| crowded(&point[0])).map(|first| match first {
                 0 => LEFT,
-                _ => (x.at(threads[first - 1]) + x.at(threads[first])) / 2.0,
+                _ => (x.at(positions[first - 1]) + x.at(positions[first])) / 2.0,
             });
         Chart {
             crowded_from,
             ..self.chart(
                 title,
-                "threads",
+                across,
                 ticks,
                 &points.iter().flat_map(|point| point.iter()).collect::<Vec<_>>(),
                 place,
@@ -290,20 +372,22 @@ fn tick_label(value: f64) -> String {
 
 impl Mark {
     fn new(record: &Record, x: f64, scale: &Scale) -> Option<Self> {
-        let (rate, [low, high]) = height(record)?;
-        let y = |value: Option<f64>| {
-            if record.throughput.collapsed { BOTTOM } else { scale.at(value.unwrap_or(rate)) }
+        let (value, [low, high]) = height(record)?;
+        let y = |end: Option<f64>| {
+            off_scale(record).map_or(scale.at(end.unwrap_or(value)), |(_, edge)| edge)
         };
-        let figure = if record.throughput.collapsed { "collapsed".into() } else { quantity(rate) };
-        let (threads, interval) =
-            (counted(record.threads, "thread"), format::interval(low, high, quantity));
-        let tip = format!("{}, {threads}: {figure} ({interval})", record.name());
+        let in_units = |value| Height::at(record).format(value);
+        let figure = match off_scale(record) {
+            Some((word, _)) => word.into(),
+            None => format!("{} ({})", in_units(value), format::interval(low, high, in_units)),
+        };
+        let tip = format!("{}, {}: {figure}", record.name(), counted(record.threads, "thread"));
         Some(Mark {
             x,
             y: y(None),
             low: y(low),
             high: y(high),
-            collapsed: record.throughput.collapsed,
+            off_scale: off_scale(record).is_some(),
             tip,
         })
     }
@@ -315,7 +399,7 @@ mod tests {
 
     #[test]
     fn a_narrow_range_is_drawn_from_zero() {
-        let (scale, ticks) = throughput_axis(2e6, 7.3e6);
+        let (scale, ticks) = vertical_axis(2e6, 7.3e6);
         assert_eq!(
             ticks.iter().map(|&tick| tick_label(tick)).collect::<Vec<_>>(),
             ["0", "2M", "4M", "6M", "8M"]
@@ -328,7 +412,7 @@ mod tests {
 
     #[test]
     fn a_wide_range_is_drawn_logarithmically() {
-        let (scale, ticks) = throughput_axis(1.5e6, 9e7);
+        let (scale, ticks) = vertical_axis(1.5e6, 9e7);
         assert_eq!((ticks[0], ticks[ticks.len() - 1]), (1e6, 1e8));
         assert_eq!([0.0, 1e7].map(|value| scale.at(value)), [BOTTOM, (BOTTOM + TOP) / 2.0]);
     }

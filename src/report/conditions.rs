@@ -57,7 +57,8 @@ pub fn caveats(measured: &[&Record]) -> Vec<String> {
     }
     if let Some(names) = names(&|record| record.throughput.steady == Some(false)) {
         caveats.push(format!(
-            "The rate of {names} never settled, so no comparison with it has a verdict."
+            "The {} of {names} never settled, so no comparison with it has a verdict.",
+            if measured[0].load.offered_per_sec.is_some() { "queue" } else { "rate" }
         ));
     }
     for (field, figures) in OBSERVED {
@@ -69,6 +70,7 @@ pub fn caveats(measured: &[&Record]) -> Vec<String> {
             ));
         }
     }
+    caveats.extend(super::load::caveat(measured));
     let waits = || measured.iter().filter_map(|record| record.observed.wait_ns);
     if waits().any(|waits| waits.includes_release) {
         caveats

@@ -7,6 +7,7 @@ use contend_harness::results::{Goal, Record};
 pub fn heading(record: &Record) -> &'static str {
     match record.standing.goal {
         Goal::Throughput => "ops/s",
+        Goal::P99 if record.load.offered_per_sec.is_some() => "latency p99",
         Goal::P99 => "wait p99",
         Goal::Cpu => "CPU/op",
     }
@@ -28,9 +29,12 @@ fn in_units(record: &Record) -> fn(f64) -> String {
 
 /// The figure that `record` is ranked by, or the word for why it has none.
 pub fn figure(record: &Record) -> String {
-    match record.throughput.collapsed {
-        true => "collapsed".into(),
-        false => known(estimate(record), |(value, _)| in_units(record)(value)),
+    if record.throughput.collapsed {
+        "collapsed".into()
+    } else if record.is_overwhelmed() {
+        "saturated".into()
+    } else {
+        known(estimate(record), |(value, _)| in_units(record)(value))
     }
 }
 

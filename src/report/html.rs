@@ -1,13 +1,13 @@
 //! The HTML report: one file, which needs no network.
 
 use super::breakdown::PARTS;
-use super::chart::{Chart, charts};
+use super::chart::{Chart, charts, load_chart};
 use super::document::Block;
 use super::format::shell_words;
 use super::latency::HeatMap;
 use super::point::PointView;
 use super::table::Table;
-use super::{answer, outline, overview};
+use super::{answer, load, outline, overview};
 use contend_harness::input::{distinct, format_cpus};
 use contend_harness::results::{CONTROL_SUFFIX, Record, Run};
 use contend_harness::{Cpu, Error, Result};
@@ -43,6 +43,8 @@ struct SuiteView<'a> {
     /// Its contenders, in the order of their colours.
     names: Vec<&'a str>,
     maps: Vec<(String, Table)>,
+    /// Latency against load.
+    load_charts: Vec<Chart>,
     sweeps: Vec<SweepView>,
 }
 
@@ -64,7 +66,7 @@ fn topology(cpus: &[Cpu]) -> Vec<Vec<Vec<String>>> {
 
 impl<'a> RunView<'a> {
     fn new(run: &'a Run) -> Self {
-        let sweeps = overview::sweeps(run);
+        let (sweeps, curves) = (overview::sweeps(run), load::curves(run));
         let suite = |name: &'a str| {
             let own = run
                 .results
@@ -82,6 +84,9 @@ impl<'a> RunView<'a> {
                 name,
                 summary: run.suites.get(name).map(|notes| notes.summary.as_str()),
                 maps: answer::winner_maps(run, name),
+                load_charts: (curves.iter().filter(|curve| curve.points[0][0].suite() == name))
+                    .map(|curve| load_chart(curve, &names))
+                    .collect(),
                 sweeps,
                 names,
             }

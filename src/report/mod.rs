@@ -12,6 +12,7 @@ pub mod format;
 mod goal;
 pub mod html;
 mod latency;
+mod load;
 mod losers;
 pub mod outline;
 mod overview;

@@ -5,7 +5,7 @@ use super::format::{self, counted, known, shell_words};
 use super::overview::{self, LEGEND};
 use super::point::{PointView, failure, of_postgres};
 use super::table::{Column, Table};
-use super::{answer, goal, traffic};
+use super::{answer, goal, load, traffic};
 use contend_harness::input::distinct;
 use contend_harness::results::{Record, Run, Source};
 
@@ -31,6 +31,12 @@ pub fn answers(run: &Run) -> Vec<Block> {
                 .into_iter()
                 .flat_map(|(label, table)| [Block::Text(label), Block::Table(table)]),
         );
+    }
+    for curve in load::curves(run) {
+        blocks.extend([
+            Block::Heading(format!("Latency against load: {}", curve.title)),
+            Block::Table(curve.table()),
+        ]);
     }
     blocks.extend(has(run, Source::Measured).then(|| Block::Text(answer::noise_floor(run))));
     blocks

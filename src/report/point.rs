@@ -35,6 +35,7 @@ impl PointView {
         let mut tables =
             if modelled { super::traffic::tables(records) } else { vec![comparison(records)] };
         if !modelled && !measured.is_empty() {
+            tables.extend(super::load::latencies(&measured));
             tables.extend(other_distances(&measured));
             tables.extend(roles(&measured));
             if of_postgres(run, records[0].suite()) {
@@ -151,12 +152,9 @@ fn comparison(records: &[Record]) -> Table {
     columns.push(Column::words("verdict"));
     let by_cost = records[0].standing.goal != Goal::Throughput;
     columns.extend(by_cost.then(|| Column::figures("ops/s")));
-    columns.extend(
-        records
-            .iter()
-            .any(|record| record.throughput.ops_by_thread.is_some())
-            .then(|| Column::figures("fairness")),
-    );
+    let shows_fairness = records[0].load.offered_per_sec.is_none()
+        && records.iter().any(|record| record.throughput.ops_by_thread.is_some());
+    columns.extend(shows_fairness.then(|| Column::figures("fairness")));
     if records.iter().any(|record| record.observed.wait_ns.is_some()) {
         columns.extend(["wait p50", "p99", "p99.9", "max"].map(Column::figures));
     }
@@ -167,7 +165,10 @@ fn comparison(records: &[Record]) -> Table {
             cells.extend([goal::figure(record), goal::interval(record)]);
             cells.extend(versus(record, index == 0));
             cells.extend(by_cost.then(|| quantity(rate.value())));
-            cells.push(known(record.throughput.fairness, |index| format!("{index:.2}")));
+            cells.extend(
+                shows_fairness
+                    .then(|| known(record.throughput.fairness, |index| format!("{index:.2}"))),
+            );
             cells.extend(waits(record.observed.wait_ns));
         } else {
             cells.push(status(record).into());

@@ -1,0 +1,145 @@
+//! Latency under an offered rate: at one point, and against load.
+
+use super::format::{self, counted, known, nanoseconds, quantity, whole_nanoseconds};
+use super::overview::best_first;
+use super::table::{Column, Table};
+use contend_harness::input::distinct;
+use contend_harness::results::{RATE, Record, Run, Source, Status};
+
+/// What the requests of a point met with, if they came at an offered rate.
+pub fn latencies(measured: &[&Record]) -> Option<Table> {
+    measured.first()?.load.offered_per_sec?;
+    let headings =
+        ["offered/s", "achieved", "mean", "p50", "p99", "p99.9", "max", "pacer late p50", "p99"];
+    let mut table =
+        Table::new([Column::words("latency")].into_iter().chain(headings.map(Column::figures)));
+    for record @ Record { load, throughput, .. } in measured {
+        let mut cells = vec![
+            record.name().into(),
+            known(load.offered_per_sec, quantity),
+            known(throughput.ops_per_sec, |rate| quantity(rate.value())),
+        ];
+        if let Some(all) = load.latency_ns {
+            let late = load.pacer_late_ns.map_or([None; 2], |late| [late.p50, late.p99]);
+            let figures = [all.p50, all.p99, all.p999, Some(all.max), late[0], late[1]];
+            cells.push(nanoseconds(all.mean));
+            cells.extend(figures.map(|ns| known(ns, whole_nanoseconds)));
+        } else {
+            cells.push(if load.saturated { "saturated" } else { format::UNKNOWN }.into());
+        }
+        table.push(false, cells);
+    }
+    Some(table)
+}
+
+/// Says so if the pacer's own lateness is a large part of some latency at a point.
+pub fn caveat(measured: &[&Record]) -> Option<String> {
+    let mostly_pacer = |record: &&&Record| {
+        let means = record.load.latency_ns.zip(record.load.pacer_late_ns);
+        means.is_some_and(|(all, late)| {
+            late.mean * late.samples as f64 > 0.2 * all.mean * all.samples as f64
+        })
+    };
+    let names: Vec<_> = measured.iter().filter(mostly_pacer).map(|record| record.name()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Over a fifth of the latency of {} is lateness of the pacer: an idle thread had to wake, or \
+             to wait for its CPU.",
+            names.join(", ")
+        )
+    })
+}
+
+/// Points that differ only in their offered rate.
+pub struct Curve<'a> {
+    /// The suite, the threads and the workload.
+    pub title: String,
+    /// The points, from the lowest rate to the highest.
+    pub points: Vec<&'a [Record]>,
+}
+
+/// The rate that is offered at `point`.
+pub fn offered(point: &[Record]) -> f64 {
+    point[0].load.offered_per_sec.unwrap_or(0.0)
+}
+
+/// The run's curves that have more than one rate.
+pub fn curves(run: &Run) -> Vec<Curve<'_>> {
+    let title = |record: &Record| {
+        let params = format::params(run, record).into_iter().filter(|&(name, _)| name != RATE);
+        let params: Vec<_> = params.map(|(name, value)| format!("{name} {value}")).collect();
+        let (threads, node) =
+            (counted(record.threads, "thread"), known(record.memory_node, |node| node.to_string()));
+        format!(
+            "{}, {threads}, {}, node {node} ({})",
+            record.suite(),
+            record.placement,
+            params.join(", ")
+        )
+    };
+    let mut curves: Vec<Curve> = Vec::new();
+    for point in
+        run.points().filter(|point| offered(point) > 0.0 && point[0].source == Source::Measured)
+    {
+        let title = title(&point[0]);
+        match curves.iter_mut().find(|curve| curve.title == title) {
+            Some(curve) => curve.points.push(point),
+            None => curves.push(Curve { title, points: vec![point] }),
+        }
+    }
+    curves.retain(|curve| curve.points.len() > 1);
+    curves
+        .iter_mut()
+        .for_each(|curve| curve.points.sort_by(|a, b| offered(a).total_cmp(&offered(b))));
+    curves
+}
+
+impl Curve<'_> {
+    /// Each contender's p99 at each rate and where it saturates, and then the best at each rate.
+    pub fn table(&self) -> Table {
+        let rates = self
+            .points
+            .iter()
+            .map(|point| Column::figures(&format!("{}/s", quantity(offered(point)))));
+        let columns = [Column::words("latency p99 at")].into_iter().chain(rates);
+        let mut table = Table::new(columns.chain([Column::figures("saturates at")]));
+        let all = || self.points.iter().flat_map(|point| point.iter());
+        for name in distinct(all().map(Record::name)) {
+            let cell = |point: &&[Record]| match point.iter().find(|record| record.name() == name) {
+                Some(record) if record.status != Status::Ok => format::status(record).into(),
+                Some(record) if record.load.saturated => "saturated".into(),
+                Some(record) => {
+                    let mark = match (record.standing.winner, record.throughput.is_sound()) {
+                        (true, _) => "* ",
+                        (_, false) => "~",
+                        _ => "",
+                    };
+                    mark.to_owned()
+                        + &known(record.load.latency_ns.and_then(|all| all.p99), whole_nanoseconds)
+                }
+                None => String::new(),
+            };
+            let own =
+                || all().filter(|record| record.name() == name && record.status == Status::Ok);
+            // What it achieves when it has no time to spare is its limit.
+            let limit = match own().rfind(|record| record.load.saturated) {
+                Some(record) => known(record.throughput.ops_per_sec, |rate| {
+                    format!("{}/s", quantity(rate.value()))
+                }),
+                None => known(
+                    own().filter_map(|record| record.load.offered_per_sec).next_back(),
+                    |rate| format!(">{}/s", quantity(rate)),
+                ),
+            };
+            table.push(
+                false,
+                [name.to_owned()].into_iter().chain(self.points.iter().map(cell)).chain([limit]),
+            );
+        }
+        let best = |point: &&[Record]| {
+            best_first(point).first().map_or("nobody", |best| best.name()).to_owned()
+        };
+        table.push(false, ["best".to_owned()].into_iter().chain(self.points.iter().map(best)));
+        table
+    }
+}
