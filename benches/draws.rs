@@ -1,0 +1,40 @@
+//! What drawing a duration costs the measured loop: `cargo bench --bench draws`.
+//!
+//! One thread with no lock does constant work and drawn work of the same mean, in turns. Each pair
+//! of turns gives one difference.
+
+use contend_harness::input::ThreadCount::Exactly;
+use contend_harness::{Plan, Request, Result, Stopwatch, Topology};
+
+/// Constant work, and a shape that has its mean.
+const PAIRS: [(&str, &str); 4] =
+    [("50ns", "49ns..51ns"), ("20ns", "exp:20ns"), ("50ns", "exp:50ns"), ("200ns", "exp:200ns")];
+const TURNS: usize = 61;
+const TURN_NS: f64 = 10e6;
+
+fn main() -> Result<()> {
+    let (catalog, topology) = (contend::__catalog(), Topology::of_this_host()?);
+    let ns_per_op = |think: &str, seed| -> Result<f64> {
+        let request = Request {
+            selectors: vec!["mutex/none".into()],
+            threads: vec![Exactly(1)],
+            settings: vec![("hold".into(), "0".into()), ("think".into(), think.into())],
+            seed,
+            ..Request::default()
+        };
+        let plan = Plan::new(&catalog, &topology, &request)?;
+        let point = &plan.points[0];
+        let mut stopwatch = Stopwatch::new(&plan, point, &point.entrants[0], false)?;
+        let ops = TURN_NS / stopwatch.measure(1)?.nanoseconds;
+        Ok(stopwatch.measure(ops as u64)?.nanoseconds / ops.floor())
+    };
+    println!("| Drawn | Constant | Added, ns | Quartiles |\n|---|---|--:|--:|");
+    for (constant, drawn) in PAIRS {
+        let difference = |seed| Ok(ns_per_op(drawn, seed)? - ns_per_op(constant, seed)?);
+        let mut added = (0..TURNS as u64).map(difference).collect::<Result<Vec<_>>>()?;
+        added.sort_by(f64::total_cmp);
+        let [low, median, high] = [1, 2, 3].map(|quarter| added[quarter * TURNS / 4]);
+        println!("| `{drawn}` | `{constant}` | {median:.1} | {low:.1} to {high:.1} |");
+    }
+    Ok(())
+}
