@@ -22,7 +22,7 @@ const IDLE_TURNS: Knob = Knob::count(
     "idle_turns",
     64,
     1..=1 << 30,
-    "turns between clean-ups, and for which a record may be idle",
+    "turns between clean-ups of idle records, rounded up to a power of two",
 );
 
 /// A thread's number, and the knobs that it goes by as combiner.
@@ -117,7 +117,7 @@ impl<M: Memory> FlatCombining<M> {
                 break;
             }
         }
-        if turn.is_multiple_of(idle_turns) {
+        if turn & (idle_turns - 1) == 0 {
             self.clean_up(turn, idle_turns);
         }
     }
@@ -178,7 +178,8 @@ impl<M: Memory> Mutex for FlatCombining<M> {
 
     fn handle(context: &Context, thread: usize) -> Combiner {
         let [scans, idle_turns] = [SCANS, IDLE_TURNS].map(|knob| M::limit(context.knob(&knob)));
-        Combiner { thread, scans, idle_turns: idle_turns.into() }
+        // A power of two spares every turn a division.
+        Combiner { thread, scans, idle_turns: idle_turns.next_power_of_two().into() }
     }
 
     #[inline(always)]

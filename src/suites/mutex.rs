@@ -65,7 +65,7 @@ pub struct Load<L: Mutex> {
 struct Target<L: Mutex> {
     lock: &'static L,
     data: Data<'static, Word<L>>,
-    section: Option<Guarded>,
+    section: Option<&'static Guarded>,
 }
 
 impl<L: Mutex> Load<L> {
@@ -83,7 +83,7 @@ impl<L: Mutex> Load<L> {
             Some(Inline { lock, data }) => (lock, lock.inline_data().unwrap_or(data)),
             None => (&*self.apart[index], data.first),
         };
-        Target { lock, data: Data { first, ..data }, section: self.sections.get(index).copied() }
+        Target { lock, data: Data { first, ..data }, section: self.sections.get(index) }
     }
 
     /// The writes that all the data shows.

@@ -37,13 +37,13 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 /// Shared data.
 pub struct Load<S> {
     store: S,
-    section: Option<Guarded>,
+    section: Option<&'static Guarded>,
     is_plugin: bool,
 }
 
 pub struct Worker<S: Store> {
     store: S,
-    section: Option<Guarded>,
+    section: Option<&'static Guarded>,
     lines: usize,
     mix: ReadMix,
     /// Not zero once a read has seen half a write.
@@ -75,7 +75,7 @@ impl<S: Store> Workload for Load<S> {
     fn new(setup: &Setup) -> Self {
         Load {
             store: S::new(&Context::new(setup), setup.params.count("lines")),
-            section: code_of(setup).map(|code| Guarded::new(setup, code)),
+            section: code_of(setup).map(|code| &*Box::leak(Box::new(Guarded::new(setup, code)))),
             is_plugin: setup.plugin.is_some(),
         }
     }

@@ -48,7 +48,6 @@ pub fn code_of(setup: &Setup) -> Option<&'static dyn SectionCode> {
 }
 
 /// A section's code, and one lock's data for it.
-#[derive(Clone, Copy)]
 pub struct Guarded {
     code: &'static dyn SectionCode,
     data: *mut u8,
@@ -74,7 +73,7 @@ impl Guarded {
     /// # Safety
     /// The caller must hold the data's lock exclusively.
     #[inline(always)]
-    pub unsafe fn write(self, random: u64) {
+    pub unsafe fn write(&self, random: u64) {
         // SAFETY: by the caller's promise.
         unsafe { self.code.write(self.data, random) }
     }
@@ -82,7 +81,7 @@ impl Guarded {
     /// # Safety
     /// The caller must hold the data's lock, in a way that keeps writers out.
     #[inline(always)]
-    pub unsafe fn read(self, random: u64) {
+    pub unsafe fn read(&self, random: u64) {
         // SAFETY: by the caller's promise.
         unsafe { self.code.read(self.data, random) }
     }

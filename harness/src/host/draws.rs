@@ -68,11 +68,6 @@ impl Draws {
         Draws { table: fit(self.table.iter().map(shorten), calibration), ..*self }
     }
 
-    /// Has the next draw be the one at `position`.
-    pub(crate) fn seek(&mut self, position: usize) {
-        self.position = position;
-    }
-
     /// The draw at `position` in the sequence.
     #[inline(always)]
     pub fn at(&self, position: usize) -> Work {

@@ -9,6 +9,8 @@ use crate::host::work::Calibration;
 pub struct Pacer {
     hold: Draws,
     think: Draws,
+    /// The place of the next operation in both sequences.
+    position: usize,
     /// The mean of `hold`, if the suite has that parameter.
     pub(super) hold_ns: Option<f64>,
     /// The mean of `think`.
@@ -24,6 +26,7 @@ impl Pacer {
         Pacer {
             hold: setup.draws("hold"),
             think: setup.draws("think"),
+            position: 0,
             hold_ns: setup.params.0.contains_key("hold").then(|| setup.params.number("hold")),
             think_ns: setup.shape("think").mean_ns(),
             constant_think: setup.shape("think").is_constant(),
@@ -42,10 +45,7 @@ impl Pacer {
 
     /// This pacer, starting at the draws that `position` picks.
     pub(super) fn starting_at(&self, position: usize) -> Self {
-        let mut pacer = self.clone();
-        pacer.hold.seek(position);
-        pacer.think.seek(position);
-        pacer
+        Pacer { position, ..self.clone() }
     }
 
     /// This pacer with so much less hold and think, to make room for an observer.
@@ -75,7 +75,8 @@ impl Pacer {
             return W::operate(worker, self.hold.at(0), probe);
         }
         // Both are read first, so that neither read falls between a release and the think.
-        let (hold, think) = (self.hold.draw(), self.think.draw());
+        let (hold, think) = (self.hold.at(self.position), self.think.at(self.position));
+        self.position = self.position.wrapping_add(1);
         let role = W::operate(worker, hold, probe);
         P::run(think);
         role
