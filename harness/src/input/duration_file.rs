@@ -35,15 +35,22 @@ fn unit_in(header: &str) -> Option<&str> {
     units.next().filter(|_| units.next().is_none())
 }
 
+/// Whether a line before the first duration is a title or a header, and not a damaged value.
+fn is_heading(line: &str) -> bool {
+    let is_number =
+        line.starts_with(|c: char| "+-.0123456789".contains(c)) || line.parse::<f64>().is_ok();
+    !is_number
+}
+
 /// The durations in `text`. Bare numbers are in the `stated` unit, or else in the header's.
 fn parse<'a>(text: &'a str, stated: Option<&'a str>) -> Result<Vec<f64>> {
-    let (mut durations, mut unit) = (Vec::new(), stated);
+    let (mut durations, mut unit, mut header_has_unit) = (Vec::new(), stated, false);
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let value = line.trim_matches(is_packaging);
-        if value.is_empty() || value.starts_with('#') {
+        if value.is_empty() || value.starts_with("# ") {
             continue;
-        } else if durations.is_empty() && !value.starts_with(|c: char| "+-.0123456789".contains(c))
-        {
+        } else if durations.is_empty() && !header_has_unit && is_heading(value) {
+            header_has_unit = unit_in(value).is_some();
             match (stated, unit_in(value)) {
                 (Some(stated), Some(found)) if unit_ns(stated) != unit_ns(found) => {
                     refuse!("has a header that says {found}, where :{stated} was given")
@@ -67,7 +74,7 @@ fn parse<'a>(text: &'a str, stated: Option<&'a str>) -> Result<Vec<f64>> {
 fn duration(value: &str, unit: Option<&str>) -> Result<f64> {
     if value.contains([',', ';', '\t']) {
         refuse!(
-            "'{value}' should be one duration, with a decimal point and no thousands separator"
+            "'{value}' should be one duration: one column, with a decimal point and no thousands separator"
         );
     }
     let ns = match (value.parse::<f64>(), unit.and_then(unit_ns)) {
@@ -111,6 +118,8 @@ mod tests {
             ("1us\nn/a\n", None, "line 2: 'n/a' is not a duration"),
             ("-5\n", Some("us"), "line 1: '-5' is not a duration"),
             ("5\nNaN\n", Some("us"), "line 2: 'NaN' is not a duration"),
+            ("hold_us\n#DIV/0!\n5\n", None, "line 2: '#DIV/0!' is not a duration"),
+            ("NaN\n5\n", Some("us"), "line 1: 'NaN' is not a duration"),
             ("2s\n", None, "over the limit of 1s"),
             ("hold\n\n", None, "no durations"),
         ] {
