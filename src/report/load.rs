@@ -35,20 +35,25 @@ pub fn latencies(measured: &[&Record]) -> Option<Table> {
 /// Says so if the pacer's own lateness is a large part of some latency at a point.
 pub fn caveat(measured: &[&Record]) -> Option<String> {
     let mostly_pacer = |record: &&&Record| {
-        let means = record.load.latency_ns.zip(record.load.pacer_late_ns);
-        means.is_some_and(|(all, late)| {
+        let both = record.load.latency_ns.zip(record.load.pacer_late_ns);
+        both.is_some_and(|(all, late)| {
             late.mean * late.samples as f64 > 0.2 * all.mean * all.samples as f64
+                || late.p99.zip(all.p99).is_some_and(|(late, all)| 4 * late > all)
         })
     };
     let names: Vec<_> = measured.iter().filter(mostly_pacer).map(|record| record.name()).collect();
     (!names.is_empty()).then(|| {
         format!(
-            "Over a fifth of the latency of {} is lateness of the pacer: an idle thread had to wake, or \
+            "Much of the latency of {} is lateness of the pacer: an idle thread had to wake, or \
              to wait for its CPU.",
             names.join(", ")
         )
     })
 }
+
+/// How to read [`Curve::table`].
+pub const CURVE_LEGEND: &str =
+    "* cannot be told from the best; ~ had not settled, and may be too low.";
 
 /// Points that differ only in their offered rate.
 pub struct Curve<'a> {

@@ -36,6 +36,7 @@ pub fn answers(run: &Run) -> Vec<Block> {
         blocks.extend([
             Block::Heading(format!("Latency against load: {}", curve.title)),
             Block::Table(curve.table()),
+            Block::Text(load::CURVE_LEGEND.into()),
         ]);
     }
     blocks.extend(has(run, Source::Measured).then(|| Block::Text(answer::noise_floor(run))));

@@ -39,15 +39,31 @@ fn settled(closed: Finding, service_ns: f64, load: f64, longest_ns: f64) -> Find
     }
 }
 
-/// Whether a contender with these `slices` cannot keep up. A stall puts a few slices behind, and
-/// too much load puts most.
-pub(super) fn is_saturated<'a>(slices: impl Iterator<Item = &'a Slice>) -> bool {
-    let fell_behind = |slice: &Slice| {
-        let behind = &slice.observed.served.behind;
-        behind.iter().sum::<f64>() > BEHIND.0 * behind.len() as f64
-            || behind.iter().any(|&share| share > BEHIND.1)
-    };
-    slices.map(|slice| if fell_behind(slice) { 1 } else { -1 }).sum::<i64>() > 0
+/// How a contender bore its load. A stall puts a few slices behind, and too much load nearly all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Backlog {
+    /// It kept up, or the loop was closed.
+    Bounded,
+    /// It fell behind too often for its latency to have settled, and too seldom to be sure that it never would.
+    Doubtful,
+    /// It cannot keep up.
+    Growing,
+}
+
+impl Backlog {
+    pub fn of<'a>(slices: impl Iterator<Item = &'a Slice>) -> Self {
+        let fell_behind = |slice: &Slice| {
+            let behind = &slice.observed.served.behind;
+            behind.iter().sum::<f64>() > BEHIND.0 * behind.len() as f64
+                || behind.iter().any(|&share| share > BEHIND.1)
+        };
+        let behind: Vec<_> = slices.map(fell_behind).collect();
+        match behind.iter().filter(|&&fell| fell).count() as f64 / behind.len().max(1) as f64 {
+            0.8.. => Backlog::Growing,
+            0.4.. => Backlog::Doubtful,
+            _ => Backlog::Bounded,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -67,18 +83,20 @@ mod tests {
     }
 
     #[test]
-    fn only_falling_behind_in_most_slices_is_saturation() {
-        let saturated = |slices: &[&[f64]]| {
+    fn only_falling_behind_in_nearly_all_slices_is_saturation() {
+        let backlog = |slices: &[&[f64]]| {
             let slice = |behind: &&[f64]| {
                 let mut slice = Slice::default();
                 slice.observed.served.behind = behind.to_vec();
                 slice
             };
-            is_saturated(slices.iter().map(slice).collect::<Vec<_>>().iter())
+            Backlog::of(slices.iter().map(slice).collect::<Vec<_>>().iter())
         };
-        assert!(saturated(&[&[0.1, 0.0], &[0.05, 0.05], &[0.0, 0.0]]));
-        assert!(!saturated(&[&[0.9, 0.9], &[0.01, 0.02], &[0.0, 0.0]]) && !saturated(&[&[]]));
+        assert_eq!(backlog(&[&[0.1, 0.0], &[0.05, 0.05]]), Backlog::Growing);
+        assert_eq!(backlog(&[&[0.1, 0.0], &[0.05, 0.05], &[0.0, 0.0]]), Backlog::Doubtful);
+        assert_eq!(backlog(&[&[0.9, 0.9], &[0.01, 0.02], &[0.0, 0.0]]), Backlog::Bounded);
+        assert_eq!(backlog(&[&[]]), Backlog::Bounded);
         // One starved thread among many moves the average little.
-        assert!(saturated(&[&[[0.0; 99].as_slice(), &[0.9]].concat()]));
+        assert_eq!(backlog(&[&[[0.0; 99].as_slice(), &[0.9]].concat()]), Backlog::Growing);
     }
 }

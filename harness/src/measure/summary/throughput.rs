@@ -4,7 +4,7 @@ use super::costs;
 use super::series::Series;
 use crate::input::format_duration;
 use crate::measure::counted::Counted;
-use crate::measure::queueing::is_saturated;
+use crate::measure::queueing::Backlog;
 use crate::measure::supervise::Failure;
 use crate::plan::Point;
 use crate::plan::timing::collapsed;
@@ -43,10 +43,15 @@ pub(in crate::measure) fn verdicts(
             (record.status, record.reason) = (Status::Stalled, Some(reason));
         } else {
             record.status = Status::Ok;
-            record.load.saturated = is_saturated(series.all());
+            let backlog = Backlog::of(series.all());
+            record.load.saturated = backlog == Backlog::Growing;
             record.throughput = Throughput {
-                // A queue that grows without end is no reason to doubt that it does.
-                steady: measured.steady[index].map(|steady| steady || record.load.saturated),
+                steady: match backlog {
+                    Backlog::Bounded => measured.steady[index],
+                    Backlog::Doubtful => Some(false),
+                    // The pilot's doubt was whether its queue would settle, and that is now known.
+                    Backlog::Growing => measured.steady[index].map(|_| true),
+                },
                 warm_ns: Some(measured.lengths[index].warm_ns),
                 window_ns: Some(measured.lengths[index].window_ns),
                 core_distance_ns: counted.distance_ns,
