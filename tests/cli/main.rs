@@ -14,6 +14,7 @@ mod run;
 mod saving;
 mod section;
 mod signals;
+mod workloads;
 
 use serde_json::Value;
 use std::path::Path;
