@@ -21,7 +21,9 @@ name=$(target/release/contend --version | tr ' ' -)-$(uname -m)-linux
 rm -rf "${work:?}/$name"
 mkdir -p "$work/$name"/{bin,share/man}
 cp target/release/contend "$work/$name/bin"
-cp -r README.md LICENSE-* docs examples include "$work/$name"
+cp -r README.md LICENSE-* docs include "$work/$name"
+# One example is a package of its own, which may have been built and run.
+tar -c --exclude=target --exclude=reports examples | tar -x -C "$work/$name"
 cp -r --parents reports/example "$work/$name"
 target/release/contend __manual "$work/$name/share"
 mv "$work/$name/share/man1" "$work/$name/share/man"
