@@ -2,6 +2,7 @@
 
 use super::pilot::Finding;
 use crate::plan::Point;
+use crate::results::stats::{mean_and_variance, student};
 use crate::round::orders::Lengths;
 use crate::round::slice::Slice;
 
@@ -9,9 +10,13 @@ use crate::round::slice::Slice;
 const RELAXATIONS: f64 = 3.0;
 /// From this load up a contender is plainly saturated, and a short slice shows that.
 const HOPELESS_LOAD: f64 = 1.1;
-/// A slice has fallen behind when its workers have on average by this share of its length, or any
-/// one of them has by the second.
-const BEHIND: (f64, f64) = (0.02, 0.5);
+/// A slice has fallen behind when its workers have, on average, by this share of its length.
+const BEHIND: f64 = 0.02;
+/// A worker is starved when it has fallen behind by this share.
+const STARVED: f64 = 0.5;
+/// Shares of a contender's slices.
+const NEARLY_ALL: f64 = 0.8;
+const OFTEN: f64 = 0.4;
 
 /// The `closed`-loop finding for a contender that does `capacity` operations a second when it is never
 /// idle, changed to suit the point's offered rate. No warm-up is longer than `longest_ns` for that.
@@ -39,10 +44,10 @@ fn settled(closed: Finding, service_ns: f64, load: f64, longest_ns: f64) -> Find
     }
 }
 
-/// How a contender bore its load. A stall puts a few slices behind, and too much load nearly all.
+/// How a contender bore its load.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Backlog {
-    /// It kept up, or the loop was closed.
+    /// It kept up.
     Bounded,
     /// It fell behind too often for its latency to have settled, and too seldom to be sure that it never would.
     Doubtful,
@@ -51,17 +56,34 @@ pub(super) enum Backlog {
 }
 
 impl Backlog {
-    pub fn of<'a>(slices: impl Iterator<Item = &'a Slice>) -> Self {
-        let fell_behind = |slice: &Slice| {
-            let behind = &slice.observed.served.behind;
-            behind.iter().sum::<f64>() > BEHIND.0 * behind.len() as f64
-                || behind.iter().any(|&share| share > BEHIND.1)
+    /// Judges the `slices` in which `per_sec` requests were offered. A stall puts a few slices behind,
+    /// and a long queue many. Only a growing one also leaves the contender short of what was offered.
+    pub fn of(slices: &[&Slice], per_sec: f64) -> Self {
+        let share_of_slices = |applies: fn(&[f64]) -> bool| {
+            let count =
+                slices.iter().filter(|slice| applies(&slice.observed.served.behind)).count();
+            count as f64 / slices.len().max(1) as f64
         };
-        let behind: Vec<_> = slices.map(fell_behind).collect();
-        match behind.iter().filter(|&&fell| fell).count() as f64 / behind.len().max(1) as f64 {
-            0.8.. => Backlog::Growing,
-            0.4.. => Backlog::Doubtful,
-            _ => Backlog::Bounded,
+        let behind = share_of_slices(|lags| lags.iter().sum::<f64>() > BEHIND * lags.len() as f64);
+        let starving = share_of_slices(|lags| lags.iter().any(|&lag| lag > STARVED));
+
+        let shortfalls: Vec<_> =
+            slices.iter().map(|slice| 1.0 - slice.ops_per_sec() / per_sec).collect();
+        let (shortfall, variance) = mean_and_variance(&shortfalls);
+        // How far the number of arrivals strays by chance, and how far the slices' scatter allows.
+        let chance = (slices.iter().map(|slice| slice.window_ns).sum::<f64>() * per_sec / 1e9)
+            .sqrt()
+            .recip();
+        let scatter = student(slices.len() as f64 - 1.0, 0.02).filter(|_| slices.len() > 2);
+        let scatter = scatter.map_or(0.0, |t| t * variance.sqrt());
+
+        if starving >= NEARLY_ALL || (behind >= NEARLY_ALL && shortfall > scatter.max(2.0 * chance))
+        {
+            Backlog::Growing
+        } else if starving >= OFTEN || (behind >= OFTEN && shortfall > 2.0 * chance) {
+            Backlog::Doubtful
+        } else {
+            Backlog::Bounded
         }
     }
 }
@@ -82,21 +104,36 @@ mod tests {
         assert_eq!([0.99, 1.05, 1.2].map(at), [500.0, 500.0, 5.0].map(|ms| (ms, Some(false))));
     }
 
-    #[test]
-    fn only_falling_behind_in_nearly_all_slices_is_saturation() {
-        let backlog = |slices: &[&[f64]]| {
-            let slice = |behind: &&[f64]| {
-                let mut slice = Slice::default();
-                slice.observed.served.behind = behind.to_vec();
-                slice
-            };
-            Backlog::of(slices.iter().map(slice).collect::<Vec<_>>().iter())
+    /// Judges slices of 100 ms at 20,000 requests a second, each with its requests done and its workers' lags.
+    fn backlog(slices: &[(u64, &[f64])]) -> Backlog {
+        let slice = |&(ops, lags): &(u64, &[f64])| {
+            let mut slice = Slice::made_up(100e6, 1, ops);
+            slice.observed.served.behind = lags.to_vec();
+            slice
         };
-        assert_eq!(backlog(&[&[0.1, 0.0], &[0.05, 0.05]]), Backlog::Growing);
-        assert_eq!(backlog(&[&[0.1, 0.0], &[0.05, 0.05], &[0.0, 0.0]]), Backlog::Doubtful);
-        assert_eq!(backlog(&[&[0.9, 0.9], &[0.01, 0.02], &[0.0, 0.0]]), Backlog::Bounded);
-        assert_eq!(backlog(&[&[]]), Backlog::Bounded);
-        // One starved thread among many moves the average little.
-        assert_eq!(backlog(&[&[[0.0; 99].as_slice(), &[0.9]].concat()]), Backlog::Growing);
+        let slices: Vec<_> = slices.iter().map(slice).collect();
+        Backlog::of(&slices.iter().collect::<Vec<_>>(), 20e3)
+    }
+
+    #[test]
+    fn saturation_is_falling_behind_and_short_in_nearly_all_slices() {
+        let (short, even) = ((1700, &[0.15][..]), (2000, &[0.0][..]));
+        assert_eq!([&[short][..], &[short; 5]].map(backlog), [Backlog::Growing; 2]);
+        assert_eq!(backlog(&[short, short, short, even, even]), Backlog::Doubtful);
+        assert_eq!(backlog(&[(200, &[0.9]), even, even, even, even]), Backlog::Bounded);
+    }
+
+    #[test]
+    fn a_long_queue_that_does_not_grow_is_no_saturation() {
+        assert_eq!(
+            backlog(&[1950, 2040, 1980, 2010, 1970].map(|ops| (ops, &[0.05][..]))),
+            Backlog::Bounded
+        );
+    }
+
+    #[test]
+    fn one_starved_thread_among_many_is_saturation() {
+        let lags = [[0.0; 99].as_slice(), &[0.9]].concat();
+        assert_eq!(backlog(&[(1990, &lags)]), Backlog::Growing);
     }
 }

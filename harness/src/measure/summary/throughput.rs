@@ -43,7 +43,9 @@ pub(in crate::measure) fn verdicts(
             (record.status, record.reason) = (Status::Stalled, Some(reason));
         } else {
             record.status = Status::Ok;
-            let backlog = Backlog::of(series.all());
+            let backlog = measured.point.offer.map_or(Backlog::Bounded, |offer| {
+                Backlog::of(&series.all().collect::<Vec<_>>(), offer.per_sec)
+            });
             record.load.saturated = backlog == Backlog::Growing;
             record.throughput = Throughput {
                 steady: match backlog {
