@@ -3,6 +3,7 @@
 use super::pilot::Finding;
 use crate::plan::Point;
 use crate::results::stats::{mean_and_variance, student};
+use crate::round::arrivals::OVERHEAD_NS;
 use crate::round::orders::Lengths;
 use crate::round::slice::Slice;
 
@@ -28,6 +29,7 @@ pub(super) fn allow_for_queue(
 ) -> Finding {
     let Some(offer) = point.offer else { return closed };
     let pace = point.pace();
+    let capacity = 1e9 / (1e9 / capacity + OVERHEAD_NS / point.threads() as f64);
     let service_ns = (1e9 / capacity).max(pace.serial_ns + pace.parallel_ns);
     settled(closed, service_ns, offer.per_sec / capacity, longest_ns)
 }

@@ -29,6 +29,7 @@ use crate::results::{Build, Cpu, Goal, Published, RATE, Record, Run, SuiteNotes}
 pub use point::Point;
 
 use crate::host::counters::CounterPlan;
+use crate::round::arrivals::OVERHEAD_NS;
 use crate::round::orders::{Offer, RoundSetup};
 use effort::Effort;
 use request::{Request, check_request};
@@ -37,7 +38,7 @@ use select::Selection;
 use settings::Case;
 use std::collections::HashSet;
 use sweep::CpuChoice;
-use timing::Timing;
+use timing::{LEAST_REQUESTS, Timing};
 
 /// Everything that a run will measure.
 pub struct Plan<'a> {
@@ -87,11 +88,12 @@ impl<'a> Plan<'a> {
                 let timing = timing(suite, case, cpu_choice, request);
                 let has_helper = entrants.iter().any(|entrant| entrant.contender.helper);
                 let helper_cpu = has_helper.then(|| cpu_choice.helper_cpu(&cpus));
-                // A worker that spun for its next request would take CPU time from others, or be charged for it.
+                // A worker that spun for its next request would take CPU time from others.
                 let asleep = timing.crowded()
-                    || helper_cpu.is_some_and(|cpu| cpu_choice.cpus.contains(&cpu))
-                    || request.goal == Goal::Cpu;
-                let offer = case.rate().map(|per_sec| Offer { per_sec, asleep });
+                    || helper_cpu.is_some_and(|cpu| cpu_choice.cpus.contains(&cpu));
+                let times_cpu = request.goal == Goal::Cpu;
+                caveats.extend(case.rate().and_then(|rate| rate_caveat(rate, timing.threads)));
+                let offer = case.rate().map(|per_sec| Offer { per_sec, asleep, times_cpu });
                 for memory_node in memory_nodes(topology, request, cpu_choice) {
                     let (entrants, cpu_choice, params) =
                         (entrants.clone(), cpu_choice.clone(), params.clone());
@@ -354,6 +356,24 @@ fn memory_nodes(
     distinct([home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)))
 }
 
+/// What a reader must know about offering so many requests `per_sec` to so many `threads`.
+fn rate_caveat(per_sec: f64, threads: usize) -> Option<String> {
+    if per_sec / threads as f64 * OVERHEAD_NS > 0.05 * 1e9 {
+        Some(format!(
+            "The open loop keeps a thread for about {OVERHEAD_NS} ns a request, which at these rates is \
+             over 5% of its time. Latency is then too high, and saturation comes too soon. A run without \
+             --rate gives the true limit."
+        ))
+    } else {
+        (per_sec < 100.0).then(|| {
+            format!(
+                "A slice needs {LEAST_REQUESTS} requests, so below 100 a second a point takes long, \
+                 whatever its --budget."
+            )
+        })
+    }
+}
+
 /// What is known beforehand of the slices of `case` on `cpu_choice`.
 fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request) -> Timing {
     let threads = cpu_choice.cpus.len();
@@ -361,7 +381,7 @@ fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request)
     let timing = Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns())
         .allowing_for(case.shapes.values(), pace);
     match case.rate() {
-        Some(rate) => timing.offered(rate, request.goal),
+        Some(rate) => timing.offered(rate),
         None => Timing { judges_waits: request.goal == Goal::P99, ..timing },
     }
 }

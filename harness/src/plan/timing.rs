@@ -2,7 +2,6 @@
 
 use super::catalog::Pace;
 use crate::input::Shape;
-use crate::results::Goal;
 use crate::round::orders::{Lengths, Pass};
 
 const MS: f64 = 1e6;
@@ -14,6 +13,8 @@ const LEAST_ROUND_NS: f64 = 50.0 * MS;
 const OBSERVING_NS: f64 = 10.0 * MS;
 /// Windows as long as this observe enough in every tenth round.
 const LONG_WINDOW_NS: f64 = 100.0 * MS;
+/// The requests that a window of an open loop holds, at least.
+pub(super) const LEAST_REQUESTS: f64 = 200.0;
 /// A generous guess at passing a lock between sockets.
 const HANDOFF_NS: f64 = 1e3;
 /// A typical scheduler time slice.
@@ -75,13 +76,11 @@ impl Timing {
         self
     }
 
-    /// This timing, for requests that arrive so many times `per_sec`. A window must hold many of
-    /// them; and many for each worker, if their CPU time is to outweigh that of the window's edges.
-    pub fn offered(mut self, per_sec: f64, goal: Goal) -> Self {
-        let requests = if goal == Goal::Cpu { 50 * self.threads } else { 0 }.max(200);
+    /// This timing, for requests that arrive so many times `per_sec`.
+    pub fn offered(mut self, per_sec: f64) -> Self {
         let window_ns = self.least.window_ns.max(20.0 * MS);
         self.least.warm_ns = self.least.warm_ns.max(window_ns / 4.0);
-        self.least.window_ns = window_ns.max(requests as f64 * 1e9 / per_sec);
+        self.least.window_ns = window_ns.max(LEAST_REQUESTS * 1e9 / per_sec);
         self
     }
 

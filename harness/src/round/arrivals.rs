@@ -10,10 +10,14 @@ use super::orders::{Lengths, Offer};
 use super::phase::{Phase, now_ns};
 use super::window::Operations;
 use super::workload::{Done, Role};
+use crate::host::counters::exact_cpu_time;
 use crate::host::sleep::sleep_precisely;
+use crate::results::stats::median;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+/// About what the open loop adds to the time that a request keeps its thread.
+pub(crate) const OVERHEAD_NS: f64 = 60.0;
 /// Requests count from this long after the warm-up, when the workers have read their meters.
 const SETTLING_NS: u64 = 1_000_000;
 /// How often a sleeper looks for the end of a slice that is overdue.
@@ -31,6 +35,9 @@ pub(crate) struct Served {
     /// The time that was spent waiting for an arrival, out of the `span_ns` in which requests counted.
     pub idle_ns: u64,
     pub span_ns: u64,
+    /// The CPU time of serving so many `requests`, warm-up included, if the offer asks for it.
+    pub cpu_ns: f64,
+    pub requests: u64,
     /// For each worker, how far it ended behind its arrivals, as a share of the slice's length.
     pub behind: Vec<f64>,
 }
@@ -40,8 +47,43 @@ impl Served {
         self.latency.add(&other.latency);
         self.lateness.add(&other.lateness);
         self.idle_ns += other.idle_ns;
+        self.cpu_ns += other.cpu_ns;
+        self.requests += other.requests;
         self.span_ns += other.span_ns;
         self.behind.extend(&other.behind);
+    }
+}
+
+/// Adds up a worker's CPU time while it has requests to serve. Its wait for the next, whether it spins
+/// or sleeps and wakes, would be most of the whole, and is the same for every contender.
+struct BusyTime {
+    /// What two readings with nothing between them differ by.
+    reading_ns: f64,
+    since_ns: Option<f64>,
+    total_ns: f64,
+}
+
+impl BusyTime {
+    fn new() -> Self {
+        let once = |_| {
+            let before_ns = exact_cpu_time();
+            exact_cpu_time() - before_ns
+        };
+        BusyTime {
+            reading_ns: median((0..15).map(once)).unwrap_or(0.0),
+            since_ns: None,
+            total_ns: 0.0,
+        }
+    }
+
+    fn resume(&mut self) {
+        self.since_ns.get_or_insert_with(exact_cpu_time);
+    }
+
+    fn stop(&mut self) {
+        if let Some(since_ns) = self.since_ns.take() {
+            self.total_ns += (exact_cpu_time() - since_ns - self.reading_ns).max(0.0);
+        }
     }
 }
 
@@ -55,9 +97,13 @@ pub(super) struct Arrivals {
     started_ns: u64,
     /// When the next request arrives, or arrived.
     due_ns: f64,
+    /// The latest reading of the clock.
+    seen_ns: u64,
     latency: Recorder,
     lateness: Recorder,
     idle_ns: u64,
+    requests: u64,
+    busy: Option<BusyTime>,
 }
 
 impl Arrivals {
@@ -73,6 +119,9 @@ impl Arrivals {
             latency: Recorder::new(reading_cost_ns() as u64),
             lateness: Recorder::new(0),
             idle_ns: 0,
+            seen_ns: 0,
+            requests: 0,
+            busy: offer.times_cpu.then(BusyTime::new),
         }
     }
 
@@ -92,7 +141,11 @@ impl Arrivals {
 
     /// Waits for the next request, unless the `phase` stops being `current` first. It is then given.
     fn await_request(&mut self, phase: &AtomicU32, current: Phase) -> Option<Phase> {
-        let (due_ns, idle_from_ns) = (self.due_ns as u64, now_ns());
+        let (due_ns, idle_from_ns) = (self.due_ns as u64, self.seen_ns);
+        if idle_from_ns >= due_ns {
+            return None;
+        }
+        self.busy.iter_mut().for_each(BusyTime::stop);
         let ending_ns = self.counting_ns() + self.lengths.window_ns as u64;
         let mut at_ns = idle_from_ns;
         let changed = loop {
@@ -109,7 +162,7 @@ impl Arrivals {
             at_ns = now_ns();
         };
         self.idle_ns += at_ns.saturating_sub(idle_from_ns.max(self.counting_ns()));
-        if changed.is_none() && idle_from_ns < due_ns && due_ns >= self.counting_ns() {
+        if changed.is_none() && due_ns >= self.counting_ns() {
             self.lateness.record(at_ns - due_ns);
         }
         changed
@@ -120,6 +173,7 @@ impl Arrivals {
         if self.due_ns as u64 >= self.counting_ns() {
             self.latency.record(now_ns.saturating_sub(self.due_ns as u64));
         }
+        self.seen_ns = now_ns;
         self.advance();
     }
 
@@ -139,6 +193,8 @@ impl Arrivals {
             lateness: self.lateness.distribution(),
             idle_ns: self.idle_ns,
             span_ns: stopped_ns.saturating_sub(self.counting_ns()),
+            cpu_ns: self.busy.map_or(0.0, |busy| busy.total_ns),
+            requests: self.requests,
             behind: vec![behind],
         }
     }
@@ -157,21 +213,27 @@ impl Operations for OpenLoop<'_> {
         current: Phase,
         lasting: Phase,
     ) -> (Done, Phase, Option<Role>) {
-        if self.arrivals.started_ns == 0 {
-            self.arrivals.start(now_ns());
+        let OpenLoop { operations, arrivals } = self;
+        arrivals.seen_ns = now_ns();
+        if arrivals.started_ns == 0 {
+            arrivals.start(arrivals.seen_ns);
         }
         let mut done = Done::default();
-        loop {
-            if let Some(next) = self.arrivals.await_request(phase, lasting) {
-                return (done, next, None);
+        let (next, last) = loop {
+            if let Some(next) = arrivals.await_request(phase, lasting) {
+                break (next, None);
             }
-            let (_, next, role) = self.operations.run_while(phase, current, Phase::NEVER);
-            self.arrivals.complete(now_ns());
+            arrivals.busy.iter_mut().for_each(BusyTime::resume);
+            let (_, next, role) = operations.run_while(phase, current, Phase::NEVER);
+            arrivals.complete(now_ns());
+            arrivals.requests += 1;
             match role {
                 Some(role) if next == lasting => done += Done::one(role),
-                _ => return (done, next, role),
+                _ => break (next, role),
             }
-        }
+        };
+        arrivals.busy.iter_mut().for_each(BusyTime::stop);
+        (done, next, last)
     }
 
     fn tallies(&self) -> Vec<(&'static str, u64)> {
@@ -187,7 +249,8 @@ mod tests {
     fn serve(per_sec: f64, mut service_ns: impl FnMut() -> f64) -> Served {
         const CLOSED_NS: u64 = 100_000_000_000;
         let lengths = Lengths { warm_ns: 1e7, window_ns: CLOSED_NS as f64 };
-        let mut arrivals = Arrivals::new(Offer { per_sec, asleep: false }, 1, lengths, 7);
+        let mut arrivals =
+            Arrivals::new(Offer { per_sec, asleep: false, times_cpu: false }, 1, lengths, 7);
         let mut now_ns = 1;
         arrivals.start(now_ns);
         while now_ns < CLOSED_NS {

@@ -28,6 +28,8 @@ pub(crate) struct Offer {
     pub per_sec: f64,
     /// Whether an idle worker sleeps until its next request. Otherwise it spins, which is more exact.
     pub asleep: bool,
+    /// Whether workers read their CPU time whenever they start or stop being busy.
+    pub times_cpu: bool,
 }
 
 /// What a slice observes. Each observation would disturb the others.

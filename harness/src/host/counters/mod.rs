@@ -19,5 +19,5 @@ pub(crate) use meter::{Counts, Meter, TASK_CLOCK_NS};
 pub(crate) use plan::CounterPlan;
 pub use plan::raise_descriptor_limit;
 pub(crate) use probe::Probed;
-pub(crate) use scheduler::{SchedulerTotals, thread_cpu_time};
+pub(crate) use scheduler::{SchedulerTotals, exact_cpu_time, thread_cpu_time};
 pub(crate) use spelling::parse_events;

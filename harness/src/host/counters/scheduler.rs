@@ -30,6 +30,11 @@ pub(crate) fn thread_cpu_time() -> [f64; 2] {
     [CpuClock::Exact, CpuClock::Ticked].map(|clock| clock.read().unwrap_or(0.0))
 }
 
+/// The calling thread's exact CPU time so far, in one system call.
+pub(crate) fn exact_cpu_time() -> f64 {
+    CpuClock::Exact.read().unwrap_or(0.0)
+}
+
 /// The scheduler's accounts of a thread, or their growth over a stretch.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SchedulerTotals {

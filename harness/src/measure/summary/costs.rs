@@ -15,7 +15,7 @@ pub(super) fn of(point: &Point, counted: &Counted, contender: usize) -> Option<C
     let series = |pass| Series::new(counted, contender, pass);
     match point.goal {
         Goal::Throughput => None,
-        Goal::Cpu => cpu_time(&series(Pass::Throughput)),
+        Goal::Cpu => cpu_time(&series(Pass::Throughput), point.offer.is_some()),
         Goal::P99 if point.offer.is_some() => Some(tail(&series(Pass::Throughput), |slice| {
             std::slice::from_ref(&slice.observed.served.latency)
         })),
@@ -23,13 +23,18 @@ pub(super) fn of(point: &Point, counted: &Counted, contender: usize) -> Option<C
     }
 }
 
-/// The CPU time of the workers and of any helper thread, for each operation.
-fn cpu_time(series: &Series) -> Option<Cost> {
+/// The CPU time of the workers and of any helper thread, for each operation. That of an `open_loop`
+/// leaves out the wait for a request.
+fn cpu_time(series: &Series, open_loop: bool) -> Option<Cost> {
     let of_round = |slices: &[&Slice]| {
         let (mut cpu_ns, mut ops) = (0.0, 0.0);
-        for Slice { metered, helper_ns_per_op, .. } in slices {
-            cpu_ns += (*metered.counts.get(CPU_NS)?)? + helper_ns_per_op * metered.ops;
-            ops += metered.ops;
+        for Slice { metered, observed, helper_ns_per_op, .. } in slices {
+            let (own_ns, count) = match open_loop {
+                true => (observed.served.cpu_ns, observed.served.requests as f64),
+                false => ((*metered.counts.get(CPU_NS)?)?, metered.ops),
+            };
+            cpu_ns += own_ns + helper_ns_per_op * count;
+            ops += count;
         }
         Some((cpu_ns / ops.max(1.0), ops.max(1.0)))
     };
