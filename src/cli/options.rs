@@ -56,7 +56,7 @@ pub struct Options {
     tune: Vec<String>,
 
     /// Open loop: requests arrive at random, so many a second over all threads, such as `20k,50k`.
-    /// Latency then runs from each arrival [default: each thread asks again once it has thought]
+    /// Each is an operation and its think, timed from its arrival [default: each thread asks again once it has thought]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     rate: Vec<String>,
 

@@ -172,12 +172,9 @@ struct Frame<'a> {
 /// Latency against the offered rate.
 pub fn load_chart(curve: &Curve, names: &[&str]) -> Chart {
     let frame = Frame::new(&curve.points, names);
-    frame.lines(
-        curve.title.clone(),
-        "offered requests a second (log scale)",
-        &curve.points,
-        |record| record.load.offered_per_sec.unwrap_or(1.0),
-    )
+    let offered = |record: &Record| record.load.offered_per_sec.unwrap_or(1.0);
+    let across = "offered requests a second (log scale)";
+    Chart { crowded_from: None, ..frame.lines(curve.title.clone(), across, &curve.points, offered) }
 }
 
 /// A curve for each placement of `sweep`; then throughput against the tail and against fairness.

@@ -70,7 +70,7 @@ pub fn caveats(measured: &[&Record]) -> Vec<String> {
             ));
         }
     }
-    caveats.extend(super::load::caveat(measured));
+    caveats.extend(super::load::caveats(measured));
     let waits = || measured.iter().filter_map(|record| record.observed.wait_ns);
     if waits().any(|waits| waits.includes_release) {
         caveats

@@ -32,8 +32,19 @@ pub fn latencies(measured: &[&Record]) -> Option<Table> {
     Some(table)
 }
 
-/// Says so if the pacer's own lateness is a large part of some latency at a point.
-pub fn caveat(measured: &[&Record]) -> Option<String> {
+/// Says what, besides the contenders, is a large part of the latencies at a point.
+pub fn caveats(measured: &[&Record]) -> impl Iterator<Item = String> {
+    let much_think = measured.iter().any(|record| {
+        let think = record.observed.achieved.get("think").copied().flatten();
+        think.zip(record.load.latency_ns).is_some_and(|(think, all)| think > 0.1 * all.mean)
+    });
+    let think = much_think.then(|| {
+        "Latency includes each request's think; `--think 0` leaves the operation alone.".into()
+    });
+    think.into_iter().chain(lateness(measured))
+}
+
+fn lateness(measured: &[&Record]) -> Option<String> {
     let mostly_pacer = |record: &&&Record| {
         let both = record.load.latency_ns.zip(record.load.pacer_late_ns);
         both.is_some_and(|(all, late)| {
@@ -52,8 +63,7 @@ pub fn caveat(measured: &[&Record]) -> Option<String> {
 }
 
 /// How to read [`Curve::table`].
-pub const CURVE_LEGEND: &str =
-    "* cannot be told from the best; ~ had not settled, and may be too low.";
+pub const CURVE_LEGEND: &str = "* cannot be told from the best. ? marks a best that others tie with. ~ had not settled, and may be too low.";
 
 /// Points that differ only in their offered rate.
 pub struct Curve<'a> {
@@ -141,8 +151,10 @@ impl Curve<'_> {
                 [name.to_owned()].into_iter().chain(self.points.iter().map(cell)).chain([limit]),
             );
         }
-        let best = |point: &&[Record]| {
-            best_first(point).first().map_or("nobody", |best| best.name()).to_owned()
+        let best = |point: &&[Record]| match best_first(point)[..] {
+            [] => "nobody".into(),
+            [best] => best.name().into(),
+            [best, ..] => format!("{}?", best.name()),
         };
         table.push(false, ["best".to_owned()].into_iter().chain(self.points.iter().map(best)));
         table
