@@ -18,8 +18,12 @@ use contend_harness::Knob;
 use crossbeam::utils::CachePadded;
 use std::time::Duration;
 
-const DELAY: Knob =
-    Knob::duration("commit_delay", 0, 0, "replaces the suite's commit_delay, unless it is 0");
+const DELAY: Knob = Knob::duration(
+    "commit_delay",
+    0,
+    0,
+    "if set, replaces the suite's commit_delay, and needs no siblings",
+);
 
 /// Acquire-or-wait on the write lock.
 pub struct PgWal<M: Memory> {
@@ -50,8 +54,10 @@ impl<M: Memory> Protocol for PgWal<M> {
     }
 
     fn new(context: &Context, settings: Settings) -> Self {
-        let delay_ns = context.knob_or(&DELAY, settings.commit_delay.as_nanos() as usize);
-        let settings = Settings { commit_delay: Duration::from_nanos(delay_ns as u64), ..settings };
+        let settings = context.given(&DELAY).map_or(settings, |ns| Settings {
+            commit_delay: Duration::from_nanos(ns.into()),
+            commit_siblings: 0,
+        });
         PgWal {
             write_lock: LwLock::unlocked().into(),
             info_lock: SpinLock::unlocked(),

@@ -50,6 +50,11 @@ impl<'a> Context<'a> {
         self.setup.tuning.get(knob)
     }
 
+    /// The value of `knob`, if the user set it.
+    pub fn given(&self, knob: &Knob) -> Option<u32> {
+        self.setup.tuning.given(knob)
+    }
+
     /// The value of a `knob` for which 0 stands for the `usual` one, which depends on the point.
     pub fn knob_or(&self, knob: &Knob, usual: usize) -> usize {
         match self.knob(knob) {

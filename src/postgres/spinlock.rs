@@ -16,7 +16,8 @@ const SPINS_PER_DELAY: Knob = Knob::count(
     100,
     1..=MOST_SPINS,
     "spins before a sleep, at first; it then adapts between the next two",
-);
+)
+.between(&MIN_SPINS_PER_DELAY, &MAX_SPINS_PER_DELAY);
 const MIN_SPINS_PER_DELAY: Knob =
     Knob::count("min_spins_per_delay", 10, 1..=MOST_SPINS, "the fewest spins before a sleep")
         .at_most(&MAX_SPINS_PER_DELAY);

@@ -42,6 +42,7 @@ fn bad_input_is_named_and_leaves_nothing_behind() {
         ("mutex --rate 0", "not a rate from 1"),
         ("mutex --goal p50", "throughput, p99, cpu"),
         ("mutex --tune mutex/cna:spins=1", "no knob 'spins'. It has batch"),
+        ("mutex --tune mutex/s_lock:spins_per_delay=5000", "max_spins_per_delay is 1000"),
         ("counter --tune mutex/cna:batch=1", "not selected"),
         ("mutex/cna:batch=4", "give --tune mutex/cna:batch=4"),
         ("--threads 0", "from 1 to"),

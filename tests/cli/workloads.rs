@@ -85,6 +85,14 @@ fn a_goal_gives_each_result_its_figure_and_the_ratio_of_those() {
 }
 
 #[test]
+fn a_tuned_commit_delay_is_what_its_name_says() {
+    let words = "run commit/pg-wal --tune commit/pg-wal:commit_delay=20ms --threads 1 --set flush=0 --rounds 1 --time 200ms --quick";
+    let run = json(&mut contend(scratch().path(), words));
+    // A sleep never ends early, so 50 a second is a bound on any machine.
+    assert!(results(&run)[1]["ops_per_sec"]["mean"].as_f64().unwrap() < 60.0, "{run}");
+}
+
+#[test]
 fn a_knob_reaches_the_running_contender_and_the_model() {
     let words = "run commit/queue-leader --tune commit/queue-leader:max_batch=1 --threads 4 --rounds 1 --quick";
     let run = json(&mut contend(scratch().path(), words));

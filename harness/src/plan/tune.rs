@@ -92,9 +92,17 @@ fn find_knob<'a>(id: &str, contender: &'a Contender, name: &str) -> Result<&'a K
 
 /// Refuses a variant in which the lower end of some range is above the upper.
 fn check_bounds(Contender { name, knobs, tuning, .. }: &Contender) -> Result<()> {
-    for lower in knobs {
-        let upper = knobs.iter().find(|upper| lower.at_most == Some(upper.name));
-        if let Some(upper) = upper.filter(|upper| tuning.get(lower) > tuning.get(upper)) {
+    let named = |name: &str| knobs.iter().find(|knob| knob.name == name);
+    let mut pairs = Vec::new();
+    for knob in knobs {
+        pairs.extend(knob.at_most.and_then(named).map(|upper| (knob, upper)));
+        if let Some([least, most]) = knob.between.filter(|_| tuning.given(knob).is_some()) {
+            pairs.extend(named(least).map(|lower| (lower, knob)));
+            pairs.extend(named(most).map(|upper| (knob, upper)));
+        }
+    }
+    for (lower, upper) in pairs {
+        if tuning.get(lower) > tuning.get(upper) {
             let [low, high] = [lower, upper].map(|knob| knob.format(tuning.get(knob)));
             refuse!(
                 "in {name}, {} is {low} and {} is {high}, which is backwards; set both",

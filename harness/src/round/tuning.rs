@@ -17,6 +17,8 @@ pub struct Knob {
     pub is_duration: bool,
     /// The name of another knob of the same contender, which this one may not exceed.
     pub at_most: Option<&'static str>,
+    /// The names of two knobs that this one must lie between, if it is set.
+    pub between: Option<[&'static str; 2]>,
     /// One line for `contend list`.
     pub help: &'static str,
 }
@@ -29,7 +31,7 @@ impl Knob {
         range: RangeInclusive<u32>,
         help: &'static str,
     ) -> Self {
-        Knob { name, default, range, is_duration: false, at_most: None, help }
+        Knob { name, default, range, is_duration: false, at_most: None, between: None, help }
     }
 
     /// A knob that is a number of nanoseconds, from `least_ns` to a second.
@@ -40,6 +42,11 @@ impl Knob {
         help: &'static str,
     ) -> Self {
         Knob { is_duration: true, ..Self::count(name, default_ns, least_ns..=1_000_000_000, help) }
+    }
+
+    /// This knob, as a value that the algorithm keeps from `least` to `most`.
+    pub const fn between(self, least: &Knob, most: &Knob) -> Self {
+        Knob { between: Some([least.name, most.name]), ..self }
     }
 
     /// This knob, as the lower end of a range whose upper end is `other`.
@@ -56,8 +63,13 @@ impl Tuning {
     /// The tuning in which every knob has its default.
     pub const NONE: &'static Tuning = &Tuning(BTreeMap::new());
 
+    /// The value of `knob`, if it was set.
+    pub fn given(&self, knob: &Knob) -> Option<u32> {
+        self.0.get(knob.name).copied()
+    }
+
     /// The value of `knob`.
     pub fn get(&self, knob: &Knob) -> u32 {
-        self.0.get(knob.name).copied().unwrap_or(knob.default)
+        self.given(knob).unwrap_or(knob.default)
     }
 }
