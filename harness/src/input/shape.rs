@@ -184,6 +184,12 @@ impl Shape {
         &self.text
     }
 
+    /// A digest of the durations, if some came from a file, whose name does not tell what it held.
+    pub(crate) fn digest(&self) -> Option<String> {
+        let parts = || serde_json::to_vec(&self.parts).unwrap_or_default();
+        self.text.contains('@').then(|| crate::results::load::fingerprint(&parts()))
+    }
+
     /// Whether it is busy work that always takes the same time.
     pub fn is_constant(&self) -> bool {
         matches!(*self.parts, [Part { asleep: false, law: Law::Uniform(least, most), .. }] if least == most)

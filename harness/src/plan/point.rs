@@ -83,6 +83,11 @@ impl Point<'_> {
                 .iter()
                 .map(|(name, shape)| (name.clone(), shape.text().into()))
                 .collect(),
+            shape_digests: self
+                .shapes
+                .iter()
+                .filter_map(|(name, shape)| Some((name.clone(), shape.digest()?)))
+                .collect(),
             control: entrant.control,
             helper_cpu: self.helper_cpu.filter(|_| entrant.contender.helper).map(|cpu| cpu.id),
             load: OfferedLoad {

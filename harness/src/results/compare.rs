@@ -205,7 +205,10 @@ fn changed_shapes([old, new]: [&Record; 2]) -> Option<String> {
     let change = |name: &String| {
         let [was, is] =
             [old, new].map(|record| record.shapes.get(name).map_or("constant", String::as_str));
-        (was != is).then(|| format!("{name} was {was}, is {is}"))
+        (old.shape_identity(name) != new.shape_identity(name)).then(|| match was == is {
+            true => format!("{name} is {is}, which has changed"),
+            false => format!("{name} was {was}, is {is}"),
+        })
     };
     let changes: Vec<_> = new.params.0.keys().filter_map(change).collect();
     (!changes.is_empty()).then(|| changes.join("; "))

@@ -39,6 +39,8 @@ pub struct Record {
     pub params: Params,
     /// Each parameter that is not constant busy work, as typed. `params` has its mean.
     pub shapes: BTreeMap<String, String>,
+    /// For each of `shapes` that names a file, a digest of the durations that it had.
+    pub shape_digests: BTreeMap<String, String>,
     /// Where the figures come from.
     pub source: Source,
     /// Whether there are figures.
@@ -212,6 +214,11 @@ impl Record {
     /// Whether it is so far behind that its figure for the goal has no precise ratio.
     pub fn is_overwhelmed(&self) -> bool {
         self.throughput.collapsed || (self.load.saturated && self.standing.goal != Goal::Throughput)
+    }
+
+    /// What tells the shape of parameter `name` from any other, unless it is constant.
+    pub(crate) fn shape_identity(&self, name: &str) -> Option<&String> {
+        self.shape_digests.get(name).or(self.shapes.get(name))
     }
 
     /// Whether `other` has the same suite and parameters, in the same shapes.

@@ -28,7 +28,11 @@ impl<'a> Pairing<'a> {
             let implied = |&(name, _): &(&String, _)| params.is(name, "apart") && name == "layout";
             // Results that have no `layout` had their data apart.
             let params: Vec<_> = params.0.iter().filter(|param| !implied(param)).collect();
-            let shapes = with_shapes.then_some(shapes);
+            let shapes = shapes
+                .keys()
+                .filter(|_| with_shapes)
+                .map(|name| (name, record.shape_identity(name)));
+            let shapes: Vec<_> = shapes.collect();
             format!("{id} {threads} {place} {memory_node:?} {params:?} {shapes:?}")
         };
         let mut unpaired: Vec<_> =

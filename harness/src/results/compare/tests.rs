@@ -271,3 +271,15 @@ fn a_result_without_a_layout_pairs_with_one_whose_data_is_apart() {
     };
     assert_eq!((paired("apart"), paired("inline")), (1, 0));
 }
+
+#[test]
+fn a_file_of_durations_is_known_by_its_contents() {
+    let drawn_from = |file: &str, digest: &str| {
+        let mut run = run_with_thinks(1000.0, &[file]);
+        run.results[0].shape_digests.insert("think".into(), digest.into());
+        run
+    };
+    let note = |new| Changes::between(&drawn_from("@a", "1"), &new).results.remove(0).note;
+    assert_eq!(note(drawn_from("@./a", "1")), None);
+    assert_eq!(note(drawn_from("@a", "2")).unwrap(), "think is @a, which has changed");
+}
