@@ -8,7 +8,7 @@ use std::time::Instant;
 
 /// The bounds on the number of draws of a shape that varies. Both are powers of two.
 const LEAST_DRAWS: usize = 1 << 12;
-const MOST_DRAWS: usize = 1 << 18;
+const MOST_DRAWS: usize = 1 << 20;
 /// Within those bounds, the longest draw is at most this share of all the draws' time.
 const LARGEST_PART: f64 = 0.01;
 
@@ -45,6 +45,11 @@ impl Draws {
         }
         let needed = shape.longest_ns() / (LARGEST_PART * shape.mean_ns());
         (needed as usize).clamp(LEAST_DRAWS, MOST_DRAWS).next_power_of_two()
+    }
+
+    /// Whether even the largest table is too small to give the longest durations of `shape` their share.
+    pub(crate) fn are_too_few_for(shape: &Shape) -> bool {
+        shape.longest_ns() > 0.2 * shape.mean_ns() * MOST_DRAWS as f64
     }
 
     /// Draws from `shape`. The durations and their order depend only on it and on `seed`.
@@ -132,6 +137,13 @@ mod tests {
                 assert!((found_ns / wanted_ns - 1.0).abs() < 0.035, "{text}: {found_ns}");
             }
         }
+    }
+
+    #[test]
+    fn a_part_that_decides_the_mean_must_come_up_several_times() {
+        let too_rare = |text| Draws::are_too_few_for(&Shape::parse(text).unwrap());
+        assert!(too_rare("99.9999%:100ns+0.0001%:100ms") && !too_rare("99.999%:100ns+0.001%:10ms"));
+        assert!(!too_rare("99.9999%:100ns+0.0001%:1ms") && !too_rare("0"));
     }
 
     #[test]

@@ -37,9 +37,12 @@ fn unit_in(header: &str) -> Option<&str> {
 
 /// Whether a line before the first duration is a title or a header, and not a damaged value.
 fn is_heading(line: &str) -> bool {
-    let is_number =
-        line.starts_with(|c: char| "+-.0123456789".contains(c)) || line.parse::<f64>().is_ok();
-    !is_number
+    let bare = line.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let is_value = line.starts_with(|c: char| "+-.0123456789".contains(c))
+        || bare.parse::<f64>().is_ok()
+        || parse_duration(bare).is_ok()
+        || ["n/a", "na", "null"].contains(&bare.to_lowercase().as_str());
+    !is_value
 }
 
 /// The durations in `text`. Bare numbers are in the `stated` unit, or else in the header's.
@@ -120,6 +123,8 @@ mod tests {
             ("5\nNaN\n", Some("us"), "line 2: 'NaN' is not a duration"),
             ("hold_us\n#DIV/0!\n5\n", None, "line 2: '#DIV/0!' is not a duration"),
             ("NaN\n5\n", Some("us"), "line 1: 'NaN' is not a duration"),
+            ("<1us\n2us\n", None, "line 1: '<1us' is not a duration"),
+            ("#N/A\n2us\n", None, "line 1: '#N/A' is not a duration"),
             ("2s\n", None, "over the limit of 1s"),
             ("hold\n\n", None, "no durations"),
         ] {

@@ -85,6 +85,11 @@ impl<'a> Plan<'a> {
                 cases.iter().flat_map(|case| cpu_choices.iter().map(move |choice| (case, choice)))
             {
                 caveats.extend((suite.vet)(params, cpu_choice.cpus.len())?);
+                let too_rare = shapes.iter().filter(|(_, shape)| Draws::are_too_few_for(shape));
+                caveats.extend(too_rare.map(|(name, _)| format!(
+                    "Much of the mean of `{name}` is in durations so rare that a round draws only a few of \
+                     them, or none. Rates will vary between rounds, and may be too high."
+                )));
                 let timing = timing(suite, case, cpu_choice, request);
                 let has_helper = entrants.iter().any(|entrant| entrant.contender.helper);
                 let helper_cpu = has_helper.then(|| cpu_choice.helper_cpu(&cpus));

@@ -3,7 +3,7 @@
 use super::catalog::{Contender, Suite};
 use super::params::Kind;
 use super::request::Request;
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::input::{Shape, Shapes, distinct, nearest, parse_duration, parse_list, same_name};
 use crate::limits;
 use crate::results::{Params, RATE, Value};
@@ -99,7 +99,12 @@ fn param_sets(suite: &Suite, settings: &[(String, String)]) -> Result<Vec<Case>>
     for parameter in suite.parameters {
         let mut values = Vec::new();
         for (_, list) in settings.iter().filter(|(key, _)| same_name(key, parameter.name)) {
-            values.extend(parse_list(list, |text| parameter.parse(text))?);
+            let cut_path = list.contains('@') && list.contains(',');
+            let parsed = parse_list(list, |text| parameter.parse(text));
+            values.extend(parsed.map_err(|error| match cut_path {
+                true => Error::Input(format!("{error} (a comma separates values, even in a path)")),
+                false => error,
+            })?);
         }
         let applies = |set: &Case| match parameter.kind {
             Kind::Folder(key, word) => set.params.is(key, word),
