@@ -1,7 +1,7 @@
 //! Checks a library by reading it, so that none of its code runs in the parent.
 
 use super::symbols::{
-    self, COMMIT, COUNTER, LOCK, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
+    self, COMMIT, COUNTER, LOCK, NODE_SIZE, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
 };
 use contend_harness::{Error, Plugin, Result, Section, SectionSource, fingerprint};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
@@ -85,7 +85,11 @@ impl Inspected {
             symbols::all().partition(|name| exported.contains(name));
         // An optional function that is out of reach would be taken for one that was left out.
         let present = &defined(library.symbols()) | &exported;
-        if let Some(why) = absent.iter().find_map(|name| obstacle(name, &present)) {
+        if let Some(why) = absent.iter().find_map(|name| {
+            // A library may have a private function of a name that contend.h did not always have.
+            let always_ours = LOCK.contains(name) || SHARED.contains(name) || *name == NODE_SIZE;
+            obstacle(name, if always_ours { &present } else { &exported })
+        }) {
             return Err(refuse(why));
         }
         let absolute = absolute
@@ -104,10 +108,14 @@ impl Inspected {
     fn require(&self, names: &[&str]) -> Result<()> {
         let missing: Vec<_> =
             names.iter().copied().filter(|name| !self.exports.contains(name)).collect();
+        let hint = match self.exports.is_empty() {
+            true => ", and include it: it gives the functions C names, and keeps them visible",
+            false => "",
+        };
         match missing.is_empty() {
             true => Ok(()),
             false => Err(Error::Input(format!(
-                "{} does not export {}; see contend.h",
+                "{} does not export {}; see contend.h{hint}",
                 self.label,
                 missing.join(", ")
             ))),

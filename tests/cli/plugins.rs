@@ -118,6 +118,13 @@ fn a_function_that_is_out_of_reach_is_refused_with_the_hint() {
         let message = refusal(dir.path(), &format!("run mutex --plugin {file}"));
         assert!(message.contains(hint), "{message}");
     }
+    build_source(
+        dir.path(),
+        "void contend_lock_init(void *lock) {}",
+        "stripped.so",
+        &["-fvisibility=hidden", "-s"],
+    );
+    assert!(refusal(dir.path(), "run mutex --plugin stripped.so").contains("keeps them visible"));
     build(dir.path(), "spin", "visible.so", &["-fvisibility=hidden"]);
     succeed(&mut contend(dir.path(), "run mutex --plugin visible.so --dry-run"));
 }

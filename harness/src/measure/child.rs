@@ -54,7 +54,10 @@ pub fn serve_round(catalog: &[Suite]) -> ! {
     let Ok(outbox) = Outbox::open() else { exit_now() };
     let on_panic = outbox.clone();
     std::panic::set_hook(Box::new(move |panic| {
-        on_panic.send(&Event::Broken(panic.to_string().replace('\n', " ")));
+        // The message comes first: it is often about a user's code, and the place only ours.
+        let text = panic.to_string();
+        let (place, message) = text.split_once(":\n").unwrap_or(("panicked", &text));
+        on_panic.send(&Event::Broken(format!("{} ({place})", message.replace('\n', " "))));
         exit_now();
     }));
     let (Ok(last) | Err(last)) = run(catalog, &outbox).map(|round| Event::Finished(round.into()));
