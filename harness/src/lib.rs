@@ -15,9 +15,10 @@
 compile_error!("contend runs on Linux only");
 
 mod error;
+pub mod files;
 mod host;
 pub mod input;
-mod limits;
+pub mod limits;
 mod measure;
 mod plan;
 pub mod results;
@@ -46,7 +47,7 @@ pub use plan::params::{Kind, Parameter};
 pub use plan::request::Request;
 pub use plan::tune::add_variants;
 pub use plan::{Plan, Point};
-pub use results::load::{fingerprint, load, parse_stored};
+pub use results::load::{fingerprint, from_stored, load, run_from};
 pub use results::stats::{LEAST_ROUNDS, median};
 pub use results::store::Store;
 pub use results::verdicts::judge;

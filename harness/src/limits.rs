@@ -12,6 +12,12 @@ pub const BUDGET_NS: f64 = 86_400e9;
 pub const DURATION_NS: f64 = 1e9;
 /// A file of durations, which is room for about ten million.
 pub const DURATION_FILE_BYTES: u64 = 128 << 20;
+/// A topology or a script of SQL. The topology of a 4,096-CPU machine takes about 10 MB.
+pub const TEXT_FILE_BYTES: u64 = 256 << 20;
+/// A plugin or a section, with its debug information.
+pub const LIBRARY_BYTES: u64 = 1 << 30;
+/// Stored results or a recording. The largest plan, with ten contenders, takes about half of this.
+pub const STORED_BYTES: u64 = 4 << 30;
 /// The offered rate, in requests a second.
 pub const RATES: std::ops::RangeInclusive<f64> = 1.0..=1e9;
 /// Variants that one `--tune` adds.

@@ -44,7 +44,7 @@ pub struct Arguments {
 fn claim(out: Option<&Path>) -> Result<PathBuf> {
     let Some(folder) = out else { return new_folder() };
     let refuse = |why: String| Error::Input(format!("'{}' {why}", folder.display()));
-    if Recording::is_at(folder) {
+    if folder.join(FILE).exists() {
         return Err(refuse(
             "holds a recording, which is never overwritten; choose another --out".into(),
         ));

@@ -1,11 +1,12 @@
 //! `contend report`: renders stored results again.
 
 use super::print::say;
-use super::stored::open;
+use super::stored::{Stored, concluded};
 use crate::record::{self, FILE, Recording};
 use crate::report::document::{self, Layout};
 use crate::report::{csv, html, merged, outline};
 use contend_harness::input::distinct;
+use contend_harness::results::Run;
 use contend_harness::{Error, Result, Suite, load};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -61,15 +62,14 @@ fn labels(paths: &[PathBuf]) -> Vec<String> {
     [1, 2].map(at_depth).into_iter().find(are_distinct).unwrap_or_else(|| at_depth(1))
 }
 
-fn of_runs(catalog: &[Suite], paths: &[PathBuf], format: Format, brief: bool) -> Result<String> {
-    let runs = paths.iter().map(|path| open(catalog, path)).collect::<Result<Vec<_>>>()?;
-    let named = merged::name(&runs, &labels(paths));
+fn of_runs(runs: &[Run], paths: &[PathBuf], format: Format, brief: bool) -> Result<String> {
+    let named = merged::name(runs, &labels(paths));
     let outline = if brief { outline::brief } else { outline::everything };
     match format {
         Format::Text => Ok(document::text(&outline(&named), MAIL)),
         Format::Markdown => Ok(document::markdown(&outline(&named))),
         Format::Html => html::render(&named, None),
-        Format::Csv => csv::render(&runs).map_err(|error| Error::Host(error.to_string())),
+        Format::Csv => csv::render(runs).map_err(|error| Error::Host(error.to_string())),
     }
 }
 
@@ -99,12 +99,18 @@ pub fn main(
         ));
     }
     let rendered = match &paths[..] {
-        [path] if Recording::is_at(path) => of_recording(&Recording::load(path)?, format, *brief)?,
-        _ => of_runs(catalog, paths, format, *brief)?,
+        [path] => match Stored::open(path)? {
+            Stored::Recording(recording) => of_recording(&recording, format, *brief)?,
+            Stored::Run(run) => of_runs(&[concluded(catalog, *run)], paths, format, *brief)?,
+        },
+        _ => {
+            let runs = paths.iter().map(|path| Ok(concluded(catalog, load(path)?)));
+            of_runs(&runs.collect::<Result<Vec<_>>>()?, paths, format, *brief)?
+        }
     };
     match output {
         None => say(&rendered)?,
-        Some(path) if path.is_file() && (load(path).is_ok() || Recording::load(path).is_ok()) => {
+        Some(path) if path.is_file() && Stored::open(path).is_ok() => {
             return Err(Error::Input(format!(
                 "'{}' holds results, which are never overwritten",
                 path.display()

@@ -1,18 +1,41 @@
-//! Opens stored results for a report.
+//! Opens what is stored at a path, for a report.
 
+use crate::record::{FILE, Recording};
 use contend_harness::results::Run;
-use contend_harness::{Result, Suite, load};
+use contend_harness::{Error, Result, Suite, files, limits, load, run_from};
 use std::path::Path;
 
-/// Reads the run at `path`. One that has no advice, being cut short or from an earlier release,
-/// gets it now, with what `catalog` knows of its contenders.
-pub fn open(catalog: &[Suite], path: &Path) -> Result<Run> {
-    let mut run = load(path)?;
+/// What a command has saved.
+pub enum Stored {
+    Run(Box<Run>),
+    Recording(Box<Recording>),
+}
+
+impl Stored {
+    /// Reads a folder or a file. Its contents say which of the two it is, and its name does not.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path.join(FILE).exists() {
+            return Ok(Stored::Recording(Recording::load(path)?.into()));
+        } else if path.is_dir() {
+            return Ok(Stored::Run(load(path)?.into()));
+        }
+        let of_json = |json: serde_json::Value| match json.get("locks") {
+            Some(_) => Ok(Stored::Recording(Recording::from_json(json)?.into())),
+            None => Ok(Stored::Run(run_from(json)?.into())),
+        };
+        (files::read_json(path, "contend's results", limits::STORED_BYTES).and_then(of_json))
+            .map_err(|why: String| Error::Input(format!("'{}' {why}", path.display())))
+    }
+}
+
+/// Gives `run` its advice if it has none, being cut short or from an earlier release, with what
+/// `catalog` knows of its contenders.
+pub fn concluded(catalog: &[Suite], mut run: Run) -> Run {
     if !run.is_concluded() {
         describe_contenders(catalog, &mut run);
         run.conclude();
     }
-    Ok(run)
+    run
 }
 
 fn describe_contenders(catalog: &[Suite], run: &mut Run) {

@@ -1,6 +1,6 @@
 //! One script of a workload.
 
-use contend_harness::{Error, Result};
+use contend_harness::{Error, Result, files, limits};
 use std::path::{Path, PathBuf};
 
 const BUILT_IN: [&str; 5] = ["select-only", "tpcb", "simple-update", "select1", "many-queries"];
@@ -27,11 +27,11 @@ pub struct SqlFile {
 }
 
 impl SqlFile {
-    pub fn read(path: &Path) -> std::io::Result<Self> {
-        let text = std::fs::read(path)?;
-        // pgbench would take a byte-order mark for part of the first command.
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).into();
-        Ok(SqlFile { path: path.into(), text })
+    pub fn read(path: &Path) -> Result<Self> {
+        match files::read_text(path, limits::TEXT_FILE_BYTES) {
+            Ok(text) => Ok(SqlFile { path: path.into(), text }),
+            Err(why) => Err(Error::Input(format!("the file {why}"))),
+        }
     }
 
     /// The file's name, without its folder.
@@ -54,9 +54,7 @@ impl Script {
             Some(name) => Source::BuiltIn(name),
             None => Source::File(SqlFile::read(name.as_ref()).map_err(|error| {
                 let names = BUILT_IN.join(", ");
-                Error::Input(format!(
-                    "it is not one of {names}, and cannot be read as a file: {error}"
-                ))
+                Error::Input(format!("it is not one of {names}, and {error}"))
             })?),
         };
         Ok(Script { source, weight })

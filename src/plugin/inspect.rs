@@ -3,7 +3,7 @@
 use super::symbols::{
     self, COMMIT, COUNTER, LOCK, NODE_SIZE, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
 };
-use contend_harness::{Error, Plugin, Result, Section, SectionSource, fingerprint};
+use contend_harness::{Error, Plugin, Result, Section, SectionSource, files, fingerprint, limits};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
 use std::collections::HashSet;
 use std::path::Path;
@@ -74,7 +74,7 @@ impl Inspected {
             |error: std::io::Error| refuse(format!("cannot be read: {}", error.kind()));
         let absolute = path.canonicalize().map_err(unreadable)?;
         let bytes = if absolute.is_file() {
-            std::fs::read(&absolute).map_err(unreadable)?
+            files::read_bytes(&absolute, limits::LIBRARY_BYTES).map_err(refuse)?
         } else {
             Vec::new()
         };

@@ -1,9 +1,8 @@
 //! A recording, as `recording.json` holds it. `docs/recording.md` describes the format.
 
-use contend_harness::input::decode;
-use contend_harness::{Build, Error, Result};
+use contend_harness::{Build, Error, Result, files, from_stored, limits};
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// The version of the format that this program writes.
 pub const FORMAT: u32 = 1;
@@ -171,33 +170,19 @@ impl Lock {
 }
 
 impl Recording {
-    /// The file that has the recording at `path`, which may be its folder.
-    fn file(path: &Path) -> PathBuf {
-        if path.is_dir() { path.join(FILE) } else { path.into() }
-    }
-
-    /// Whether `path` is named as a recording or its folder would be, or is a recording under another name.
-    pub fn is_at(path: &Path) -> bool {
-        let file = Self::file(path);
-        file.is_file() && (file.ends_with(FILE) || Self::load(&file).is_ok())
-    }
-
     /// Reads a recording's folder, or its file.
     pub fn load(path: &Path) -> Result<Self> {
-        let file = Self::file(path);
-        let bytes =
-            std::fs::read(&file).map_err(|error| format!("cannot be read: {}", error.kind()));
-        bytes
-            .and_then(|bytes| Self::parse(&decode(&bytes)))
+        let file = if path.is_dir() { path.join(FILE) } else { path.into() };
+        (files::read_json(&file, "a recording", limits::STORED_BYTES).and_then(Self::from_json))
             .map_err(|why| Error::Input(format!("'{}' {why}", file.display())))
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
-        let recording: Recording = contend_harness::parse_stored(text, "a recording", FORMAT)
-            .map_err(|why| match why.contains("missing field") && text.contains("\"results\"") {
-                true => "has a run's results, and is not a recording".into(),
-                false => why,
-            })?;
+    /// Reads the `json` of a recording's file. An error follows the file's name.
+    pub fn from_json(json: serde_json::Value) -> Result<Self, String> {
+        if json.get("results").is_some() {
+            return Err("has a run's results, and is not a recording".into());
+        }
+        let recording: Recording = from_stored(json, "a recording", FORMAT.into())?;
         match recording.locks.iter().zip(1..).find_map(|(lock, at)| Some((at, lock.flaw()?))) {
             Some((number, flaw)) => Err(format!("has been edited: lock {number} has {flaw}")),
             None if recording.seconds < 0.0 => {

@@ -63,7 +63,7 @@ fn bad_input_is_named_and_leaves_nothing_behind() {
         ("mutex --baseline rwlock/std", "not selected"),
         ("--out /proc/nowhere", "cannot write"),
         ("--out /proc/nowhere --dry-run", "cannot write"),
-        ("--dry-run --topology missing.xml", "cannot read"),
+        ("--dry-run --topology missing.xml", "cannot be read"),
         ("--topology pu:2", "--dry-run"),
     ] {
         let dir = scratch();
@@ -121,4 +121,31 @@ fn every_listed_contender_can_be_selected() {
     assert_eq!(planned, ids);
     let table = text(&succeed(&mut contend(dir.path(), "list")).stdout);
     assert!(ids.iter().all(|id| table.contains(id)));
+}
+
+#[test]
+fn a_huge_file_is_refused_by_its_size_wherever_it_is_given() {
+    let dir = scratch();
+    std::fs::File::create(dir.path().join("huge")).unwrap().set_len(5_000_000_000).unwrap();
+    for words in [
+        "report huge",
+        "compare huge huge",
+        "run --replay huge",
+        "run mutex --hold @huge",
+        "run mutex --plugin huge",
+        "run --dry-run --topology huge",
+        "pgbench --pg . --workload huge",
+        "pgbench --pg . --setup huge",
+    ] {
+        let message = refusal(dir.path(), words);
+        assert!(message.contains("is over the limit of"), "{words}: {message}");
+    }
+}
+
+#[test]
+fn a_damaged_recording_is_not_taken_for_results() {
+    let (dir, whole) = (scratch(), std::fs::read_to_string(replay::RECORDING_1).unwrap());
+    std::fs::write(dir.path().join("copy"), whole.replace("\"machine\":", "\"other\":")).unwrap();
+    assert!(refusal(dir.path(), "report copy").contains("missing field `machine`"));
+    assert!(refusal(dir.path(), "compare copy copy").contains("is a recording"));
 }

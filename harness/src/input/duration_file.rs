@@ -1,10 +1,8 @@
 //! Reads a file of durations, one a line.
 
 use super::duration::{format_duration, parse_duration, unit_ns};
-use super::text::decode;
 use crate::error::{Error, Result, refuse};
-use crate::limits;
-use std::io::Read;
+use crate::{files, limits};
 
 /// What a spreadsheet or a script leaves around a value.
 fn is_packaging(c: char) -> bool {
@@ -17,15 +15,9 @@ pub(super) fn read(reference: &str) -> Result<Vec<f64>> {
         Some((path, unit)) if unit_ns(unit).is_some() => (path, Some(unit)),
         _ => (reference, None),
     };
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(limits::DURATION_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::Input(format!("'{path}' cannot be read: {}", error.kind())))?;
-    if bytes.len() as u64 > limits::DURATION_FILE_BYTES {
-        let mib = limits::DURATION_FILE_BYTES >> 20;
-        refuse!("'{path}' is over the limit of {mib} MiB; take a sample of it with `shuf -n`");
-    }
-    parse(&decode(&bytes), unit).map_err(|error| Error::Input(format!("'{path}' {error}")))
+    let refusal = |why: String| Error::Input(format!("'{path}' {why}"));
+    let text = files::read_text(path.as_ref(), limits::DURATION_FILE_BYTES).map_err(refusal)?;
+    parse(&String::from_utf8_lossy(&text), unit).map_err(|error| refusal(error.to_string()))
 }
 
 /// The unit that a header such as `hold_us` or `wait (ms)` states, if it states exactly one.

@@ -4,12 +4,10 @@ mod cpus;
 mod duration;
 mod duration_file;
 mod shape;
-mod text;
 mod words;
 
 pub use cpus::{ThreadCount, format_cpus, parse_cpus};
 pub use duration::{format_duration, parse_duration};
 pub use shape::{Draw, Shape, Shapes};
-pub use text::decode;
 pub(crate) use words::nearest;
 pub use words::{distinct, parse_count, parse_list, parse_rate, same_name};

@@ -5,8 +5,9 @@ use super::run::{FORMAT, Run};
 use super::stats::median;
 use super::{Rate, RoundFigures, Throughput};
 use crate::error::{Error, Result};
-use crate::input::decode;
+use crate::{files, limits};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use std::path::Path;
 
 /// The name of the results file in a run's folder.
@@ -15,44 +16,32 @@ pub(crate) const RESULTS: &str = "results.json";
 /// Reads a run's folder, or its results file.
 pub fn load(path: &Path) -> Result<Run> {
     let file = if path.is_dir() { path.join(RESULTS) } else { path.into() };
-    let bytes = std::fs::read(&file).map_err(|error| format!("cannot be read: {}", error.kind()));
-    bytes
-        .and_then(|bytes| parse(&decode(&bytes)))
+    (files::read_json(&file, "contend's results", limits::STORED_BYTES).and_then(run_from))
         .map_err(|why| Error::Input(format!("'{}' {why}", file.display())))
 }
 
-/// Reads the JSON `text` of a file that should hold `what` in `known_format`. An error follows the file's name.
-pub fn parse_stored<T: DeserializeOwned>(
-    text: &str,
+/// Reads the `json` of a file that should hold `what` in `known_format`. An error follows the file's name.
+pub fn from_stored<T: DeserializeOwned>(
+    json: Value,
     what: &str,
-    known_format: u32,
+    known_format: u64,
 ) -> Result<T, String> {
-    #[derive(serde::Deserialize)]
-    struct Head {
-        format: u32,
-    }
-    let format = match serde_json::from_str::<Head>(text) {
-        Ok(Head { format }) => format,
-        Err(_) if text.trim().is_empty() => return Err("is empty".into()),
-        Err(error) if error.is_eof() => {
-            return Err(format!(
-                "is cut short, at line {} column {}",
-                error.line(),
-                error.column()
-            ));
-        }
-        Err(error) => return Err(format!("is not {what}, or has been edited: {error}")),
-    };
-    if format != known_format {
-        return Err(format!(
+    match json["format"].as_u64() {
+        None => Err(format!("is not {what}, or has been edited: it states no format")),
+        Some(format) if format != known_format => Err(format!(
             "has format {format}, and this contend reads format {known_format}; a newer format needs a newer contend"
-        ));
+        )),
+        Some(_) => serde_path_to_error::deserialize(json)
+            .map_err(|error| format!("has been edited: {error}")),
     }
-    serde_json::from_str(text).map_err(|error| format!("has been edited: {error}"))
 }
 
-fn parse(text: &str) -> Result<Run, String> {
-    let mut run: Run = parse_stored(text, "contend's results", FORMAT)?;
+/// Reads the `json` of a results file. An error follows the file's name.
+pub fn run_from(json: Value) -> Result<Run, String> {
+    if json.get("locks").is_some() {
+        return Err("is a recording, and not a run's results".into());
+    }
+    let mut run: Run = from_stored(json, "contend's results", FORMAT.into())?;
     let square = run.latency.iter().all(|one| {
         one.matrix
             .iter()

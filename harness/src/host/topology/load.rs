@@ -4,6 +4,7 @@ use super::cpus::Topology;
 use super::kinds;
 use crate::error::{Error, Result, refuse};
 use crate::results::Cpu;
+use crate::{files, limits};
 use hwlocality::cpu::binding::CpuBindingFlags;
 use hwlocality::object::TopologyObject;
 use hwlocality::object::types::ObjectType;
@@ -12,11 +13,7 @@ use hwlocality::topology::export::xml::XMLExportFlags;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
-use std::io::Read;
 use std::path::Path;
-
-/// The largest description read. A 4,096-CPU machine takes about 10 MB.
-const LARGEST_XML: u64 = 256 << 20;
 
 fn hwloc_failed(error: impl Display) -> Error {
     Error::Host(format!("hwloc could not read this host's topology: {error}"))
@@ -96,25 +93,18 @@ fn format_version(xml: &str) -> Option<&str> {
 fn check_synthetic_size(description: &str) -> Result<()> {
     let arity = |level: &str| level.split('(').next()?.rsplit(':').next()?.parse::<f64>().ok();
     let cpus: f64 = description.split_whitespace().filter_map(arity).product();
-    if cpus > crate::limits::THREADS as f64 {
-        refuse!(
-            "topology '{description}' has more than the limit of {} CPUs",
-            crate::limits::THREADS
-        );
+    if cpus > limits::THREADS as f64 {
+        refuse!("topology '{description}' has more than the limit of {} CPUs", limits::THREADS);
     }
     Ok(())
 }
 
-/// Reads the file, undoing what editors and mail do to it; hwloc's built-in
-/// parser takes neither a byte-order mark nor carriage returns.
+/// Reads the file without its carriage returns, which hwloc's built-in parser refuses.
 fn read_xml(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(LARGEST_XML).read_to_string(&mut text));
-    if let Err(error) = read {
-        refuse!("cannot read topology '{}': {error}", path.display());
+    match files::read_text(path, limits::TEXT_FILE_BYTES) {
+        Ok(text) => Ok(String::from_utf8_lossy(&text).trim_start().replace('\r', "")),
+        Err(why) => refuse!("topology '{}' {why}", path.display()),
     }
-    Ok(text.trim_start_matches('\u{feff}').trim_start().replace('\r', ""))
 }
 
 /// A handle that can bind threads and memory, from [`Topology::live_xml`].
