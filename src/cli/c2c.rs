@@ -7,7 +7,7 @@ use crate::report::c2c::{hot_lines, label};
 use crate::report::text_table;
 use clap::Parser;
 use contend_harness::{
-    ALLOCATIONS_VARIABLE, Allocation, Error, Plan, Result, Store, Suite, Topology,
+    ALLOCATIONS_VARIABLE, Allocation, Error, Plan, Result, Store, Suite, Topology, files,
 };
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -60,7 +60,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let logged = std::fs::read_to_string(&log).map_err(unwritable)?;
     let allocations: Vec<Allocation> =
         logged.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    std::fs::write(&report, label(&text, &allocations)).map_err(unwritable)?;
+    files::replace(&report, label(&text, &allocations).as_bytes()).map_err(unwritable)?;
     let lines = hot_lines(&text, &allocations);
     say(&match lines.rows.is_empty() {
         true => format!("{NO_LINES}\n{}", about_perf()),

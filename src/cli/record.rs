@@ -6,10 +6,8 @@ use crate::record::{FILE, FORMAT, Recorder, Recording, Running, outline};
 use crate::report::{html, overview, terminal};
 use contend_harness::input::parse_duration;
 use contend_harness::results::Run;
-use contend_harness::{Error, Result, Store, Topology};
+use contend_harness::{Error, Result, Store, Topology, files};
 use std::ffi::OsString;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
@@ -54,31 +52,26 @@ fn claim(out: Option<&Path>) -> Result<PathBuf> {
     Ok(folder.into())
 }
 
-/// Writes a new file whole or not at all. The command may have removed its folder.
-fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let as_umask_allows = std::fs::Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(as_umask_allows).tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_data()?;
-        Ok(file.persist_noclobber(path).map(drop)?)
-    };
-    write().map_err(|error: std::io::Error| {
-        Error::Host(format!("cannot write '{}': {error}", path.display()))
-    })
-}
-
-/// Saves `recording` and its page in `folder`, and gives the path of the page.
+/// Saves `recording` and its page in `folder`, and gives the path of the page. If there is no room,
+/// the recording is kept elsewhere, and the error says where.
 fn save(recording: &Recording, folder: &Path) -> Result<PathBuf> {
+    let create = |name: &str, bytes: &[u8]| {
+        let path = folder.join(name);
+        // The command may have removed its folder.
+        match std::fs::create_dir_all(folder).and_then(|()| files::create(&path, bytes)) {
+            Ok(()) => Ok(path),
+            Err(error) => Err(format!("cannot write '{}': {error}", path.display())),
+        }
+    };
     let json = serde_json::to_vec(recording).map_err(|error| Error::Host(error.to_string()))?;
-    write_new(&folder.join(FILE), &json)?;
-    let (page, path) = (
-        html::document(recording.program(), &outline::everything(recording))?,
-        folder.join("index.html"),
-    );
-    write_new(&path, page.as_bytes()).map(|()| path)
+    create(FILE, &json).map_err(|failure| {
+        Error::Host(match files::keep_elsewhere(&json) {
+            Ok(path) => format!("{failure}; the recording is in '{}'", path.display()),
+            Err(error) => format!("{failure}; nor could it be kept elsewhere: {error}"),
+        })
+    })?;
+    let page = html::document(recording.program(), &outline::everything(recording))?;
+    create("index.html", page.as_bytes()).map_err(Error::Host)
 }
 
 fn lost(error: std::io::Error) -> Error {

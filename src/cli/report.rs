@@ -7,7 +7,7 @@ use crate::report::document::{self, Layout};
 use crate::report::{csv, html, merged, outline};
 use contend_harness::input::distinct;
 use contend_harness::results::Run;
-use contend_harness::{Error, Result, Suite, load};
+use contend_harness::{Error, Result, Suite, files, load};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -116,7 +116,7 @@ pub fn main(
                 path.display()
             )));
         }
-        Some(path) => std::fs::write(path, rendered + "\n")
+        Some(path) => files::replace(path, (rendered + "\n").as_bytes())
             .map_err(|error| Error::Input(format!("cannot write '{}': {error}", path.display())))?,
     }
     Ok(ExitCode::SUCCESS)

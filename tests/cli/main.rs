@@ -36,6 +36,14 @@ fn contend(dir: &Path, words: &str) -> Command {
     command
 }
 
+/// The same under `ulimit` with these `flags`. A file that grows too large is then as on a full disk.
+fn limited(dir: &Path, flags: &str, words: &str) -> Command {
+    let mut command = Command::new("sh");
+    let script = format!("trap '' XFSZ; ulimit {flags}; exec \"$0\" {words}");
+    command.current_dir(dir).args(["-c", &script, env!("CARGO_BIN_EXE_contend")]);
+    command
+}
+
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

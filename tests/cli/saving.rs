@@ -50,3 +50,26 @@ fn a_run_whose_folder_is_deleted_keeps_its_points_and_spares_the_next_run() {
     assert!(results(&kept).len() > results(&before).len());
     assert!(results(&kept).starts_with(results(&before)));
 }
+
+#[test]
+fn a_report_that_does_not_fit_leaves_the_old_one() {
+    let dir = scratch();
+    std::fs::write(dir.path().join("page.html"), "old").unwrap();
+    let mut command = limited(dir.path(), "-f 8", &format!("report {FORMAT_1} -o page.html"));
+    assert!(text(&command.output().unwrap().stderr).contains("cannot write 'page.html'"));
+    assert_eq!(std::fs::read_to_string(dir.path().join("page.html")).unwrap(), "old");
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_recording_that_cannot_be_written_is_kept_elsewhere() {
+    let dir = scratch();
+    let mut command = contend(dir.path(), "record --out out -- sh -c");
+    let output = command.arg("rmdir out && touch out").env("TMPDIR", dir.path()).output().unwrap();
+    let message = text(&output.stderr);
+    assert!(
+        output.status.code() == Some(1) && message.contains("the recording is in"),
+        "{message}"
+    );
+    succeed(contend(dir.path(), "report").arg(message.rsplit('\'').nth(1).unwrap()));
+}
