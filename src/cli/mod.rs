@@ -19,6 +19,7 @@ mod run;
 mod stored;
 mod validate;
 
+use crate::report::format::printable;
 use clap::{CommandFactory, Parser, Subcommand};
 use contend_harness::{Error, Suite};
 use print::note;
@@ -90,7 +91,8 @@ pub fn main(catalog: &[Suite]) -> ExitCode {
 
 /// Reports `error`, and gives the exit status that goes with it.
 pub fn fail(error: &Error) -> ExitCode {
-    note(&format!("contend: {error}"));
+    let lines: Vec<_> = error.to_string().split('\n').map(printable).collect();
+    note(&format!("contend: {}", lines.join("\n")));
     ExitCode::from(match error {
         Error::Host(_) => 1,
         Error::Input(_) => 2,

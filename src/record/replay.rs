@@ -1,7 +1,7 @@
 //! Turns a recorded lock into the workload of a run, and says how far that run may be believed.
 
 use super::recording::{Kind, Lock, Pair, Recording};
-use crate::report::format::{counted, listed, nanoseconds, percent, quantity};
+use crate::report::format::{counted, listed, nanoseconds, percent, printable, quantity};
 use contend_harness::input::{Draw, Shape, ThreadCount, same_name};
 use contend_harness::results::{Record, Run};
 use contend_harness::{Error, Request, Result};
@@ -56,7 +56,7 @@ fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a Lock
     found.map_or_else(
         || {
             let names: Vec<_> =
-                locks.iter().take(5).map(|lock| format!("'{}'", lock.name)).collect();
+                locks.iter().take(5).map(|lock| format!("'{}'", printable(&lock.name))).collect();
             refusal(format!(
                 "there is no lock '{}'. Give a number from 1 to {}, or a name such as {}",
                 wanted.unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! One row for each result, with a column for each of its figures.
 
+use super::format::printable;
 use contend_harness::input::format_cpus;
 use contend_harness::results::Run;
 use serde_json::Value;
@@ -20,9 +21,9 @@ fn flatten(path: &str, value: Value, into: &mut BTreeMap<String, String>) {
         Value::Null | Value::Array(_) | Value::Object(_) => return,
         // A spreadsheet would run these as formulas.
         Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-            format!("'{text}")
+            format!("'{}", printable(&text))
         }
-        Value::String(text) => text,
+        Value::String(text) => printable(&text),
         other => other.to_string(),
     };
     into.insert(path.into(), cell);

@@ -1,5 +1,6 @@
 //! A report as a list of blocks, and its plain text and Markdown.
 
+use super::format::printable;
 use super::table::Table;
 use super::text_table;
 use super::tone::Tone;
@@ -57,7 +58,7 @@ fn block_text(block: &Block, layout: Layout) -> String {
     let fill = |text: &str, first, rest| {
         let options = textwrap::Options::new(layout.width.min(text_table::WIDTH))
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::fill(text, options.initial_indent(first).subsequent_indent(rest))
+        textwrap::fill(&printable(text), options.initial_indent(first).subsequent_indent(rest))
     };
     let line = |Line { text, tone, .. }: &Line| tone.paint(&fill(text, "", "  "), layout.colour);
     match block {
@@ -88,7 +89,7 @@ fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {
 
 /// Keeps `text` from being read as Markdown or HTML. An underscore inside a word is neither.
 fn escape(text: &str) -> String {
-    let (mut escaped, characters) = (String::new(), text.chars().collect::<Vec<_>>());
+    let (mut escaped, characters) = (String::new(), printable(text).chars().collect::<Vec<_>>());
     for (index, &c) in characters.iter().enumerate() {
         let in_word = || {
             [index.wrapping_sub(1), index + 1]
@@ -99,7 +100,6 @@ fn escape(text: &str) -> String {
             '<' => escaped += "&lt;",
             '>' => escaped += "&gt;",
             '&' => escaped += "&amp;",
-            '\n' | '\r' => escaped.push(' '),
             '_' if in_word() => escaped.push(c),
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => escaped.extend(['\\', c]),
             _ => escaped.push(c),

@@ -173,12 +173,31 @@ pub fn workload(run: &Run, record: &Record) -> String {
         .join(", ")
 }
 
+/// Whether `c` would move the cursor, or change the look or the order of the text around it.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one line, with each control character spelled out, as `\n` or `\u{1b}`.
+pub fn printable(text: &str) -> String {
+    let mut spelled = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unprintable(c) { spelled.extend(c.escape_default()) } else { spelled.push(c) }
+    }
+    spelled
+}
+
 /// A command line that a shell will split back into `words`.
 pub fn shell_words(words: &[String]) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:%@".contains(c);
-    let quote = |word: &String| match !word.is_empty() && word.chars().all(plain) {
-        true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    let quote = |word: &String| {
+        if !word.is_empty() && word.chars().all(plain) {
+            word.clone()
+        } else if word.contains(is_unprintable) {
+            format!("$'{}'", word.as_bytes().escape_ascii())
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
     };
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
@@ -198,7 +217,11 @@ mod tests {
 
     #[test]
     fn commands_are_quoted_for_the_shell() {
-        let words = ["contend", "mutex/*", "1, 2", "it's", "$(x)", ""].map(String::from);
-        assert_eq!(shell_words(&words), r"contend 'mutex/*' '1, 2' 'it'\''s' '$(x)' ''");
+        let words =
+            ["contend", "mutex/*", "1, 2", "it's", "$(x)", "", "a\n\x1b'"].map(String::from);
+        assert_eq!(
+            shell_words(&words),
+            r"contend 'mutex/*' '1, 2' 'it'\''s' '$(x)' '' $'a\n\x1b\''"
+        );
     }
 }

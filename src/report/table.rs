@@ -1,6 +1,6 @@
 //! A table of text, before it is given a format.
 
-use super::format::UNKNOWN;
+use super::format::{UNKNOWN, printable};
 use super::tone::Tone;
 use serde::Serialize;
 
@@ -35,12 +35,12 @@ pub struct Row {
 impl Column {
     /// Aligned left.
     pub fn words(heading: &str) -> Self {
-        Column { heading: heading.into(), numeric: false }
+        Column { heading: printable(heading), numeric: false }
     }
 
     /// Aligned right.
     pub fn figures(heading: &str) -> Self {
-        Column { heading: heading.into(), numeric: true }
+        Column { heading: printable(heading), numeric: true }
     }
 }
 
@@ -73,15 +73,16 @@ impl Table {
 
     /// Adds a row of cells with their tones, and blanks for any that it lacks.
     pub fn push_toned(&mut self, cells: impl IntoIterator<Item = (String, Tone)>) {
+        let cells = cells.into_iter().map(|(cell, tone)| (printable(&cell), tone));
         let blanks = std::iter::repeat((String::new(), Tone::Plain));
-        let (cells, tones) = cells.into_iter().chain(blanks).take(self.columns.len()).unzip();
+        let (cells, tones) = cells.chain(blanks).take(self.columns.len()).unzip();
         self.rows.push(Row { starred: false, cells, tones, note: None, bar: None });
     }
 
     /// Gives the last row its `note`.
     pub fn annotate(&mut self, note: Option<String>) {
         if let Some(row) = self.rows.last_mut() {
-            row.note = note;
+            row.note = note.as_deref().map(printable);
         }
     }
 

@@ -14,7 +14,7 @@ use contend_harness::results::{CoreLatency, Record, Run};
 pub fn paragraph(label: &str, text: &str) -> String {
     let indent = " ".repeat(label.len().min(2));
     textwrap::fill(
-        &format!("{label}{text}"),
+        &format!("{label}{}", format::printable(text)),
         textwrap::Options::new(WIDTH).subsequent_indent(&indent).break_words(false),
     )
 }

@@ -101,3 +101,20 @@ fn a_damaged_recording_or_a_wrong_request_is_refused_with_the_cause() {
         assert!(message.contains(cause), "{cause}: {message}");
     }
 }
+
+#[test]
+fn control_characters_in_a_name_or_a_command_are_spelled_out() {
+    let dir = with_lock("dear_mu", |lock| lock["name"] = "a\u{1b}[2J\n# b".into());
+    let file = dir.path().join("rec/recording.json");
+    let changed = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(file, changed.replace("\"command\":[", "\"command\":[\"c\\u001b\\n# d\","))
+        .unwrap();
+    for words in
+        ["report rec", "report rec --format md", "run --dry-run --replay rec", "run --replay rec:9"]
+    {
+        let output = contend(dir.path(), words).output().unwrap();
+        let printed = text(&[output.stdout, output.stderr].concat());
+        assert!(printed.contains("u{1b}") && !printed.contains('\u{1b}'), "{words}: {printed}");
+        assert!(!printed.contains("\n# "), "{words}: {printed}");
+    }
+}
