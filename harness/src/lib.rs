@@ -61,5 +61,6 @@ pub use round::phase::{draining, set_draining, window_is_open};
 pub use round::section::{Section, SectionCode, SectionSource};
 pub use round::tuning::{Knob, Tuning};
 pub use round::workload::{
-    Done, HELD_ASLEEP_NS, HELD_BUSY_NS, KERNEL_NS, Plugin, Probe, Role, Setup, Unobserved, Workload,
+    Done, HELD_ASLEEP_NS, HELD_BUSY_NS, KERNEL_NS, Plugin, Probe, Role, Setup, Unobserved,
+    Workload, give_up,
 };

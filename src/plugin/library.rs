@@ -1,8 +1,8 @@
-//! A user's shared library, once a round's process has loaded it. A panic here fails the
-//! contender, with its message.
+//! A user's shared library, once a round's process has loaded it.
 
 use crate::memory::Context;
-use contend_harness::{Plugin, fingerprint};
+use contend_harness::{Plugin, fingerprint, give_up};
+use std::error::Error;
 
 /// The most memory that a plugin may ask for, for one lock, node, counter, protocol or section.
 const MOST_BYTES: usize = 64 << 20;
@@ -17,12 +17,15 @@ impl Library {
     pub unsafe fn load(plugin: &Plugin) -> Self {
         let unchanged = std::fs::read(&plugin.path)
             .is_ok_and(|bytes| fingerprint(&bytes) == plugin.fingerprint);
-        assert!(unchanged, "the library changed during the run");
+        if !unchanged {
+            give_up("the library changed during the run");
+        }
         // SAFETY: by the caller's promise.
-        let loaded = unsafe { libloading::Library::new(&plugin.path) };
-        Library(Box::leak(Box::new(
-            loaded.unwrap_or_else(|error| panic!("cannot load it: {error:?}")),
-        )))
+        match unsafe { libloading::Library::new(&plugin.path) } {
+            Ok(library) => Library(Box::leak(Box::new(library))),
+            // The source is the loader's own message, such as "undefined symbol: x".
+            Err(error) => give_up(&format!("cannot load it: {}", error.source().unwrap_or(&error))),
+        }
     }
 
     /// The library of the contender that `context` is for.
@@ -55,6 +58,8 @@ impl Library {
 
 /// The `bytes` that a plugin has asked for, if they are within the limit.
 pub(super) fn within_limit(bytes: usize) -> usize {
-    assert!(bytes <= MOST_BYTES, "a plugin may ask for at most 64 MiB in one piece");
+    if bytes > MOST_BYTES {
+        give_up("a plugin may ask for at most 64 MiB in one piece");
+    }
     bytes
 }

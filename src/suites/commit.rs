@@ -9,6 +9,7 @@ use crate::about::About;
 use crate::commit::{Log, Protocol, Settings};
 use crate::memory::Context;
 use crate::plugin::CommitPlugin;
+use contend_harness::give_up;
 use contend_harness::{
     Contender, Done, HELD_ASLEEP_NS, HELD_BUSY_NS, Kind, Knob, Metric, Pace, Parameter, Params,
     Per, Probe, Result, Role, Setup, Suite, Work, Workload, instantiate,
@@ -147,7 +148,7 @@ impl<P: Protocol> Workload for Load<P> {
         let device = match setup.params.word("log_dir") {
             Some(folder) => Device::File(
                 LogFile::create(folder)
-                    .unwrap_or_else(|error| panic!("cannot create the log: {error}")),
+                    .unwrap_or_else(|error| give_up(&format!("cannot create the log: {error}"))),
             ),
             None => {
                 let shape = setup.shape("flush");

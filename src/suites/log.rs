@@ -3,6 +3,7 @@
 use super::log_file::LogFile;
 use crate::commit::{Log, Lsn};
 use crate::memory::{Atomic, Cell, Context, Fixed, Memory, fields};
+use contend_harness::give_up;
 use contend_harness::{Draws, LastHolder, Probe, window_is_open};
 use crossbeam::utils::CachePadded;
 use std::cell::RefCell;
@@ -113,7 +114,7 @@ impl<M: Memory> Log for CheckedLog<M> {
             },
             Device::File(ref file) => timed(&|| {
                 file.flush(before, upto)
-                    .unwrap_or_else(|error| panic!("cannot write the log: {error}"))
+                    .unwrap_or_else(|error| give_up(&format!("cannot write the log: {error}")))
             }),
         };
         self.durable.store(upto.max(before), Relaxed);

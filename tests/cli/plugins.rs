@@ -272,3 +272,14 @@ fn a_lock_guards_the_entries_of_pgss_under_a_name_that_is_free() {
     let ids: Vec<_> = results(&run).iter().map(|one| one["id"].as_str().unwrap()).collect();
     assert_eq!(ids, ["mutex/std", "mutex/spinlock", "pgss/spinlock", "pgss/spinlock-plugin"]);
 }
+
+#[test]
+fn a_plugin_that_cannot_be_loaded_gets_the_loaders_words() {
+    let dir = scratch();
+    let body = "extern int absent; (void)lock; (void)node; absent++;";
+    build_faulty(dir.path(), "mine.so", "contend_unlock", body);
+    let words = "run mutex/mine --plugin mine.so --threads 1 --rounds 1 --quick --out out";
+    assert_eq!(contend(dir.path(), words).output().unwrap().status.code(), Some(1));
+    let reason = &saved(&dir.path().join("out")).unwrap()["results"][0]["reason"];
+    assert!(reason.as_str().unwrap().ends_with("mine.so: undefined symbol: absent"), "{reason}");
+}

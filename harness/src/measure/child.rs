@@ -8,11 +8,13 @@ use crate::round::orders::{Pass, SliceOrders};
 use crate::round::section::SectionSource;
 use crate::round::slice::Slice;
 use crate::round::worker::Subject;
+use crate::round::workload::GaveUp;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::AsFd;
+use std::panic::PanicHookInfo;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -49,15 +51,24 @@ fn exit_now() -> ! {
     unsafe { libc::_exit(0) }
 }
 
+/// Why a contender fails that has caused this `panic`.
+fn reason_for(panic: &PanicHookInfo) -> String {
+    let payload = panic.payload();
+    if let Some(GaveUp(reason)) = payload.downcast_ref() {
+        return reason.clone();
+    }
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(payload.downcast_ref().copied()).unwrap_or("no message");
+    let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+    format!("{} (panicked{place})", message.replace('\n', " "))
+}
+
 /// Runs the round that standard input describes, and exits.
 pub fn serve_round(catalog: &[Suite]) -> ! {
     let Ok(outbox) = Outbox::open() else { exit_now() };
     let on_panic = outbox.clone();
     std::panic::set_hook(Box::new(move |panic| {
-        // The message comes first: it is often about a user's code, and the place only ours.
-        let text = panic.to_string();
-        let (place, message) = text.split_once(":\n").unwrap_or(("panicked", &text));
-        on_panic.send(&Event::Broken(format!("{} ({place})", message.replace('\n', " "))));
+        on_panic.send(&Event::Broken(reason_for(panic)));
         exit_now();
     }));
     let (Ok(last) | Err(last)) = run(catalog, &outbox).map(|round| Event::Finished(round.into()));

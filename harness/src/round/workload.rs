@@ -24,6 +24,15 @@ pub const HELD_BUSY_NS: &str = "held_busy_ns";
 /// sets a timer puts off the tick until it has returned, which is then counted as user time.
 pub const KERNEL_NS: &str = "kernel_ns";
 
+/// The payload of a panic by which a contender gives its reason for failing.
+pub struct GaveUp(pub String);
+
+/// Fails the contender that is being built or run, for a `reason` that the user can act on. It is no
+/// bug of contend's, so the report names no place in the source.
+pub fn give_up(reason: &str) -> ! {
+    std::panic::panic_any(GaveUp(reason.into()))
+}
+
 /// The state that one contender's threads share for a round, and their operation.
 pub trait Workload: Send + Sync + Sized + 'static {
     /// What each thread keeps to itself.
