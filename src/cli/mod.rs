@@ -21,7 +21,7 @@ mod validate;
 
 use crate::report::format::printable;
 use clap::{CommandFactory, Parser, Subcommand};
-use contend_harness::{Error, Suite};
+use contend_harness::{Error, Suite, descriptor_limit};
 use print::note;
 use std::process::ExitCode;
 #[cfg(test)]
@@ -92,7 +92,9 @@ pub fn main(catalog: &[Suite]) -> ExitCode {
 /// Reports `error`, and gives the exit status that goes with it.
 pub fn fail(error: &Error) -> ExitCode {
     let lines: Vec<_> = error.to_string().split('\n').map(printable).collect();
-    note(&format!("contend: {}", lines.join("\n")));
+    let limit = descriptor_limit().filter(|_| !matches!(error, Error::Interrupted));
+    let limit = limit.map(|limit| format!("; {limit}")).unwrap_or_default();
+    note(&format!("contend: {}{limit}", lines.join("\n")));
     ExitCode::from(match error {
         Error::Host(_) => 1,
         Error::Input(_) => 2,

@@ -149,3 +149,11 @@ fn a_damaged_recording_is_not_taken_for_results() {
     assert!(refusal(dir.path(), "report copy").contains("missing field `machine`"));
     assert!(refusal(dir.path(), "compare copy copy").contains("is a recording"));
 }
+
+#[test]
+fn too_few_open_files_are_blamed_on_their_limit() {
+    for words in ["run mutex/ticket --threads 1 --rounds 1 --quick", "record true"] {
+        let message = text(&limited(scratch().path(), "-n 6", words).output().unwrap().stderr);
+        assert!(message.contains("`ulimit -n` allows only 6"), "{words}: {message}");
+    }
+}

@@ -1,4 +1,4 @@
-//! The limits that the host sets on memory and threads, and what to say when one is hit.
+//! The limits that the host sets on memory, threads and open files, and what to say when one is hit.
 
 use super::procfs::{labelled_number, read_setting};
 use rustix::process::{Resource, getrlimit};
@@ -23,6 +23,14 @@ pub(crate) fn memory_limit() -> Option<String> {
     MEMORY_LIMITS
         .iter()
         .find_map(|&(limit, _, flag)| Some(describe(flag, getrlimit(limit).current?)))
+}
+
+/// A clause that names the limit on open files, if it is so low that it may explain any failure.
+pub fn descriptor_limit() -> Option<String> {
+    /// More than any command opens, but for counters, which raise the limit themselves.
+    const ENOUGH: u64 = 64;
+    let limit = getrlimit(Resource::Nofile).current.filter(|&limit| limit < ENOUGH)?;
+    Some(format!("`ulimit -n` allows only {limit} open files; raise it to {ENOUGH} or more"))
 }
 
 /// A clause that names what has kept this process from starting a thread. The kernel gives the
