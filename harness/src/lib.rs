@@ -26,6 +26,7 @@ mod round;
 
 pub use error::{Error, Result};
 pub use host::activity::mark_waiting;
+pub use host::counters::sampler::WaitSamples;
 pub use host::counters::{counts_per_instruction, transfers_per_turn};
 pub use host::counters::{explain_refusal, raise_descriptor_limit};
 pub use host::cpu_times::{CpuTime, cpu_times_during};
@@ -33,7 +34,6 @@ pub use host::doctor::{diagnose, host_warnings, latency_matrix};
 pub use host::draws::Draws;
 pub use host::finding::{Finding, Severity};
 pub use host::resources::{available_memory, descriptor_limit};
-pub use host::sampler::WaitSamples;
 pub use host::timer;
 pub use host::topology::{Placement, Topology};
 pub use host::work::Work;
@@ -58,9 +58,10 @@ pub use round::last_holder::LastHolder;
 pub use round::metering::give_way;
 pub use round::pacer::Pacer;
 pub use round::phase::{draining, set_draining, window_is_open};
+pub use round::plugin_file::Plugin;
 pub use round::section::{Section, SectionCode, SectionSource};
 pub use round::tuning::{Knob, Tuning};
 pub use round::workload::{
-    Done, HELD_ASLEEP_NS, HELD_BUSY_NS, KERNEL_NS, Plugin, Probe, Role, Setup, Unobserved,
-    Workload, give_up,
+    Done, HELD_ASLEEP_NS, HELD_BUSY_NS, KERNEL_NS, Probe, Role, Setup, Unobserved, Workload,
+    give_up,
 };

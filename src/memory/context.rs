@@ -1,7 +1,7 @@
 //! What an algorithm is told when it is built.
 
 use super::fields::Fields;
-use super::model::names::name_lines;
+use super::placed::name_lines;
 use contend_harness::input::distinct;
 use contend_harness::{Cpu, Knob, Plugin, Setup};
 use std::alloc::Layout;

@@ -1,6 +1,5 @@
 //! Names the parts of a shared structure, so that a model can say which line is which.
 
-use super::traits::Memory;
 use contend_harness::LastHolder;
 use crossbeam::utils::CachePadded;
 use std::marker::PhantomData;
@@ -9,7 +8,8 @@ use std::mem::MaybeUninit;
 /// Something that can be placed in shared memory. By default it has no named parts.
 ///
 /// Integers and references do not have this trait, and [`fields`] must list every field. So a
-/// structure that uses the macro has only a [`Memory`]'s words and [`Fixed`] values, and the model
+/// structure that uses the macro has only a [`Memory`](super::Memory)'s words and
+/// [`Fixed`](super::Fixed) values, and the model
 /// sees every access to it. Implement the trait by hand only for a word, for what the model never
 /// runs, or for a table in which nothing is ever written.
 pub trait Fields {
@@ -33,27 +33,6 @@ pub fn visit_field<T: Fields>(
     }
 }
 
-/// A value in a shared structure that never changes. Reading it still needs its cache line, which
-/// moves if a neighbour is written.
-#[repr(transparent)]
-pub struct Fixed<M, T>(T, PhantomData<M>);
-
-impl<M, T> From<T> for Fixed<M, T> {
-    fn from(value: T) -> Self {
-        Fixed(value, PhantomData)
-    }
-}
-
-impl<M: Memory, T> std::ops::Deref for Fixed<M, T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        M::read_fixed(std::ptr::from_ref(self).addr());
-        &self.0
-    }
-}
-
 /// Room for a `T` that the original has, and that nothing here uses.
 #[repr(transparent)]
 pub struct Padding<T>(MaybeUninit<T>);
@@ -70,7 +49,6 @@ impl<T: Fields> Fields for CachePadded<T> {
     }
 }
 
-impl<M, T> Fields for Fixed<M, T> {}
 impl<T> Fields for Padding<T> {}
 impl<T: Fields, const N: usize> Fields for [T; N] {}
 impl<T> Fields for PhantomData<T> {}

@@ -7,6 +7,7 @@
 
 mod context;
 mod fields;
+mod fixed;
 mod line;
 mod link;
 #[cfg(test)]
@@ -15,11 +16,13 @@ pub mod loom;
 mod lse;
 pub mod model;
 mod native;
+pub mod placed;
 mod traits;
 
 pub use context::{Context, Domains};
 pub(crate) use fields::fields;
-pub use fields::{Fields, Fixed, Padding, visit_field};
+pub use fields::{Fields, Padding, visit_field};
+pub use fixed::Fixed;
 pub use line::{Data, Datum, Inline, Line};
 pub use link::{Link, LinkCell};
 pub use native::Native;

@@ -1,7 +1,8 @@
 //! Runs a workload on the coherence model.
 
 use crate::memory::Memory;
-use crate::memory::model::{self, Counted, Fault, Model, Names, Rules};
+use crate::memory::model::{self, Counted, Fault, Model, Rules};
+use crate::memory::placed::Names;
 use contend_harness::input::Shapes;
 use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Tuning, Work, Workload};
 use std::cell::RefCell;

@@ -120,7 +120,7 @@ impl Method {
 
     /// This method, if `topology` allows two cores.
     pub fn on_two_cores(self, topology: &Topology) -> Self {
-        match super::cores(topology) {
+        match cores(topology) {
             1 => Method::Impossible("it needs two cores".into()),
             _ => self,
         }
@@ -175,4 +175,9 @@ impl Check {
             },
         }
     }
+}
+
+/// The number of cores that `topology` allows.
+pub fn cores(topology: &Topology) -> usize {
+    contend_harness::input::distinct(topology.given_cpus().iter().map(|cpu| cpu.core)).len()
 }

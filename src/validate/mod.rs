@@ -18,8 +18,3 @@ pub fn checks(topology: &Topology) -> Vec<Check> {
         .flat_map(|checks| checks(topology))
         .collect()
 }
-
-/// The number of cores that `topology` allows.
-fn cores(topology: &Topology) -> usize {
-    contend_harness::input::distinct(topology.given_cpus().iter().map(|cpu| cpu.core)).len()
-}

@@ -16,7 +16,7 @@ fn rate(record: &Record) -> Reading {
 }
 
 fn work(topology: &Topology) -> Vec<Check> {
-    let cores = super::cores(topology);
+    let cores = super::check::cores(topology);
     vec![
         Check::new(
             "work-long",

@@ -13,7 +13,7 @@ pub(crate) mod pin;
 pub(crate) mod ping_pong;
 pub(crate) mod procfs;
 pub(crate) mod resources;
-pub(crate) mod sampler;
+pub(crate) mod scheduler;
 pub(crate) mod sleep;
 pub(crate) mod threads;
 pub mod timer;

@@ -1,6 +1,6 @@
 //! Work that takes a chosen real time: a busy loop, or a sleep.
 
-use super::counters::exact_cpu_time;
+use super::scheduler::exact_cpu_time;
 use super::sleep::sleep_as_work;
 use crate::results::stats::median;
 use std::hint::black_box;

@@ -15,7 +15,7 @@ use crate::plan::{Plan, Point};
 use crate::results::looks::{self, FIRST_LOOK_ROUNDS};
 use crate::results::stats::{LEAST_ROUNDS, median};
 use crate::results::verdicts::{is_precise, is_settled};
-use crate::results::{CONTROL_SUFFIX, Record, advice};
+use crate::results::{CONTROL_SUFFIX, Record, adviser};
 use crate::round::orders::{Lengths, Pass};
 use crate::round::seed::subseed;
 use std::collections::BTreeMap;
@@ -190,7 +190,7 @@ impl<'a> PointRun<'a> {
             if let Some((_, error_share)) = looks.next_if(|&(due, _)| count >= due) {
                 let records =
                     summary::verdicts(&self.measured(schedule, steady), &counted, error_share);
-                if is_settled(&records) && is_precise(&records) && !advice::is_open(&records) {
+                if is_settled(&records) && is_precise(&records) && !adviser::is_open(&records) {
                     return Ok(error_share);
                 }
             }

@@ -3,9 +3,9 @@
 
 use crate::results::{Distance, Figures};
 use crate::round::orders::{Lengths, Pass, RoundSetup};
+use crate::round::plugin_file::Plugin;
 use crate::round::slice::Slice;
 use crate::round::tuning::Tuning;
-use crate::round::workload::Plugin;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 

@@ -5,9 +5,10 @@ use crate::error::{Result, refuse};
 use crate::input::{ThreadCount, same_name};
 use crate::results::Params;
 use crate::round::instance::Instance;
+use crate::round::plugin_file::Plugin;
 use crate::round::section::Section;
 use crate::round::tuning::{Knob, Tuning};
-use crate::round::workload::{Plugin, Setup};
+use crate::round::workload::Setup;
 
 /// A workload and its contenders.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use super::timing::Timing;
 use crate::input::Shapes;
 use crate::results::{Cpu, Goal, OfferedLoad, Params, Record, Standing};
 use crate::round::orders::Offer;
-use crate::round::workload::Plugin;
+use crate::round::plugin_file::Plugin;
 
 /// A suite at one thread count, placement and set of parameters.
 pub struct Point<'a> {

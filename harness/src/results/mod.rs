@@ -1,7 +1,8 @@
 //! The result format, its statistics and its files. `docs/results.md` documents every
 //! field; none may be renamed. Nothing here needs hwloc or starts a thread.
 
-pub(crate) mod advice;
+mod advice;
+pub(crate) mod adviser;
 pub(crate) mod cause;
 pub mod compare;
 mod distance;

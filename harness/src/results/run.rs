@@ -1,7 +1,6 @@
 //! A whole run, as `results.json` holds it.
 
-use super::advice::{self, Advice};
-use super::cause::explain_losers;
+use super::advice::Advice;
 use super::machine::{CoreLatency, Host};
 use super::record::{Record, Status};
 use serde::{Deserialize, Serialize};
@@ -107,7 +106,7 @@ pub enum Trust {
     Unavailable,
 }
 
-fn is_same_point(a: &Record, b: &Record) -> bool {
+pub(super) fn is_same_point(a: &Record, b: &Record) -> bool {
     (a.point, a.threads) == (b.point, b.threads) && a.has_workload_of(b)
 }
 
@@ -122,12 +121,6 @@ impl Run {
     pub fn broken_contenders(&self) -> HashSet<&str> {
         let failed = self.results.iter().filter(|record| record.status == Status::Failed);
         failed.map(|record| record.id.as_str()).collect()
-    }
-
-    /// Computes the advice, and the cause of each clear loser that has none yet.
-    pub fn conclude(&mut self) {
-        self.results.chunk_by_mut(is_same_point).for_each(explain_losers);
-        self.advice = advice::of_run(self);
     }
 
     /// Whether it has advice, and all of that is about points that it has.

@@ -10,7 +10,7 @@ use super::orders::{Lengths, Offer};
 use super::phase::{Phase, now_ns};
 use super::window::Operations;
 use super::workload::{Done, Role};
-use crate::host::counters::exact_cpu_time;
+use crate::host::scheduler::exact_cpu_time;
 use crate::host::sleep::sleep_precisely;
 use crate::results::stats::median;
 use serde::{Deserialize, Serialize};

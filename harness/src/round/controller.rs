@@ -1,21 +1,23 @@
 //! The thread that runs a round: it builds the contenders, and conducts one slice after another.
 
 use super::instance::Instance;
-use super::metering::CPU_NS;
-use super::observed::{Observed, growth};
+use super::metering::{CPU_NS, growth};
+use super::observed::Observed;
 use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::other_programs::CpuLedger;
+use super::plugin_file::Plugin;
 use super::section::SectionSource;
 use super::slice::Slice;
 use super::tuning::Tuning;
 use super::window::Window;
 use super::worker::{Command, Reply, Shared, Subject, Worker};
 use super::workers::Workers;
-use super::workload::{Plugin, Setup};
+use super::workload::Setup;
 use crate::error::Result;
 use crate::host::arena::Arena;
-use crate::host::counters::{raise_descriptor_limit, thread_cpu_time};
+use crate::host::counters::raise_descriptor_limit;
 use crate::host::ping_pong::PingPong;
+use crate::host::scheduler::thread_cpu_time;
 use crate::host::topology::reload;
 use crate::host::work::Calibration;
 use crate::host::{cpu_times, pin};

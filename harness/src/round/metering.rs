@@ -5,7 +5,8 @@
 //! for the same span as everybody else's. A prompt worker's weights are 0 and 1.
 
 use super::phase::now_ns;
-use crate::host::counters::{Counts, Meter, SchedulerTotals};
+use crate::host::counters::{Counts, Meter};
+use crate::host::scheduler::SchedulerTotals;
 use crate::results::Figures;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
@@ -178,6 +179,14 @@ impl Metered {
         self.ticks += totals.map_or(0.0, |totals| weight * totals.ticks);
         self.kernel_ticks += totals.map_or(0.0, |totals| weight * totals.kernel_ticks);
     }
+}
+
+/// How much each tally grew between two readings of the same ones.
+pub(super) fn growth(
+    first: &[(&'static str, u64)],
+    last: &[(&'static str, u64)],
+) -> Vec<(&'static str, u64)> {
+    first.iter().zip(last).map(|(&(name, first), (_, last))| (name, last - first)).collect()
 }
 
 #[cfg(test)]

@@ -16,6 +16,7 @@ pub(crate) mod orders;
 mod other_programs;
 pub(crate) mod pacer;
 pub(crate) mod phase;
+pub(crate) mod plugin_file;
 pub(crate) mod section;
 pub(crate) mod seed;
 pub(crate) mod slice;

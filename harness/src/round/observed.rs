@@ -3,7 +3,7 @@
 use super::arrivals::Served;
 use super::clocks::Clocks;
 use super::distribution::Distribution;
-use crate::host::sampler::Samples;
+use crate::host::counters::sampler::Samples;
 use crate::host::sleep::Overruns;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -32,14 +32,6 @@ pub(crate) struct Observed {
     pub tallies: BTreeMap<String, u64>,
     /// How much each of the workload's histograms grew, at each value.
     pub histograms: BTreeMap<String, BTreeMap<u64, u64>>,
-}
-
-/// How much each tally grew between two readings of the same ones.
-pub(super) fn growth(
-    first: &[(&'static str, u64)],
-    last: &[(&'static str, u64)],
-) -> Vec<(&'static str, u64)> {
-    first.iter().zip(last).map(|(&(name, first), (_, last))| (name, last - first)).collect()
 }
 
 impl Observed {

@@ -1,6 +1,6 @@
 //! A user's own critical section, which every lock of a suite then guards.
 
-use super::workload::Plugin;
+use super::plugin_file::Plugin;
 use std::alloc::Layout;
 use std::sync::Arc;
 

@@ -4,12 +4,11 @@
 //! window runs from the first operation that ends after the opening to the first that ends after
 //! the closing. A stall is thus counted whole or not at all, however short the window is.
 
-use super::metering::{self, Stretch};
-use super::observed::growth;
+use super::metering::{self, Stretch, growth};
 use super::orders::{Lengths, PILOT_BINS, Pass};
 use super::phase::{self, Phase, now_ns};
 use super::workload::{Done, Role};
-use crate::host::sampler::Sampler;
+use crate::host::counters::sampler::Sampler;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

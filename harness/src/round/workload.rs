@@ -2,6 +2,7 @@
 
 use super::allocations::Allocation;
 use super::last_holder::LastHolder;
+use super::plugin_file::Plugin;
 use super::section::SectionSource;
 use super::seed::named_seed;
 use super::tuning::Tuning;
@@ -177,15 +178,6 @@ pub struct Unobserved<const BARE: bool>;
 
 impl<const BARE: bool> Probe for Unobserved<BARE> {
     const BARE: bool = BARE;
-}
-
-/// A user's shared library.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Plugin {
-    /// The library's absolute path.
-    pub path: String,
-    /// A [`fingerprint`](crate::fingerprint) of its contents.
-    pub fingerprint: String,
 }
 
 /// What a workload is built from.

@@ -1,7 +1,8 @@
 //! The scheduler: runs coroutines in the order of a simulated clock.
 
 use super::coherence::{Access, LINE_BYTES, Line, Rules};
-use super::names::{LineTraffic, Names};
+use super::names::{self, LineTraffic};
+use crate::memory::placed::Names;
 use contend_harness::Cpu;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -368,7 +369,7 @@ pub fn run(
             "it uses more than {MOST_LINES} cache lines, which is more than a run can warm"
         ))),
         0 => Ok(Counted {
-            lines: names.traffic(&machine.lines),
+            lines: names::traffic(&names, &machine.lines),
             cold_lines: machine.lines.values().filter(|line| line.cold).count(),
             updates: machine.updates,
         }),

@@ -3,7 +3,7 @@
 use super::event::Event;
 use super::group::{Count, EventGroup};
 use super::plan::CounterPlan;
-use super::scheduler::SchedulerTotals;
+use crate::host::scheduler::SchedulerTotals;
 use std::time::Instant;
 
 /// The name of the event that counts a thread's time on a CPU, stolen time included.

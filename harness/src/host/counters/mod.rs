@@ -1,7 +1,7 @@
 //! Per-thread counters: perf events where the host allows them, and the scheduler's
 //! own accounts everywhere.
 
-pub(super) mod event;
+mod event;
 mod findings;
 mod group;
 mod known;
@@ -10,7 +10,7 @@ mod plan;
 mod pmu;
 mod probe;
 mod proof;
-mod scheduler;
+pub(crate) mod sampler;
 mod spelling;
 mod table;
 
@@ -21,6 +21,5 @@ pub(crate) use meter::{Counts, Meter, TASK_CLOCK_NS};
 pub(crate) use plan::CounterPlan;
 pub use plan::raise_descriptor_limit;
 pub(crate) use probe::Probed;
-pub(crate) use scheduler::{SchedulerTotals, exact_cpu_time, thread_cpu_time};
 pub(crate) use spelling::parse_events;
 pub(crate) use table::total::transfers_per_op;

@@ -2,7 +2,7 @@
 
 use super::counts::Usage;
 use crate::host::activity::Activity;
-use crate::host::sampler::Samples;
+use crate::host::counters::sampler::Samples;
 use crate::results::{Attribution, Figures, Method};
 
 /// The shares of wall time that workers spent in blocking calls that are no wait for the lock.

@@ -1,8 +1,8 @@
 //! Interrupts a worker with a signal now and then, and tallies what it was doing.
 
-use super::activity::{self, Activity};
-use super::counters::event::Event;
-use super::timer::{ThreadTimer, catch, checked};
+use super::event::Event;
+use crate::host::activity::{self, Activity};
+use crate::host::timer::{ThreadTimer, catch, checked};
 use crate::results::Method;
 use std::io;
 use std::os::fd::AsRawFd;
