@@ -32,7 +32,7 @@ fn main() {
     if !Path::new(".git").exists() {
         return;
     }
-    println!("cargo::rerun-if-changed=harness/src");
+    println!("cargo::rerun-if-changed=harness");
     if let Some(commit) =
         output("git", &["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"])
     {

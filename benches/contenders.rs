@@ -5,8 +5,10 @@
 //! `make bench` does, only the default selection runs, contended, in about that time.
 //! With `CONTEND_BENCH_MEASURE=cycles`, it measures cycles in place of time.
 
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{Cost, Error, Placement, Plan, Request, Result, Stopwatch, Topology};
+use contend_measure::{Cost, Plan, Request, Stopwatch};
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_results::{Error, Result};
+use contend_round::{Placement, Topology};
 use criterion::measurement::{Measurement, ValueFormatter};
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use std::collections::HashSet;

@@ -3,8 +3,10 @@
 //! One thread with no lock does constant work and drawn work of the same mean, in turns. Each pair
 //! of turns gives one difference.
 
-use contend_harness::input::ThreadCount::Exactly;
-use contend_harness::{Plan, Request, Result, Stopwatch, Topology};
+use contend_measure::{Plan, Request, Stopwatch};
+use contend_results::Result;
+use contend_results::input::ThreadCount::Exactly;
+use contend_round::Topology;
 
 /// Constant work, and a shape that has its mean.
 const PAIRS: [(&str, &str); 4] =

@@ -1,8 +1,9 @@
 //! Our locks, inside the whole harness, beside Concurrency Kit's in a bare C loop.
 //! The two take turns, and each pair of turns gives one ratio. `make bench-peers` runs it.
 
-use contend_harness::input::ThreadCount::Exactly;
-use contend_harness::{Placement, Plan, Request, Stopwatch, Topology};
+use contend_measure::{Plan, Request, Stopwatch};
+use contend_results::input::ThreadCount::Exactly;
+use contend_round::{Placement, Topology};
 use std::error::Error;
 use std::process::Command;
 

@@ -3,9 +3,13 @@
 use crate::memory::model::{Fault, LineTraffic, Rules, Traffic};
 use crate::suites::model_of;
 use crate::suites::simulate::{Scenario, Simulation, Simulator};
-use contend_harness::input::{Shapes, distinct};
-use contend_harness::results::{CacheLine, Estimate, Modelled, Params, Record, Run, Status, Trust};
-use contend_harness::{Cpu, Distance, Plan, Tuning, median};
+use contend_measure::Plan;
+use contend_results::input::distinct;
+use contend_results::{
+    CacheLine, Cpu, Distance, Estimate, Modelled, Params, Record, Run, Status, Trust, median,
+};
+use contend_round::Tuning;
+use contend_round::shape::Shapes;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -311,8 +315,9 @@ pub fn set_beside_counters(run: &mut Run, plan: &Plan, mut going: impl FnMut() -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use contend_harness::results::EventNotes;
-    use contend_harness::{Build, Request, Topology};
+    use contend_measure::Request;
+    use contend_results::{Build, EventNotes};
+    use contend_round::Topology;
 
     #[test]
     fn the_model_stands_beside_trusted_counters_only() {

@@ -24,7 +24,6 @@ mod cli;
 mod commit;
 mod counter;
 mod explain;
-mod file_system;
 mod image;
 mod memory;
 mod mutex;

@@ -2,7 +2,8 @@
 
 use crate::suites::{self, Added, Closures, set_section, suite_named};
 use crate::{Commit, Counter, Lock, RwLock, cli};
-use contend_harness::{ROUND_ARGUMENT, Section, SectionSource, Suite, serve_round};
+use contend_measure::{ROUND_ARGUMENT, serve_round};
+use contend_round::{Section, SectionSource, Suite};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -82,7 +83,7 @@ impl Program {
         cli::main(&catalog)
     }
 
-    fn catalog(self) -> contend_harness::Result<Vec<Suite>> {
+    fn catalog(self) -> contend_results::Result<Vec<Suite>> {
         let mut catalog = suites::catalog();
         for Added { suite, contender } in self.added {
             suite_named(&mut catalog, suite).add(contender)?;

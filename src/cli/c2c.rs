@@ -6,9 +6,9 @@ use super::print::{note, say};
 use crate::report::c2c::{hot_lines, label};
 use crate::report::text_table;
 use clap::Parser;
-use contend_harness::{
-    ALLOCATIONS_VARIABLE, Allocation, Error, Plan, Result, Store, Suite, Topology, files,
-};
+use contend_measure::Plan;
+use contend_results::{Error, Result, Store, files};
+use contend_round::{ALLOCATIONS_VARIABLE, Allocation, Suite, Topology};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 

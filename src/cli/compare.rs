@@ -2,8 +2,8 @@
 
 use super::print::{note, say, say_json};
 use crate::report::{changes, terminal};
-use contend_harness::results::compare::{Changes, Gate};
-use contend_harness::{Error, Result, load};
+use contend_results::compare::{Changes, Gate};
+use contend_results::{Error, Result, load};
 use std::path::PathBuf;
 use std::process::ExitCode;
 

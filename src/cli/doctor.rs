@@ -3,8 +3,8 @@
 use super::output::{command_line, this_build};
 use super::print::{say, say_json};
 use crate::report::terminal;
-use contend_harness::results::Run;
-use contend_harness::{Finding, Result, Severity, Topology, diagnose};
+use contend_results::Result;
+use contend_round::{Finding, Severity, Topology, diagnose};
 use serde_json::json;
 use std::process::ExitCode;
 
@@ -17,7 +17,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let topology = Topology::of_this_host()?;
-    let run = Run::begin(command_line(), &topology, this_build());
+    let run = topology.begin_run(command_line(), this_build());
     let findings = diagnose(&topology)?;
     let warnings = findings.iter().filter(|finding| finding.status == Severity::Warning).count();
     if arguments.json {

@@ -10,9 +10,10 @@ use crate::report::terminal;
 use crate::suites::model_of;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches};
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::results::{Record, Run, Source, Status};
-use contend_harness::{Error, Placement, Plan, Result, Suite, Topology};
+use contend_measure::Plan;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_results::{Error, Record, Result, Run, Source, Status};
+use contend_round::{Placement, Suite, Topology};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -164,7 +165,7 @@ pub fn main(
     }
     let plan = Plan::new(catalog, &topology, &request)?;
     // The model builds its state on this host, whichever machine it describes.
-    plan.check_memory(contend_harness::available_memory())?;
+    plan.check_memory(contend_round::available_memory())?;
     let planned: Vec<_> = plan
         .planned()
         .into_iter()

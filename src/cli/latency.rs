@@ -2,9 +2,9 @@
 
 use super::output::{Output, command_line, this_build};
 use crate::report::terminal;
-use contend_harness::input::parse_cpus;
-use contend_harness::results::Run;
-use contend_harness::{Result, Topology, latency_matrix};
+use contend_results::input::parse_cpus;
+use contend_results::{Result, Run};
+use contend_round::{Topology, latency_matrix};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let cpus = arguments.cpus.as_deref().map_or(Ok(Vec::new()), parse_cpus)?;
     let topology = Topology::of_this_host()?;
     arguments.output.check()?;
-    let begun = Run::begin(command_line(), &topology, this_build());
+    let begun = topology.begin_run(command_line(), this_build());
     let latency = latency_matrix(&topology, &cpus, arguments.all_pairs)?;
     let text = format!("{}\n{}", terminal::heading(&begun), terminal::core_latency(&latency));
     let mut run = Run { complete: true, latency: Some(latency), ..begun };

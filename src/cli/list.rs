@@ -2,8 +2,10 @@
 
 use super::print::{say, say_json};
 use crate::report::{Column, Table, text_table};
-use contend_harness::input::{Shape, distinct};
-use contend_harness::{Contender, Knob, Parameter, Result, Suite};
+use contend_results::Result;
+use contend_results::input::distinct;
+use contend_round::shape::Shape;
+use contend_round::{Contender, Knob, Parameter, Suite};
 use serde_json::{Value, json};
 use std::process::ExitCode;
 

@@ -1,7 +1,7 @@
 //! The man pages and shell completions, for `make dist`.
 
 use clap_complete::Shell;
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
 use std::path::PathBuf;
 use std::process::ExitCode;
 

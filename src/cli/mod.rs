@@ -21,7 +21,8 @@ mod validate;
 
 use crate::report::format::printable;
 use clap::{CommandFactory, Parser, Subcommand};
-use contend_harness::{Error, Suite, descriptor_limit};
+use contend_results::Error;
+use contend_round::{Suite, descriptor_limit};
 use print::note;
 use std::process::ExitCode;
 #[cfg(test)]

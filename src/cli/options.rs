@@ -3,9 +3,10 @@
 use crate::plugin::Inspected;
 use crate::record::Replay;
 use crate::suites::{set_section, with_plugins};
-use contend_harness::input::{parse_count, parse_cpus, parse_duration, parse_list, parse_rate};
-use contend_harness::results::Goal;
-use contend_harness::{Error, Request, Result, Suite, add_variants};
+use contend_measure::{Request, add_variants};
+use contend_results::input::{parse_count, parse_cpus, parse_duration, parse_list, parse_rate};
+use contend_results::{Error, Goal, Result};
+use contend_round::Suite;
 use std::path::PathBuf;
 
 /// Lists are separated by commas, and an option that takes one may be repeated.

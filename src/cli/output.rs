@@ -2,8 +2,7 @@
 
 use super::print::{note, say, say_json};
 use crate::report::{html, merged};
-use contend_harness::results::Run;
-use contend_harness::{Build, Result, Store};
+use contend_results::{Build, Result, Run, Store};
 use std::path::{Path, PathBuf};
 
 /// Where `make bench` has criterion write, within the run's folder.
@@ -73,7 +72,7 @@ pub fn command_line() -> Vec<String> {
 pub fn new_folder() -> Result<PathBuf> {
     let stamp = jiff::ZonedDateTime::now().strftime("%Y-%m-%d-%H%M%S").to_string();
     let refuse = |error| {
-        contend_harness::Error::Input(format!(
+        contend_results::Error::Input(format!(
             "cannot write to 'reports': {error}; choose a folder with --out"
         ))
     };

@@ -5,9 +5,9 @@ use super::print::{note, say};
 use super::progress::Progress;
 use crate::pgbench::{Experiment, Protocol, SUITE, Script, SqlFile, Workload, variants};
 use crate::report::terminal;
-use contend_harness::input::{distinct, parse_count, parse_duration, parse_list};
-use contend_harness::results::{Run, SuiteNotes};
-use contend_harness::{Error, Result, Topology, host_warnings};
+use contend_results::input::{distinct, parse_count, parse_duration, parse_list};
+use contend_results::{Error, Result, Run, SuiteNotes};
+use contend_round::{Topology, host_warnings};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -116,7 +116,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
             },
         )]
         .into(),
-        ..Run::begin(command_line(), &topology, this_build())
+        ..topology.begin_run(command_line(), this_build())
     };
     run.warnings.extend(experiment.workload.caveats(&std::env::temp_dir(), most_clients));
     let progress = Progress::new(&run, experiment.clients.len())?;

@@ -1,6 +1,6 @@
 //! Prints to standard output and standard error.
 
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
 use std::io::{ErrorKind, Write};
 
 /// Prints to standard output. A reader that has had enough, like `head`, is no error.

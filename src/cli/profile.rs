@@ -3,8 +3,8 @@
 use super::print::{say, say_json};
 use super::progress::catch_interrupts;
 use crate::profile::{COLLECT_EVERY, Profiler, Scope, live_threads};
-use contend_harness::input::parse_duration;
-use contend_harness::{Error, Result};
+use contend_results::input::parse_duration;
+use contend_results::{Error, Result};
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::Ordering::Relaxed;

@@ -2,8 +2,8 @@
 
 use super::print::note;
 use crate::report::format;
-use contend_harness::results::Run;
-use contend_harness::{Error, Result, Watcher};
+use contend_measure::Watcher;
+use contend_results::{Error, Result, Run};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;

@@ -4,9 +4,9 @@ use super::output::{new_folder, this_build};
 use super::print::{note, say_json};
 use crate::record::{FILE, FORMAT, Recorder, Recording, Running, outline};
 use crate::report::{html, overview, terminal};
-use contend_harness::input::parse_duration;
-use contend_harness::results::Run;
-use contend_harness::{Error, Result, Store, Topology, files};
+use contend_results::input::parse_duration;
+use contend_results::{Error, Result, Store, files};
+use contend_round::Topology;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -116,7 +116,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         return Err(Error::Input("--time must be above 0".into()));
     }
     let words = arguments.command.iter().map(|word| word.to_string_lossy().into_owned());
-    let begun = Run::begin(words.collect(), &Topology::of_this_host()?, this_build());
+    let begun = Topology::of_this_host()?.begin_run(words.collect(), this_build());
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]);
     if arguments.json {

@@ -5,9 +5,9 @@ use super::stored::{Stored, concluded};
 use crate::record::{self, FILE, Recording};
 use crate::report::document::{self, Layout};
 use crate::report::{csv, html, merged, outline};
-use contend_harness::input::distinct;
-use contend_harness::results::Run;
-use contend_harness::{Error, Result, Suite, files, load};
+use contend_results::input::distinct;
+use contend_results::{Error, Result, Run, files, load};
+use contend_round::Suite;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

@@ -7,9 +7,10 @@ use super::progress::Progress;
 use crate::record::Replay;
 use crate::report::terminal;
 use clap::Parser;
-use contend_harness::input::distinct;
-use contend_harness::results::Status;
-use contend_harness::{Error, Plan, Result, Store, Suite, Topology, load, measure};
+use contend_measure::{Plan, measure};
+use contend_results::input::distinct;
+use contend_results::{Error, Result, Status, Store, load};
+use contend_round::{Suite, Topology};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -96,7 +97,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Sets the model's counts beside trusted counters, for a minute at most. True if there are such.
-fn model_briefly(run: &mut contend_harness::results::Run, plan: &Plan) -> Result<bool> {
+fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<bool> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
     Ok(crate::explain::set_beside_counters(run, plan, || {
         let start = start.get_or_insert_with(|| {

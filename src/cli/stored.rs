@@ -1,8 +1,8 @@
 //! Opens what is stored at a path, for a report.
 
 use crate::record::{FILE, Recording};
-use contend_harness::results::Run;
-use contend_harness::{Error, Result, Suite, files, limits, load, run_from};
+use contend_results::{Error, Result, Run, files, limits, load, run_from};
+use contend_round::Suite;
 use std::path::Path;
 
 /// What a command has saved.

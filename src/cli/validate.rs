@@ -8,10 +8,10 @@ use crate::explain::set_beside_counters;
 use crate::report::{Column, Table, format, terminal, text_table};
 use crate::validate::{Check, Method, NoFigure, Outcome, Reading, Seen, Status, Unit, checks};
 use clap::{Args, FromArgMatches};
-use contend_harness::input::distinct;
-use contend_harness::results::{Run, units};
-use contend_harness::{Error, Plan, Result, Severity, Store, Suite, Topology, Watcher};
-use contend_harness::{cpu_times_during, diagnose, measure};
+use contend_measure::{Plan, Watcher, measure};
+use contend_results::input::distinct;
+use contend_results::{Error, Result, Store, units};
+use contend_round::{Severity, Suite, Topology, cpu_times_during, diagnose};
 use indicatif::ProgressBar;
 use serde_json::json;
 use std::collections::HashMap;
@@ -33,7 +33,7 @@ pub struct Arguments {
 pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let topology = Topology::of_this_host()?;
     let checks = select(checks(&topology), &arguments.names)?;
-    let mut about = Run::begin(Vec::new(), &topology, this_build());
+    let mut about = topology.begin_run(Vec::new(), this_build());
     about.host.name = None;
     note(&format!("Making {}. Keep the host idle.", format::counted(checks.len(), "check")));
     let findings = diagnose(&topology)?.into_iter().filter(|one| one.status == Severity::Warning);

@@ -10,7 +10,7 @@
 use super::{GUARANTEES, Log, Lsn, MAX_BATCH, Protocol, Settings};
 use crate::about::About;
 use crate::memory::{Atomic, Cell, Context, Link, LinkCell, Memory, fields, spin_briefly};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 

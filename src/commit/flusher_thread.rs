@@ -8,7 +8,7 @@
 use super::{GUARANTEES, Log, Lsn, MAX_BATCH, Protocol, Settings};
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory, Native};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 
 /// A request is where to send the answer. `None` dismisses the flusher.

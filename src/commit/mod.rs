@@ -13,7 +13,7 @@ pub mod user;
 use crate::about::{About, Guarantee};
 use crate::memory::{Context, Fields, Memory};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::time::Duration;
 
 /// What every protocol of ours promises.

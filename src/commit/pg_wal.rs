@@ -14,7 +14,7 @@ use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::LwLock;
 use crate::postgres::spinlock::SpinLock;
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::time::Duration;
 

@@ -11,7 +11,7 @@ use super::{GUARANTEES, Log, Lsn, MAX_BATCH, Protocol, Settings};
 use crate::about::About;
 use crate::memory::{Cell, Context, LinkCell, Memory, fields};
 use crate::mutex::futex::Futex;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// A queue of writers. Everything in it belongs to the holder of `mutex`.
 pub struct QueueLeader<M: Memory> {

@@ -13,7 +13,7 @@ use crate::about::Guarantee::Bounded;
 use crate::memory::{Atomic, Cell, Context, Fixed, Memory, fields};
 use crate::mutex::Mutex;
 use crate::mutex::qspinlock::QSpinLock;
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -98,7 +98,8 @@ impl<M: Memory> Counter for Batched<M> {
 mod tests {
     use super::*;
     use crate::memory::Native;
-    use contend_harness::{Params, Setup, Topology};
+    use contend_results::Params;
+    use contend_round::{Setup, Topology};
 
     #[test]
     fn the_batch_follows_the_host_and_not_the_threads() {

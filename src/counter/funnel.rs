@@ -14,7 +14,7 @@ use super::Counter;
 use crate::about::About;
 use crate::about::Guarantee::Exact;
 use crate::memory::{Atomic, Context, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 

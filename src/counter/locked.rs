@@ -4,11 +4,12 @@
 //! Costs: readers and writers alike wait for the lock.
 
 use super::Counter;
-use crate::about::{About, Guarantee::Exact};
+use crate::about::About;
+use crate::about::Guarantee::Exact;
 use crate::memory::{Cell, Context, Memory, fields};
 use crate::postgres::spinlock::{SPIN_KNOBS, SpinLock, Spinner};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// A lock and its count, on one line.
 pub struct Locked<M: Memory> {

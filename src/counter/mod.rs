@@ -15,7 +15,7 @@ pub mod user;
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// A count that many threads raise and some read.
 pub trait Counter: Fields + Send + Sync + 'static {

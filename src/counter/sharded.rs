@@ -5,9 +5,10 @@
 //! bounces as if they were one word: this is false sharing, on purpose.
 
 use super::Counter;
-use crate::about::{About, Guarantee::Exact};
+use crate::about::About;
+use crate::about::Guarantee::Exact;
 use crate::memory::{Atomic, Context, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::Relaxed;
 
 const SHARDS: Knob = Knob::count(
@@ -80,7 +81,8 @@ impl<M: Memory, const PADDED: bool> Counter for Sharded<M, PADDED> {
 mod tests {
     use super::*;
     use crate::memory::Native;
-    use contend_harness::{Params, Setup, Topology};
+    use contend_results::Params;
+    use contend_round::{Setup, Topology};
 
     #[test]
     fn shards_are_spaced_as_their_names_say() {

@@ -2,8 +2,9 @@
 
 use super::fields::Fields;
 use super::placed::name_lines;
-use contend_harness::input::distinct;
-use contend_harness::{Cpu, Knob, Plugin, Setup};
+use contend_results::Cpu;
+use contend_results::input::distinct;
+use contend_round::{Knob, Plugin, Setup};
 use std::alloc::Layout;
 use std::any::Any;
 use std::cell::{Cell, RefCell};

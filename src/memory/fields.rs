@@ -1,6 +1,6 @@
 //! Names the parts of a shared structure, so that a model can say which line is which.
 
-use contend_harness::LastHolder;
+use contend_round::LastHolder;
 use crossbeam::utils::CachePadded;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::fields::{Fields, fields};
 use super::traits::Cell;
-use contend_harness::LastHolder;
+use contend_round::LastHolder;
 
 /// What is in use of one cache line of data: a count of the writes to it, in a `D`.
 pub struct Datum<D> {

@@ -13,7 +13,7 @@
 use super::context::Context;
 use super::fields::Fields;
 use super::traits::{Atomic, Cell, Memory, Semaphore};
-use contend_harness::Work;
+use contend_round::Work;
 use loom::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, fence};
 use loom::thread::{self, Thread};
 use std::sync::Mutex;

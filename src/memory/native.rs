@@ -7,7 +7,7 @@ use super::lse::{self, Lse};
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
 use super::traits::Part;
 use super::traits::{Atomic, Cell, Memory, Semaphore};
-use contend_harness::Work;
+use contend_round::Work;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
@@ -40,7 +40,7 @@ impl Memory for Native {
 
     #[inline(always)]
     fn contended() {
-        contend_harness::mark_waiting();
+        contend_round::mark_waiting();
     }
 
     fn now() -> u64 {
@@ -221,8 +221,8 @@ impl Native {
 #[inline(always)]
 fn pause() {
     Native::contended();
-    if contend_harness::draining() {
-        contend_harness::give_way();
+    if contend_round::draining() {
+        contend_round::give_way();
     }
     std::hint::spin_loop();
 }

@@ -1,7 +1,7 @@
 //! Remembers what was placed where, so that a model can name the lines that move.
 
 use super::fields::Fields;
-use contend_harness::input::distinct;
+use contend_results::input::distinct;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 

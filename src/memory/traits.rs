@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::fields::Fields;
-use contend_harness::Work;
+use contend_round::Work;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ use super::Mutex;
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Context, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const FIRST_BOUND: Knob =

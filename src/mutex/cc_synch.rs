@@ -12,7 +12,7 @@ use super::job::Job;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Link, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 const HELP_FACTOR: Knob = Knob::count(

@@ -16,7 +16,7 @@ use super::{Mutex, NUMA_BATCH};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NumaBatch};
 use crate::memory::{Atomic, Context, Fixed, Link, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// A NUMA-aware lock in one word.

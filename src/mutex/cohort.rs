@@ -14,7 +14,7 @@ use super::ticket::Ticket;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NumaBatch};
 use crate::memory::{Cell, Context, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{self, Relaxed};
 

@@ -15,7 +15,7 @@ use super::job::Job;
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Cell, Context, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 

@@ -12,7 +12,7 @@ use super::Mutex;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Link, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release};
 
 const SPIN_BY_WRITING: Knob = Knob::count(

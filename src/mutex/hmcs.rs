@@ -15,7 +15,7 @@ use super::queue::{Node, Queue};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NumaBatch};
 use crate::memory::{Context, Domains, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -14,7 +14,7 @@ use super::queue::{Node, PARKING_KNOBS, Queue, spins_before_parking};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NoLostWakeup};
 use crate::memory::{Context, LinkCell, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 

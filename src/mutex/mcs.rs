@@ -13,7 +13,7 @@ use super::queue::{Node, PARKING_KNOBS, Queue, spins_before_parking};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo, NoLostWakeup};
 use crate::memory::{Context, Memory};
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// An MCS lock whose waiters spin.
 pub type Mcs<M> = Queue<M, (), false>;

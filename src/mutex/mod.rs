@@ -33,7 +33,7 @@ pub mod user;
 use crate::about::About;
 use crate::memory::{Context, Datum, Fields, Memory};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// The holds in a row that every NUMA-aware lock allows one node. Throughput rises with it as
 /// fairness falls, so locks can be compared only at the same value.

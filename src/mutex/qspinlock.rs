@@ -16,7 +16,7 @@ use super::node_table::{NodeTable, Nodes};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Link, Memory, Part, fields, spin_briefly};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const LOCKED: u32 = 1;

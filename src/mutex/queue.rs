@@ -1,7 +1,7 @@
 //! The queue of Mellor-Crummey and Scott, from which several locks are built.
 
 use crate::memory::{Atomic, Context, Fields, Link, Memory, fields, spin_briefly};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// A node's status until it is granted the lock. A grant is any smaller number.

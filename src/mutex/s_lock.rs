@@ -1,11 +1,12 @@
 //! PostgreSQL's spinlock as a contender; [`crate::postgres::spinlock`] has the algorithm.
 
 use super::Mutex;
-use crate::about::{About, Guarantee::Exclusion};
+use crate::about::About;
+use crate::about::Guarantee::Exclusion;
 use crate::memory::{Context, Memory};
 use crate::postgres::spinlock::{SPIN_KNOBS, SpinLock, Spinner};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 impl<M: Memory, const RELEASE: u32> Mutex for SpinLock<M, RELEASE> {
     type Memory = M;

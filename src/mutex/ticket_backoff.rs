@@ -13,7 +13,7 @@ use super::ticket::Ticket;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Context, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 
 const BACKOFF: Knob =
     Knob::duration("backoff", 170, 0, "the wait between reads, for each thread that is ahead");

@@ -11,7 +11,7 @@ use super::Mutex;
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const SLOTS: Knob = Knob::count(

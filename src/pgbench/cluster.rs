@@ -3,7 +3,8 @@
 use super::process::Process;
 use super::variants::{PRELOAD, Variant};
 use crate::profile::COLLECT_EVERY;
-use contend_harness::{Error, Result, Watcher};
+use contend_measure::Watcher;
+use contend_results::{Error, Result};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};

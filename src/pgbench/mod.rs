@@ -15,10 +15,11 @@ pub use workload::{Protocol, Workload};
 
 use crate::report::format::{counted, percent};
 use cluster::Cluster;
-use contend_harness::input::distinct;
-use contend_harness::results::{Observations, Throughput};
-use contend_harness::results::{Rate, Record, RoundFigures, Run, Status};
-use contend_harness::{Result, Watcher, judge};
+use contend_measure::Watcher;
+use contend_results::input::distinct;
+use contend_results::{
+    Observations, Rate, Record, Result, RoundFigures, Run, Status, Throughput, judge,
+};
 use observe::{BackendSamples, CpuTimes};
 use outcome::{Outcome, failed_ratio};
 
@@ -62,7 +63,7 @@ impl Experiment {
     /// Makes, starts and loads a cluster for each variant, and tries the workload on it.
     pub fn start<'a>(&'a self, watcher: &'a dyn Watcher) -> Result<Servers<'a>> {
         // pgbench needs a descriptor for each client, and inherits the limit.
-        contend_harness::raise_descriptor_limit();
+        contend_round::raise_descriptor_limit();
         let start = |variant| {
             let cluster =
                 Cluster::start(variant, self.clients.iter().copied().max().unwrap_or(1), watcher)?;

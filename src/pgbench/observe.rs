@@ -3,8 +3,8 @@
 use super::cluster::Cluster;
 use super::process::Process;
 use crate::profile::{Profiler, Scope};
-use contend_harness::results::Figures;
-use contend_harness::{Result, cpu_times_during};
+use contend_results::{Figures, Result};
+use contend_round::cpu_times_during;
 use std::collections::BTreeMap;
 use std::process::Command;
 

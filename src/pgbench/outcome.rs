@@ -1,6 +1,6 @@
 //! What pgbench prints at the end of a run.
 
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
 
 /// The figures of one run.
 #[derive(Debug, PartialEq)]

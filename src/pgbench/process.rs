@@ -1,6 +1,6 @@
 //! Child processes that never outlive us.
 
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};

@@ -1,6 +1,6 @@
 //! One script of a workload.
 
-use contend_harness::{Error, Result, files, limits};
+use contend_results::{Error, Result, files, limits};
 use std::path::{Path, PathBuf};
 
 const BUILT_IN: [&str; 5] = ["select-only", "tpcb", "simple-update", "select1", "many-queries"];

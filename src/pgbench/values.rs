@@ -1,6 +1,6 @@
 //! The values of settings, as `postgresql.conf` writes them.
 
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
 
 /// `text` without the quotes around it. Within single quotes, `''` and `\'` are a quote. Double quotes
 /// go only if they protect a comma, since some settings give them a meaning of their own.

@@ -1,9 +1,8 @@
 //! The builds and settings to compare.
 
 use super::values::{split, unquoted};
-use contend_harness::input::distinct;
-use contend_harness::results::CONTROL_SUFFIX;
-use contend_harness::{Error, Result};
+use contend_results::input::distinct;
+use contend_results::{CONTROL_SUFFIX, Error, Result};
 use std::path::{Path, PathBuf};
 
 const PROGRAMS: [&str; 4] = ["initdb", "postgres", "psql", "pgbench"];

@@ -2,8 +2,8 @@
 
 use super::cluster::Cluster;
 use super::script::{Script, SqlFile};
-use crate::file_system::FileSystem;
-use contend_harness::{Error, Params, Result, Value};
+use contend_results::{Error, Params, Result, Value};
+use contend_round::host::file_system::FileSystem;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -3,7 +3,8 @@
 use super::symbols::{
     self, COMMIT, COUNTER, LOCK, NODE_SIZE, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
 };
-use contend_harness::{Error, Plugin, Result, Section, SectionSource, files, fingerprint, limits};
+use contend_results::{Error, Result, files, fingerprint, limits};
+use contend_round::{Plugin, Section, SectionSource};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
 use std::collections::HashSet;
 use std::path::Path;

@@ -1,7 +1,8 @@
 //! A user's shared library, once a round's process has loaded it.
 
 use crate::memory::Context;
-use contend_harness::{Plugin, fingerprint, give_up};
+use contend_results::fingerprint;
+use contend_round::{Plugin, give_up};
 use std::error::Error;
 
 /// The most memory that a plugin may ask for, for one lock, node, counter, protocol or section.

@@ -2,7 +2,7 @@
 
 use super::library::{Library, within_limit};
 use super::symbols::{SECTION_INIT, SECTION_READ, SECTION_SIZE, SECTION_WRITE};
-use contend_harness::{Plugin, SectionCode};
+use contend_round::{Plugin, SectionCode};
 use std::alloc::Layout;
 
 /// A library's critical section.

@@ -8,7 +8,7 @@ use super::group::{Group, Member};
 use super::lwlock::{LwLock, Mode};
 use super::slru::{Bank, Client, Disk, PAGE_WORDS};
 use crate::memory::{Atomic, Cell, Context, Fields, Memory, fields};
-use contend_harness::{Draws, Probe};
+use contend_round::{Draws, Probe};
 use crossbeam::utils::CachePadded;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};

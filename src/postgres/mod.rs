@@ -15,7 +15,7 @@ pub mod statements;
 mod waitlist;
 pub mod wal;
 
-use contend_harness::Probe;
+use contend_round::Probe;
 
 /// Tells the sampling pass that a wait is over. An operation that takes many locks would
 /// otherwise count as waiting from the first that it found taken until its end.

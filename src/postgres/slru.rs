@@ -6,7 +6,7 @@
 use super::backend::Backend;
 use super::lwlock::{LwLock, Mode};
 use crate::memory::{Atomic, Cell, Context, Fields, Memory, fields};
-use contend_harness::{Draws, LastHolder};
+use contend_round::{Draws, LastHolder};
 use crossbeam::utils::CachePadded;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -302,7 +302,8 @@ impl<M: Memory> Bank<M> {
 mod tests {
     use super::*;
     use crate::memory::Native;
-    use contend_harness::{Params, Setup, Value};
+    use contend_results::{Params, Value};
+    use contend_round::Setup;
 
     /// A bank that began clean would evict for free until it had turned over once.
     #[test]

@@ -7,7 +7,7 @@
 
 use crate::memory::{Atomic, Context, Memory, fields};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 

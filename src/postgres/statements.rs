@@ -8,8 +8,7 @@ use super::murmur;
 use super::spinlock::{SPIN_KNOBS, SpinLock};
 use crate::about::About;
 use crate::memory::{Cell, Context, Fields, LinkCell, Memory, Padding, fields};
-use contend_harness::Knob;
-use contend_harness::{LastHolder, Probe};
+use contend_round::{Knob, LastHolder, Probe};
 use crossbeam::utils::CachePadded;
 
 /// What a statement is timed for.

@@ -99,9 +99,9 @@ pub fn now_ns() -> u64 {
 impl Events {
     /// Samples the `targets`. With `wants_blocked`, it also samples their context switches if it may.
     pub fn open(targets: &[Target], wants_blocked: bool) -> io::Result<Self> {
-        contend_harness::raise_descriptor_limit();
+        contend_round::raise_descriptor_limit();
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
-        let cpus = contend_harness::input::parse_cpus(&online).map_err(io::Error::other)?;
+        let cpus = contend_results::input::parse_cpus(&online).map_err(io::Error::other)?;
         let may_open = |target| open(target, cpus[0], true, Source::Clock).is_ok();
         let whole_cpus = targets.len() > 1
             && targets.len() * cpus.len() > MOST_PAIRS

@@ -15,7 +15,8 @@ mod unwind;
 pub use processes::{live_threads, parents};
 pub use summary::Profile;
 
-use contend_harness::{Error, Result, explain_refusal};
+use contend_results::{Error, Result};
+use contend_round::explain_refusal;
 use events::{Events, PERIOD_NS, Target, now_ns};
 use records::{Event, Record, Sample};
 use std::collections::HashMap;

@@ -21,8 +21,8 @@ pub use recording::{FILE, FORMAT, Lock, Recording};
 pub use replay::Replay;
 
 use crate::report::format::listed;
-use contend_harness::input::distinct;
-use contend_harness::{Error, Result};
+use contend_results::input::distinct;
+use contend_results::{Error, Result};
 use memory::SharedMemory;
 use preload::Preload;
 use program::Obstacle;

@@ -1,6 +1,6 @@
 //! Puts the recorder, which travels inside this program, where a command can load it.
 
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use std::ffi::OsString;
 use std::fs::Permissions;

@@ -1,6 +1,6 @@
 //! A recording, as `recording.json` holds it. `docs/recording.md` describes the format.
 
-use contend_harness::{Build, Error, Result, files, from_stored, limits};
+use contend_results::{Build, Error, Result, files, from_stored, limits};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 

@@ -2,9 +2,10 @@
 
 use super::recording::{Kind, Lock, Pair, Recording};
 use crate::report::format::{counted, listed, nanoseconds, percent, printable, quantity};
-use contend_harness::input::{Draw, Shape, ThreadCount, same_name};
-use contend_harness::results::{Record, Run};
-use contend_harness::{Error, Request, Result};
+use contend_measure::Request;
+use contend_results::input::{ThreadCount, same_name};
+use contend_results::{Error, Record, Result, Run};
+use contend_round::shape::{Draw, Shape};
 use std::path::Path;
 
 /// The suites that can replay a lock.

@@ -2,7 +2,7 @@
 
 use super::layout::{HOLD_SLEPT, NO_THINK, READ, RUN_LENGTH, Run, Sample, THINK_SLEPT};
 use super::recording::{Distribution, Pair};
-use contend_harness::median;
+use contend_results::median;
 
 /// About the most runs that are kept of one lock.
 const KEPT_RUNS: usize = 1024;

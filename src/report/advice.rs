@@ -3,7 +3,7 @@
 use super::document::Line;
 use super::format::{self, name_of};
 use super::tone::Tone;
-use contend_harness::results::{Advice, Field, Loss, Record, Run, is_weaker};
+use contend_results::{Advice, Field, Loss, Record, Run, is_weaker};
 use std::collections::{HashMap, HashSet};
 
 /// A gain under this ratio is real, but seldom worth a patch.

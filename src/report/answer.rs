@@ -7,9 +7,10 @@ use super::overview::Sweep;
 use super::table::Table;
 use super::tone::Tone;
 use super::{goal, grid, load, traffic};
-use contend_harness::input::distinct;
-use contend_harness::results::{CONTROL_SUFFIX, Goal, Record, Run, Status};
-use contend_harness::{answer_warnings, is_about_points, median};
+use contend_results::input::distinct;
+use contend_results::{
+    CONTROL_SUFFIX, Goal, Record, Run, Status, answer_warnings, is_about_points, median,
+};
 use serde::Serialize;
 
 /// What every format says first about one workload.

@@ -5,7 +5,7 @@ use super::breakdown::share;
 use super::format::{self, nanoseconds};
 use super::goal;
 use super::overview::Sweep;
-use contend_harness::results::{CONTROL_SUFFIX, Part, Record, Status};
+use contend_results::{CONTROL_SUFFIX, Part, Record, Status};
 use serde::Serialize;
 
 /// A stacked bar for each contender of a point.

@@ -2,9 +2,8 @@
 
 use super::format::{self, known, nanoseconds, percent, quantity, whole_nanoseconds};
 use super::table::{Column, Table};
-use contend_harness::Distance;
-use contend_harness::input::distinct;
-use contend_harness::results::{Figures, Part, Record};
+use contend_results::input::distinct;
+use contend_results::{Distance, Figures, Part, Record};
 
 /// The parts of `time_share` in the order they are stacked: key, heading, and character in a text bar.
 pub const SHARES: [(&str, &str, char); 6] = [

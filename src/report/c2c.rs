@@ -1,7 +1,7 @@
 //! Labels the addresses in `perf c2c report --stdio` with the names of our allocations.
 
 use super::table::{Column, Table};
-use contend_harness::Allocation;
+use contend_round::Allocation;
 
 /// The first address in `line`. Smaller numbers are offsets.
 fn address(line: &str) -> Option<usize> {

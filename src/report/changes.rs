@@ -3,10 +3,9 @@
 use super::document::Block;
 use super::format::{self, known, quantity};
 use super::table::{Column, Table};
-use contend_harness::LEAST_ROUNDS;
-use contend_harness::input::distinct;
-use contend_harness::results::compare::{Change, Changes, Doubt, Identity};
-use contend_harness::results::{Record, Run};
+use contend_results::compare::{Change, Changes, Doubt, Identity};
+use contend_results::input::distinct;
+use contend_results::{LEAST_ROUNDS, Record, Run};
 
 /// A message from the gate names at most this many results in one list.
 const MOST_NAMED: usize = 10;

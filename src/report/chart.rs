@@ -5,8 +5,8 @@ use super::format::{self, counted, quantity};
 use super::goal;
 use super::load::Curve;
 use super::overview::Sweep;
-use contend_harness::input::format_duration;
-use contend_harness::results::{CONTROL_SUFFIX, Estimate, Goal, Record, Source, ThreadSeries};
+use contend_results::input::format_duration;
+use contend_results::{CONTROL_SUFFIX, Estimate, Goal, Record, Source, ThreadSeries};
 use serde::Serialize;
 
 /// The plot area within the template's 560 by 316 view box.

@@ -1,7 +1,7 @@
 //! How a point was measured, and which of its figures to doubt.
 
 use super::format::{counted, nanoseconds};
-use contend_harness::results::{Record, Throughput};
+use contend_results::{Record, Throughput};
 
 /// The rounds, their core distance, and what was set aside, for the `measured` contenders of a point.
 pub fn of_rounds(measured: &[&Record]) -> Option<String> {

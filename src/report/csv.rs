@@ -1,8 +1,8 @@
 //! One row for each result, with a column for each of its figures.
 
 use super::format::printable;
-use contend_harness::input::format_cpus;
-use contend_harness::results::Run;
+use contend_results::Run;
+use contend_results::input::format_cpus;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 

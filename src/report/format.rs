@@ -1,13 +1,10 @@
 //! The values in results, as text.
 
-use contend_harness::Value;
-use contend_harness::input::format_duration;
-use contend_harness::results::{CONTROL_SUFFIX, Record, Run, Source, Status, Verdict};
+use contend_results::input::format_duration;
+use contend_results::{CONTROL_SUFFIX, Record, Run, Source, Status, Value, Verdict};
 
-pub use contend_harness::results::name_of;
-pub use contend_harness::results::units::{
-    nanoseconds, percent, quantity, ratio, whole_nanoseconds,
-};
+pub use contend_results::name_of;
+pub use contend_results::units::{nanoseconds, percent, quantity, ratio, whole_nanoseconds};
 
 /// What stands for a figure that could not be measured.
 pub const UNKNOWN: &str = "n/a";
@@ -92,7 +89,7 @@ pub fn note(run: &Run, record: &Record, point: &[Record]) -> Option<String> {
 }
 
 /// The longest of `waits`, after a `>` if the end of its slice cut it short.
-pub fn longest_wait(waits: Option<contend_harness::results::Percentiles>) -> String {
+pub fn longest_wait(waits: Option<contend_results::Percentiles>) -> String {
     known(waits, |waits| {
         format!("{}{}", if waits.max_cut_short { ">" } else { "" }, whole_nanoseconds(waits.max))
     })

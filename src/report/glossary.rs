@@ -1,6 +1,6 @@
 //! The words that the full tables use.
 
-use contend_harness::results::{Run, Source};
+use contend_results::{Run, Source};
 
 const MEASURED: [&str; 9] = [
     "A star marks the advice: a contender that is shown to be within 3% of the best. A tie keeps the baseline.",

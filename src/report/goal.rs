@@ -1,7 +1,7 @@
 //! How reports name and show what contenders are ranked by.
 
 use super::format::{self, known, nanoseconds, quantity};
-use contend_harness::results::{Goal, Record, Status};
+use contend_results::{Goal, Record, Status};
 
 /// The heading of the column that holds [`figure`].
 pub fn heading(record: &Record) -> &'static str {

@@ -5,7 +5,7 @@ use super::format::{self, known, quantity};
 use super::goal;
 use super::table::{Column, Table};
 use super::tone::Tone;
-use contend_harness::results::{CONTROL_SUFFIX, Goal, Record, Source, Status, Verdict};
+use contend_results::{CONTROL_SUFFIX, Goal, Record, Source, Status, Verdict};
 
 /// How to read [`table`].
 pub const LEGEND: &str = "* is the advice. Below the baseline's figures are ratios to them, of which \

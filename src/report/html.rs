@@ -13,9 +13,8 @@ use super::overview::Sweep;
 use super::point::PointView;
 use super::table::Table;
 use super::{glossary, grid, load, outline, overview};
-use contend_harness::input::{distinct, format_cpus};
-use contend_harness::results::{CONTROL_SUFFIX, Record};
-use contend_harness::{Cpu, Error, Result};
+use contend_results::input::{distinct, format_cpus};
+use contend_results::{CONTROL_SUFFIX, Cpu, Error, Record, Result};
 use serde::Serialize;
 
 /// In the answer, only so many of a suite's workloads have a picture. Every point has its own below.

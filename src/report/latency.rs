@@ -2,8 +2,8 @@
 
 use super::format::{known, nanoseconds};
 use super::table::{Column, Table};
-use contend_harness::input::format_cpus;
-use contend_harness::results::CoreLatency;
+use contend_results::CoreLatency;
+use contend_results::input::format_cpus;
 use serde::Serialize;
 
 /// A row for each distance.

@@ -3,8 +3,8 @@
 use super::advice::Guide;
 use super::format::{self, counted, known, nanoseconds, quantity, whole_nanoseconds};
 use super::table::{Column, Table};
-use contend_harness::input::distinct;
-use contend_harness::results::{RATE, Record, Run, Source, Status};
+use contend_results::input::distinct;
+use contend_results::{RATE, Record, Run, Source, Status};
 
 /// What the requests of a point met with, if they came at an offered rate.
 pub fn latencies(measured: &[&Record]) -> Option<Table> {

@@ -3,8 +3,8 @@
 use super::advice::Guide;
 use super::format::{self, name_of};
 use super::overview::Sweep;
-use contend_harness::input::distinct;
-use contend_harness::results::Record;
+use contend_results::Record;
+use contend_results::input::distinct;
 use serde::Serialize;
 use std::collections::HashMap;
 

@@ -6,8 +6,8 @@ use super::format::{self, counted, name_of};
 use super::table::{Column, Table};
 use super::tone::Tone;
 use super::{goal, overview};
-use contend_harness::input::distinct;
-use contend_harness::results::{Record, Run, Source};
+use contend_results::input::distinct;
+use contend_results::{Record, Run, Source};
 use std::collections::HashMap;
 
 /// A run, and what a reader knows it by.

@@ -10,8 +10,8 @@ use super::point::{self, PointView};
 use super::table::Table;
 use super::tone::Tone;
 use super::{breakdown, glossary, grid, load, risk};
-use contend_harness::input::distinct;
-use contend_harness::results::{Record, Run, Source, Status};
+use contend_results::input::distinct;
+use contend_results::{Record, Run, Source, Status};
 
 /// The advice, figures, main cause and warnings of one workload, with no blank line among them.
 fn answer(guide: &Guide, sweep: &Sweep, describes_suite: bool, figures: Option<Table>) -> Block {

@@ -3,8 +3,8 @@
 use super::format::{self, counted, known};
 use super::goal;
 use super::table::{Column, Table};
-use contend_harness::input::format_cpus;
-use contend_harness::results::{Goal, Published, Record, Run, Source, ThreadSeries, Trust};
+use contend_results::input::format_cpus;
+use contend_results::{Goal, Published, Record, Run, Source, ThreadSeries, Trust};
 
 /// When a run or a recording began.
 pub fn started(unix_seconds: u64) -> String {

@@ -4,8 +4,8 @@ use super::advice::Guide;
 use super::format::{self, UNKNOWN, known, nanoseconds, quantity, status, whole_nanoseconds};
 use super::goal;
 use super::table::{Column, Table};
-use contend_harness::input::format_cpus;
-use contend_harness::results::{Goal, Percentiles, Record, Run, Source, Status};
+use contend_results::input::format_cpus;
+use contend_results::{Goal, Percentiles, Record, Run, Source, Status};
 use serde::Serialize;
 
 /// One point, in words and tables.

@@ -4,8 +4,8 @@ use super::format::{self, UNKNOWN};
 use super::goal;
 use super::overview::Sweep;
 use super::table::{Column, Table};
-use contend_harness::input::distinct;
-use contend_harness::results::{Record, Run, Status};
+use contend_results::input::distinct;
+use contend_results::{Record, Run, Status};
 
 /// Each contender's lowest ratio to the best of any point, safest first.
 pub fn worst_cases(run: &Run, sweep: &Sweep) -> Table {

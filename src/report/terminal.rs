@@ -7,8 +7,8 @@ use super::latency;
 use super::table::{Column, Table};
 use super::text_table::{WIDEST_TABLE, WIDTH, table};
 use super::{document, outline, overview};
-use contend_harness::input::format_cpus;
-use contend_harness::results::{CoreLatency, Record, Run};
+use contend_results::input::format_cpus;
+use contend_results::{CoreLatency, Record, Run};
 
 /// `text` after `label`, wrapped.
 pub fn paragraph(label: &str, text: &str) -> String {

@@ -4,9 +4,8 @@ use super::document::Line;
 use super::format::{counted, interval, known, listed, percent, quantity};
 use super::table::{Column, Table};
 use super::tone::Tone;
-use contend_harness::Distance;
-use contend_harness::input::distinct;
-use contend_harness::results::{CacheLine, Record};
+use contend_results::input::distinct;
+use contend_results::{CacheLine, Distance, Record};
 use serde::Serialize;
 
 /// A line's false sharing is named in the answer if it is this share of a contender's transfers.

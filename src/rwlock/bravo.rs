@@ -13,7 +13,7 @@ use super::phase_fair::PhaseFair;
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Cell, Context, Fixed, Memory, fields};
-use contend_harness::Knob;
+use contend_round::Knob;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 const SLOTS: Knob = Knob::count("slots", 4096, 1..=1 << 20, "the length of the table of readers");

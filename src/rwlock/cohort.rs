@@ -19,7 +19,7 @@ use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Context, Fixed, Memory, fields};
 use crate::mutex::cohort::Cohort;
 use crate::mutex::{Mutex, NUMA_BATCH};
-use contend_harness::Knob;
+use contend_round::Knob;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 

@@ -5,10 +5,13 @@
 use super::RwLock;
 use crate::about::About;
 use crate::memory::{Context, Fields, Memory};
-use crate::mutex::{Mutex, mcs::Mcs, pthread::PthreadMutex, ttas::Ttas};
+use crate::mutex::Mutex;
+use crate::mutex::mcs::Mcs;
+use crate::mutex::pthread::PthreadMutex;
+use crate::mutex::ttas::Ttas;
 use crate::postgres::spinlock::SpinLock;
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// The mutex `L`, which every operation takes.
 pub struct Exclusive<L>(L);

@@ -2,17 +2,15 @@
 //! [`crate::postgres`] has the algorithms.
 
 use super::RwLock;
-use crate::about::{
-    About,
-    Guarantee::{Exclusion, NoLostWakeup},
-};
+use crate::about::About;
+use crate::about::Guarantee::{Exclusion, NoLostWakeup};
 use crate::memory::{Context, Memory};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::{LwLock, Mode, XaddLwLock};
 use crate::postgres::lwlock_93::LwLock93;
 use crate::postgres::spinlock::SPIN_KNOBS;
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 macro_rules! contender {
     ($lock:ident, $name:literal, $summary:literal, $knobs:expr) => {

@@ -21,7 +21,7 @@ pub mod writer_preferring;
 use crate::about::About;
 use crate::memory::{Context, Datum, Fields, Memory};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// Runs readers' closures together, and writers' alone. Not reentrant.
 pub trait RwLock: Fields + Send + Sync + 'static {

@@ -5,7 +5,7 @@ use super::RwLock;
 use crate::about::About;
 use crate::memory::{self, Cell, Context, Memory};
 use crate::wait_stats::WaitStats;
-use contend_harness::Knob;
+use contend_round::Knob;
 
 /// The data that a section is given.
 pub type Data<'a, S> = memory::Data<'a, <S as Store>::Datum>;

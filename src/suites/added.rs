@@ -4,8 +4,9 @@ use super::entry::Entry;
 use super::{commit, counter, mutex, pgss, rwlock};
 use crate::plugin::{CommitPlugin, CounterPlugin, Inspected, Offer, Plugin, PluginEntries};
 use crate::rwlock::store::Under;
-use contend_harness::input::same_name;
-use contend_harness::{Contender, Result, Section, Suite};
+use contend_results::Result;
+use contend_results::input::same_name;
+use contend_round::{Contender, Section, Suite};
 use std::path::PathBuf;
 
 /// `catalog`, with the contenders in the libraries at `paths`.

@@ -6,10 +6,11 @@ use super::entry::Entry;
 use super::variant::{Variant, variants};
 use crate::about::About;
 use crate::postgres::catcache::{Bound, CatCache};
-use contend_harness::input::ThreadCount::Exactly;
-use contend_harness::{
-    Contender, Done, Draws, Experiment, KERNEL_NS, Kind, Metric, Pace, Parameter, Params, Per,
-    Probe, Role, Setup, Suite, Work, Workload,
+use contend_results::Params;
+use contend_results::input::ThreadCount::Exactly;
+use contend_round::{
+    Contender, Done, Draws, Experiment, KERNEL_NS, Kind, Metric, Pace, Parameter, Per, Probe, Role,
+    Setup, Suite, Work, Workload,
 };
 use std::marker::PhantomData;
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! The cached clock that a catalog cache stamps its entries with, and the real timers that advance it.
 
 use crate::memory::{Memory, Native};
-use contend_harness::timer::{ThreadTimer, catch};
+use contend_round::timer::{ThreadTimer, catch};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 

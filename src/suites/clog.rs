@@ -8,10 +8,11 @@ use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::Context;
 use crate::postgres::clog::{Clog, SPARE_PAGES, Session, Setting, Shape, XIDS_PER_PAGE};
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{
-    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe, Role,
-    Setup, Suite, Work, Workload,
+use contend_results::Params;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_round::{
+    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Per, Probe, Role, Setup,
+    Suite, Work, Workload,
 };
 
 const PARAMETERS: &[Parameter] = &[

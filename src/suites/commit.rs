@@ -9,10 +9,10 @@ use crate::about::About;
 use crate::commit::{Log, Protocol, Settings};
 use crate::memory::Context;
 use crate::plugin::CommitPlugin;
-use contend_harness::give_up;
-use contend_harness::{
-    Contender, Done, HELD_ASLEEP_NS, HELD_BUSY_NS, Kind, Knob, Metric, Pace, Parameter, Params,
-    Per, Probe, Result, Role, Setup, Suite, Work, Workload, instantiate,
+use contend_results::{Params, Result};
+use contend_round::{
+    Contender, Done, HELD_ASLEEP_NS, HELD_BUSY_NS, Kind, Knob, Metric, Pace, Parameter, Per, Probe,
+    Role, Setup, Suite, Work, Workload, give_up, instantiate,
 };
 use std::time::Duration;
 

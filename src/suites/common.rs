@@ -1,6 +1,6 @@
 //! The parameters and choices that several suites have in common.
 
-use contend_harness::{Kind, Parameter, Setup};
+use contend_round::{Kind, Parameter, Setup};
 
 pub const HOLD: Parameter =
     Parameter { name: "hold", kind: Kind::Work, default: "50ns", help: "work inside the lock" };

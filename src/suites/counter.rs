@@ -8,8 +8,9 @@ use crate::about::About;
 use crate::counter::Counter;
 use crate::memory::{Atomic, Context, Memory, fields};
 use crate::plugin::CounterPlugin;
-use contend_harness::{
-    Contender, Done, Knob, LastHolder, Metric, Pace, Params, Per, Probe, Role, Setup, Suite, Work,
+use contend_results::Params;
+use contend_round::{
+    Contender, Done, Knob, LastHolder, Metric, Pace, Per, Probe, Role, Setup, Suite, Work,
     Workload, instantiate,
 };
 use crossbeam::utils::CachePadded;

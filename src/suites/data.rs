@@ -1,7 +1,8 @@
 //! What the suites of locks have in common: the size and place of their data, and its invariant.
 
 use crate::plugin::call_cost_ns;
-use contend_harness::{Kind, Metric, Parameter, Params, Per};
+use contend_results::Params;
+use contend_round::{Kind, Metric, Parameter, Per};
 
 pub const LINES: Parameter = Parameter {
     name: "lines",

@@ -1,7 +1,7 @@
 //! How a workload becomes a contender.
 
 use crate::about::{About, Guarantee};
-use contend_harness::{Contender, Knob, Tuning, Workload, instantiate};
+use contend_round::{Contender, Knob, Tuning, Workload, instantiate};
 
 /// A workload that can say which algorithm it runs.
 pub trait Entry: Workload {

@@ -9,10 +9,11 @@ use crate::about::About;
 use crate::memory::{Context, Memory};
 use crate::postgres::buffers::{Feeder, Pool, Session, Tag, Victims};
 use crate::postgres::spinlock::SPIN_KNOBS;
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{
-    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe, Role,
-    Setup, Suite, Work, Workload,
+use contend_results::Params;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_round::{
+    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Per, Probe, Role, Setup,
+    Suite, Work, Workload,
 };
 use crossbeam::channel::{Receiver, Sender, bounded};
 use std::sync::Mutex;

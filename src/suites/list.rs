@@ -5,11 +5,16 @@ use super::entry::Entry;
 use super::simulate::{Simulator, simulate};
 use super::variant::On;
 use super::{catcache, clog, freelist, relbuffers, walinsert};
-use crate::memory::{Native, model::Model};
-use crate::postgres::{lwlock::LwLock, lwlock_93::LwLock93, spinlock::SpinLock, statements};
-use crate::rwlock::{exclusive::Exclusive, store::Under};
+use crate::memory::Native;
+use crate::memory::model::Model;
+use crate::postgres::lwlock::LwLock;
+use crate::postgres::lwlock_93::LwLock93;
+use crate::postgres::spinlock::SpinLock;
+use crate::postgres::statements;
+use crate::rwlock::exclusive::Exclusive;
+use crate::rwlock::store::Under;
 use crate::{commit, counter, mutex, rwlock};
-use contend_harness::Suite;
+use contend_round::Suite;
 
 /// Declares [`catalog`], and a test module for each contender.
 ///
@@ -56,7 +61,7 @@ macro_rules! contenders {
     (@probe $origin:ident $suite:ident $name:ident $algorithm:ty) => {
         #[cfg(assembly_probes)]
         const _: () = {
-            use contend_harness::{Unobserved, Work, Workload};
+            use contend_round::{Unobserved, Work, Workload};
             type M = Native;
             type Load = super::$suite::Load<$algorithm>;
 

@@ -9,10 +9,11 @@ use crate::memory::{Atomic, Context, Memory};
 use crate::postgres::lockmgr::{
     GroupedSlots, InlineSlots, LEAST_PROCS, LockManager, LockMode, Oid, Session, Slots,
 };
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{
-    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe, Role,
-    Setup, Suite, Work, Workload,
+use contend_results::Params;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_round::{
+    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Per, Probe, Role, Setup,
+    Suite, Work, Workload,
 };
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -3,8 +3,7 @@
 use super::log_file::LogFile;
 use crate::commit::{Log, Lsn};
 use crate::memory::{Atomic, Cell, Context, Fixed, Memory, fields};
-use contend_harness::give_up;
-use contend_harness::{Draws, LastHolder, Probe, window_is_open};
+use contend_round::{Draws, LastHolder, Probe, give_up, window_is_open};
 use crossbeam::utils::CachePadded;
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;

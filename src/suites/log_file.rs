@@ -1,8 +1,8 @@
 //! A real log for the `commit` suite: a ring of records, written and synced.
 
 use crate::commit::Lsn;
-use crate::file_system::FileSystem;
-use contend_harness::{Error, Result};
+use contend_results::{Error, Result};
+use contend_round::host::file_system::FileSystem;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;

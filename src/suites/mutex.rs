@@ -9,9 +9,10 @@ use crate::about::About;
 use crate::memory::{Cell, Context, Data, Inline, Line, Memory};
 use crate::mutex::Mutex;
 use crate::plugin::Plugin;
-use contend_harness::{
-    Contender, Done, Kind, Knob, Pace, Parameter, Params, Probe, Role, SectionCode, Setup, Suite,
-    Work, Workload, instantiate,
+use contend_results::Params;
+use contend_round::{
+    Contender, Done, Kind, Knob, Pace, Parameter, Probe, Role, SectionCode, Setup, Suite, Work,
+    Workload, instantiate,
 };
 use crossbeam::utils::CachePadded;
 

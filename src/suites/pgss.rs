@@ -9,10 +9,11 @@ use crate::about::About;
 use crate::memory::Context;
 use crate::plugin::PluginEntries;
 use crate::postgres::statements::{Client, CounterLayout, Statements, Timed};
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{
-    Contender, Done, Experiment, Kind, Knob, Pace, Parameter, Params, Probe, Role, Setup, Suite,
-    Work, Workload, instantiate,
+use contend_results::Params;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_round::{
+    Contender, Done, Experiment, Kind, Knob, Pace, Parameter, Probe, Role, Setup, Suite, Work,
+    Workload, instantiate,
 };
 
 const PARAMETERS: &[Parameter] = &[

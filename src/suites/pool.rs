@@ -4,7 +4,8 @@ use super::common::BYTES_PER_THREAD;
 use super::wait_stats;
 use crate::memory::{Context, Memory};
 use crate::postgres::buffers::{BYTES_PER_BUFFER, Pool, Session, Tag};
-use contend_harness::{Error, Kind, Metric, Parameter, Params, Per, Result, Unobserved};
+use contend_results::{Error, Params, Result};
+use contend_round::{Kind, Metric, Parameter, Per, Unobserved};
 
 pub const fn pool(default: &'static str) -> Parameter {
     Parameter { name: "pool", kind: Kind::Count(16, 1 << 30), default, help: "buffers in the pool" }

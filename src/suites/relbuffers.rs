@@ -8,10 +8,11 @@ use super::wait_stats::{DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::{Context, Memory, Native};
 use crate::postgres::buffers::{Dropping, Pool, Session, Tag, Victims, tag};
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{
-    Contender, Done, Experiment, Kind, Metric, Pace, Parameter, Params, Per, Probe, Role, Setup,
-    Suite, Work, Workload,
+use contend_results::Params;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_round::{
+    Contender, Done, Experiment, Kind, Metric, Pace, Parameter, Per, Probe, Role, Setup, Suite,
+    Work, Workload,
 };
 use std::marker::PhantomData;
 

@@ -9,8 +9,9 @@ use crate::about::About;
 use crate::memory::{Cell, Context, Data, Datum, Line};
 use crate::plugin::Plugin;
 use crate::rwlock::store::{Store, Under};
-use contend_harness::{
-    Contender, Done, Knob, Pace, Params, Probe, Role, Setup, Suite, WaitSamples, Work, Workload,
+use contend_results::Params;
+use contend_round::{
+    Contender, Done, Knob, Pace, Probe, Role, Setup, Suite, WaitSamples, Work, Workload,
     instantiate,
 };
 

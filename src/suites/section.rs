@@ -1,7 +1,7 @@
 //! A user's critical section in the suites of locks: its closures, and its data for each lock.
 
 use crate::plugin::SectionPlugin;
-use contend_harness::{SectionCode, SectionSource, Setup};
+use contend_round::{SectionCode, SectionSource, Setup};
 use std::alloc::Layout;
 
 /// A section that a program adds: it makes a `T` for each lock, and writes or reads that.

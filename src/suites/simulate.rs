@@ -3,8 +3,9 @@
 use crate::memory::Memory;
 use crate::memory::model::{self, Counted, Fault, Model, Rules};
 use crate::memory::placed::Names;
-use contend_harness::input::Shapes;
-use contend_harness::{Cpu, Done, Pacer, Params, Probe, Role, Setup, Tuning, Work, Workload};
+use contend_results::{Cpu, Params};
+use contend_round::shape::Shapes;
+use contend_round::{Done, Pacer, Probe, Role, Setup, Tuning, Work, Workload};
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;

@@ -1,7 +1,7 @@
 //! Spins, delays and sleeps for each operation, of contenders built on PostgreSQL's locks.
 
 use crate::wait_stats::WaitStats;
-use contend_harness::{Metric, Per};
+use contend_round::{Metric, Per};
 
 pub const SPINS: Metric = Metric { name: "spins_per_op", tally: "spins", per: Per::Op };
 pub const DELAYS: Metric = Metric { name: "delays_per_op", tally: "delays", per: Per::Op };

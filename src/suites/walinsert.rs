@@ -10,10 +10,11 @@ use crate::memory::{Context, Memory};
 use crate::postgres::spinlock::SPIN_KNOBS;
 use crate::postgres::wal::Reservation::{self, LockFree, Spinlock};
 use crate::postgres::wal::{Design, PAGE_BYTES, Session, Wal};
-use contend_harness::input::ThreadCount::{Exactly, PerCpu};
-use contend_harness::{
-    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Params, Per, Probe, Role,
-    Setup, Suite, Work, Workload,
+use contend_results::Params;
+use contend_results::input::ThreadCount::{Exactly, PerCpu};
+use contend_round::{
+    Contender, Done, Experiment, Kind, Knob, Metric, Pace, Parameter, Per, Probe, Role, Setup,
+    Suite, Work, Workload,
 };
 
 const PARAMETERS: &[Parameter] = &[

@@ -1,8 +1,8 @@
 //! The parts of an operation read right where their sizes are known.
 
 use super::check::{Check, Method, Reading, Unit, near, needed, unless};
-use contend_harness::Topology;
-use contend_harness::results::{Part, Record};
+use contend_results::{Part, Record};
+use contend_round::Topology;
 
 fn part_ns(record: &Record, part: Part) -> Reading {
     needed(record.observed.ns_per_op.as_ref())?;

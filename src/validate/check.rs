@@ -1,7 +1,8 @@
 //! What a check is, and how its reading is judged.
 
-use contend_harness::results::{self, Distance, Record, Run};
-use contend_harness::{CpuTime, Topology};
+use contend_results;
+use contend_results::{Distance, Record, Run};
+use contend_round::{CpuTime, Topology};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -42,7 +43,7 @@ pub enum NoFigure {
 /// Finds a figure in what a run gave.
 type FromRun = Box<dyn Fn(&Seen) -> Reading>;
 /// Measures a figure on the host, without a run.
-type FromHost = Box<dyn Fn(&Topology) -> contend_harness::Result<Reading>>;
+type FromHost = Box<dyn Fn(&Topology) -> contend_results::Result<Reading>>;
 
 /// How a figure is measured.
 pub enum Method {
@@ -131,7 +132,9 @@ impl Seen {
     /// What `figure` finds here, unless a contender broke or the host was too busy to judge it.
     pub fn read(&self, figure: &FromRun) -> Reading {
         let records = &self.run.results;
-        if let Some(broken) = records.iter().find(|record| record.status != results::Status::Ok) {
+        if let Some(broken) =
+            records.iter().find(|record| record.status != contend_results::Status::Ok)
+        {
             let reason = broken.reason.as_deref().unwrap_or("no reason is known");
             Err(NoFigure::Wrong(format!("{} did not finish: {reason}", broken.id)))
         } else if records.iter().any(|record| record.throughput.disturbed) {
@@ -179,5 +182,5 @@ impl Check {
 
 /// The number of cores that `topology` allows.
 pub fn cores(topology: &Topology) -> usize {
-    contend_harness::input::distinct(topology.given_cpus().iter().map(|cpu| cpu.core)).len()
+    contend_results::input::distinct(topology.given_cpus().iter().map(|cpu| cpu.core)).len()
 }

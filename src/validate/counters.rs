@@ -1,8 +1,8 @@
 //! A PMU's counts agree with time, with known code, and with the model.
 
 use super::check::{Check, Method, Reading, Unit, near, needed, no_pair, suffix, unless};
-use contend_harness::results::{Distance, Record};
-use contend_harness::{Topology, counts_per_instruction, transfers_per_turn};
+use contend_results::{Distance, Record};
+use contend_round::{Topology, counts_per_instruction, transfers_per_turn};
 
 const NO_TRANSFERS: &str = "no trusted event counts transfers";
 

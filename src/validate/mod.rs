@@ -9,7 +9,7 @@ mod tests;
 mod timing;
 
 pub use check::{Check, Method, NoFigure, Outcome, Reading, Seen, Status, Unit};
-use contend_harness::Topology;
+use contend_round::Topology;
 
 /// Every check, fitted to the CPUs that `topology` allows.
 pub fn checks(topology: &Topology) -> Vec<Check> {

@@ -1,9 +1,9 @@
 //! Workers and pages are where the plan put them, and the topology's distances are real.
 
 use super::check::{Check, Method, Reading, Seen, Unit, near, needed, no_pair, suffix, unless};
-use contend_harness::Topology;
-use contend_harness::input::{distinct, format_cpus};
-use contend_harness::results::{Distance, Record};
+use contend_results::input::{distinct, format_cpus};
+use contend_results::{Distance, Record};
+use contend_round::Topology;
 
 pub fn checks(topology: &Topology) -> Vec<Check> {
     let mut checks = vec![pinning(topology), pages(topology), distances(topology)];

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::cli::plan_of;
-use contend_harness::results::{Record, Run};
-use contend_harness::{Build, CpuTime};
+use contend_results::{Build, Record, Run};
+use contend_round::CpuTime;
 use serde_json::{Value, json};
 
 /// A host on which every check is possible.
@@ -25,7 +25,7 @@ fn status_with(check: &Check, changes: &Value) -> Status {
         fields.for_each(|(key, value)| whole[key] = value.clone());
         whole
     };
-    let finish = |record| Record { status: contend_harness::results::Status::Ok, ..record };
+    let finish = |record| Record { status: contend_results::Status::Ok, ..record };
     let results = plan.planned().into_iter().map(|record| change(json!(finish(record))));
     let results = serde_json::from_value(results.collect()).unwrap();
     let run = change(json!(Run { results, ..plan.begin(Vec::new(), Build::default()) }));

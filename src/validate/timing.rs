@@ -1,8 +1,8 @@
 //! Work takes the time that was asked for, and rates and latencies follow from it.
 
 use super::check::{Check, Method, NoFigure, Reading, Unit, near, needed};
-use contend_harness::Topology;
-use contend_harness::results::{CONTROL_SUFFIX, Record};
+use contend_results::{CONTROL_SUFFIX, Record};
+use contend_round::Topology;
 
 pub fn checks(topology: &Topology) -> Vec<Check> {
     let mut checks = work(topology);

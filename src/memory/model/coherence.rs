@@ -1,6 +1,6 @@
 //! One cache line under MESI: who has it, who waits for it, and what moving it has cost.
 
-use contend_harness::{Cpu, Distance};
+use contend_results::{Cpu, Distance};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 

@@ -3,7 +3,7 @@
 use super::coherence::{Access, LINE_BYTES, Line, Rules};
 use super::names::{self, LineTraffic};
 use crate::memory::placed::Names;
-use contend_harness::Cpu;
+use contend_results::Cpu;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use rustc_hash::FxHashMap;

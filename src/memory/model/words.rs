@@ -5,7 +5,7 @@ use super::machine::{self, PAUSE_NS, SYSTEM_CALL_NS, Update};
 use crate::memory::context::Context;
 use crate::memory::fields::Fields;
 use crate::memory::traits::{Atomic, Cell, Memory, Part, Semaphore};
-use contend_harness::Work;
+use contend_round::Work;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 

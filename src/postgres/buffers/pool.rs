@@ -9,7 +9,7 @@ use super::tag::{Tag, relation_of, tag};
 use crate::memory::{Atomic, Cell, Context, Fields, Memory};
 use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::Mode;
-use contend_harness::Probe;
+use contend_round::Probe;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// How a relation's buffers are found.

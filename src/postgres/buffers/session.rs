@@ -2,7 +2,7 @@
 
 use crate::memory::{Context, Memory};
 use crate::postgres::backend::Backend;
-use contend_harness::Draws;
+use contend_round::Draws;
 
 /// The state that each thread keeps for the pool.
 pub struct Session<M: Memory> {

@@ -7,7 +7,7 @@ use crate::postgres::backend::Backend;
 use crate::postgres::lwlock::Mode;
 use crate::postgres::lwlock_93::LwLock93;
 use crate::postgres::spinlock::{SpinLock, Spinner};
-use contend_harness::{LastHolder, Probe};
+use contend_round::{LastHolder, Probe};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 

@@ -32,7 +32,7 @@ use super::end_wait;
 use super::lwlock::Mode;
 use super::spinlock::SpinLock;
 use crate::memory::{Atomic, Context, Memory};
-use contend_harness::Probe;
+use contend_round::Probe;
 use entries::ProcLock;
 use fast_path::{ArrayLayout, Group, Proc, SLOTS_PER_GROUP, group_of, groups_for};
 use rustc_hash::FxHashMap;

@@ -9,7 +9,7 @@ use crate::postgres::backend::Backend;
 use crate::postgres::end_wait;
 use crate::postgres::lwlock::{LwLock, Mode};
 use crate::postgres::spinlock::Spinner;
-use contend_harness::Probe;
+use contend_round::Probe;
 use crossbeam::utils::CachePadded;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 

@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::memory::Native;
-use contend_harness::{Cpu, Params, Setup};
+use contend_results::{Cpu, Params};
+use contend_round::Setup;
 
 /// A probe that observes nothing.
 struct Unobserved;

@@ -28,7 +28,7 @@ use super::backend::Backend;
 use super::end_wait;
 use super::lwlock::{LwLock, Mode};
 use crate::memory::{Atomic, Cell, Context, Memory};
-use contend_harness::{Draws, Probe};
+use contend_round::{Draws, Probe};
 use control::Control;
 use insert_locks::InsertLock;
 use pages::{Buffer, Buffers, Flaw, REMAINING, Record};

@@ -2,7 +2,8 @@
 
 use super::*;
 use crate::memory::Native;
-use contend_harness::{Params, Setup};
+use contend_results::Params;
+use contend_round::Setup;
 
 /// A probe that observes nothing.
 struct Unobserved;

@@ -7,7 +7,7 @@
 
 use super::guarantees::simulations;
 use crate::memory::model::Update;
-use contend_harness::Workload;
+use contend_round::Workload;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 

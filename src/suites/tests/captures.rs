@@ -6,7 +6,7 @@ use crate::about::About;
 use crate::memory::{Context, Fields, Native};
 use crate::mutex::Mutex;
 use crate::suites::mutex::Load;
-use contend_harness::Unobserved;
+use contend_round::Unobserved;
 
 /// A lock that refuses a section which has an address on the calling thread's stack.
 struct Inspector;

@@ -7,9 +7,10 @@ use crate::memory::model::{Fault, Model, Rules};
 use crate::mutex::NUMA_BATCH;
 use crate::suites::entry::Entry;
 use crate::suites::simulate::{Operation, Scenario, Simulation, simulate};
-use contend_harness::Role::{Reader, Writer};
-use contend_harness::input::Shapes;
-use contend_harness::{Cpu, Params, Topology, Tuning, Workload};
+use contend_results::{Cpu, Params};
+use contend_round::Role::{Reader, Writer};
+use contend_round::shape::Shapes;
+use contend_round::{Topology, Tuning, Workload};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const THREADS: usize = 12;
@@ -234,7 +235,7 @@ fn an_endless_simulation_ends_when_it_is_stopped() {
 fn inline_data_travels_with_its_lock() {
     fn lines_that_move<W: Workload>(suite: &str, layout: &str) -> usize {
         let mut params = params(suite, &[("think", 5000.0), ("reads", 0.0)]);
-        params.0.insert("layout".into(), contend_harness::Value::Word(layout.into()));
+        params.0.insert("layout".into(), contend_results::Value::Word(layout.into()));
         simulate::<W>(scenario(&params, &super::cpus(2), &NEVER)).unwrap().counted.lines.len()
     }
     type Ttas = crate::suites::mutex::Load<crate::mutex::ttas::Ttas<Model>>;

@@ -6,8 +6,8 @@ use crate::memory::model::{Model, Rules};
 use crate::postgres::lockmgr::{GroupedSlots, InlineSlots};
 use crate::suites::lockmgr::{Design, Load};
 use crate::suites::simulate::{Scenario, simulate};
-use contend_harness::Tuning;
-use contend_harness::input::Shapes;
+use contend_round::Tuning;
+use contend_round::shape::Shapes;
 use std::sync::atomic::AtomicBool;
 
 /// Explores one transaction by each thread, on one relation. `strong` says which are DDL.

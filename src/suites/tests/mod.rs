@@ -12,10 +12,10 @@ pub(super) use assembly::keeps_its_updates;
 pub(super) use guarantees::{keeps_its_guarantees, survives_eight_sockets, survives_its_knobs};
 
 use crate::suites::catalog;
-use contend_harness::{
-    Cpu, Done, Kind, Pacer, Parameter, Params, Probe, Setup, Suite, Value, Workload,
+use contend_results::{Cpu, Params, Value};
+use contend_round::{
+    Done, Kind, Pacer, Parameter, Probe, Setup, Suite, Workload, draining, set_draining,
 };
-use contend_harness::{draining, set_draining};
 use std::sync::{Arc, Barrier, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -341,7 +341,7 @@ fn the_manual_tables_every_contender() {
     let tabled: Vec<_> = rows
         .map(|row| row.split('|').skip(1).take(2).map(str::trim).collect::<Vec<_>>().join(" | "))
         .collect();
-    let row = |suite: &Suite, one: &contend_harness::Contender| {
+    let row = |suite: &Suite, one: &contend_round::Contender| {
         format!(
             "`{}`{} | {}",
             suite.id(one),

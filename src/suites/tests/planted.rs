@@ -11,7 +11,7 @@ use crate::postgres::lwlock::LwLock;
 use crate::rwlock::store::Under;
 use crate::suites::simulate::Operation;
 use crate::suites::{commit, counter, mutex, rwlock};
-use contend_harness::{Role, Workload};
+use contend_round::{Role, Workload};
 
 /// Declares a test in which loom must find `bug` in an algorithm, and say `what`.
 macro_rules! caught {

@@ -1,0 +1,30 @@
+//! Plans a run, and measures it. A [`Request`] becomes a [`Plan`]; [`measure`] runs each of its points
+//! as a series of child processes, each of which calls [`serve_round`]; and their slices are
+//! summarised into results.
+//!
+//! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
+
+#![doc(hidden)]
+
+mod child;
+mod counted;
+#[cfg(test)]
+mod made_up;
+mod pilot;
+mod plan;
+mod point;
+mod protocol;
+mod queueing;
+mod run;
+mod schedule;
+mod stopwatch;
+mod summary;
+mod supervise;
+
+pub use child::serve_round;
+pub use plan::request::Request;
+pub use plan::tune::add_variants;
+pub use plan::{Plan, Point};
+pub use protocol::ROUND_ARGUMENT;
+pub use run::{Watcher, measure};
+pub use stopwatch::{Cost, Stopwatch};

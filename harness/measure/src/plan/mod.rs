@@ -1,0 +1,420 @@
+//! From what the user asked for to the points that will be measured.
+
+mod effort;
+mod point;
+pub(crate) mod request;
+pub(crate) mod select;
+mod settings;
+mod sweep;
+#[cfg(test)]
+pub(crate) mod tests;
+pub(crate) mod timing;
+pub(crate) mod tune;
+
+use contend_results::input::{ThreadCount, distinct};
+use contend_results::{
+    Build, Cpu, Goal, LEAST_ROUNDS, Published, RATE, Record, Result, Run, SuiteNotes, fingerprint,
+    limits, refuse,
+};
+use contend_round::host::counters::{Event, parse_events};
+use contend_round::host::topology::count_distinct;
+use contend_round::{Draws, Experiment, Placement, Suite, Topology, Work, available_memory};
+pub use point::Point;
+
+use contend_round::arrivals::OVERHEAD_NS;
+use contend_round::host::counters::CounterPlan;
+use contend_round::orders::{Offer, RoundSetup};
+use effort::Effort;
+use request::{Request, check_request};
+use select::Entrant;
+use select::Selection;
+use settings::Case;
+use std::collections::HashSet;
+use sweep::CpuChoice;
+use timing::{LEAST_REQUESTS, Timing};
+
+/// Everything that a run will measure.
+pub struct Plan<'a> {
+    /// The points, in the order they are run.
+    pub points: Vec<Point<'a>>,
+    /// The host that the points are for.
+    pub topology: &'a Topology,
+    pub(crate) rounds: Option<usize>,
+    /// The budget for each point, if the user gave one.
+    pub(crate) budget_ns: Option<f64>,
+    time_ns: f64,
+    pub(crate) quick: bool,
+    /// The seed of all orders and random choices.
+    pub seed: u64,
+    pub(crate) events: Vec<Event>,
+    /// What the suites have to say of their parameters and contenders.
+    pub(crate) caveats: Vec<String>,
+}
+
+impl<'a> Plan<'a> {
+    /// Checks `request` and plans it. All bad input is found here.
+    pub fn new(catalog: &'a [Suite], topology: &'a Topology, request: &Request) -> Result<Self> {
+        check_request(topology, request)?;
+        let cpus = topology.chosen_cpus(&request.cpus)?;
+        let (mut points, mut caveats) = (Vec::new(), Vec::new());
+        for selection in select::select(catalog, request)? {
+            let Selection { suite, entrants, cases, .. } = &selection;
+            caveats.extend(selection.caveats.clone());
+            let request = &narrowed(request, suite, &cpus);
+            let budget = suite.budget_seconds * sweep::budget_scale(cpus.len());
+            let cpu_choices = sweep::cpu_choices(&cpus, request, budget, |cpu_choice| {
+                let nodes = if request.memory_nodes.is_empty() {
+                    memory_nodes(topology, request, cpu_choice).len()
+                } else {
+                    1
+                };
+                nodes as f64 * standard_cost(&selection, cpu_choice)
+            })?;
+            if points.len() + cases.len() * cpu_choices.len() * request.memory_nodes.len().max(1)
+                > limits::POINTS
+            {
+                refuse!("the plan has more than the limit of {} points", limits::POINTS);
+            }
+            for (case @ Case { params, shapes }, cpu_choice) in
+                cases.iter().flat_map(|case| cpu_choices.iter().map(move |choice| (case, choice)))
+            {
+                caveats.extend((suite.vet)(params, cpu_choice.cpus.len())?);
+                let too_rare = shapes.iter().filter(|(_, shape)| Draws::are_too_few_for(shape));
+                caveats.extend(too_rare.map(|(name, _)| format!(
+                    "Much of the mean of `{name}` is in durations so rare that a round draws only a few of \
+                     them, or none. Rates will vary between rounds, and may be too high."
+                )));
+                let timing = timing(suite, case, cpu_choice, request);
+                let has_helper = entrants.iter().any(|entrant| entrant.contender.helper);
+                let helper_cpu = has_helper.then(|| cpu_choice.helper_cpu(&cpus));
+                // A worker that spun for its next request would take CPU time from others.
+                let asleep = timing.crowded()
+                    || helper_cpu.is_some_and(|cpu| cpu_choice.cpus.contains(&cpu));
+                let times_cpu = request.goal == Goal::Cpu;
+                caveats.extend(case.rate().and_then(|rate| rate_caveat(rate, timing.threads)));
+                let offer = case.rate().map(|per_sec| Offer { per_sec, asleep, times_cpu });
+                for memory_node in memory_nodes(topology, request, cpu_choice) {
+                    let (entrants, cpu_choice, mut params) =
+                        (entrants.clone(), cpu_choice.clone(), params.clone());
+                    if request.interleave {
+                        params.interleave();
+                    }
+                    points.push(Point {
+                        number: points.len(),
+                        suite,
+                        helper_cpu,
+                        offer,
+                        effort: Effort::new(request, timing, entrants.len()),
+                        entrants,
+                        cpu_choice,
+                        memory_node,
+                        params,
+                        shapes: shapes.clone(),
+                        goal: request.goal,
+                        timing,
+                    });
+                }
+            }
+        }
+        let plan = Plan {
+            points,
+            topology,
+            rounds: request.rounds.map(|rounds| rounds as usize),
+            budget_ns: request.budget_ns,
+            time_ns: request.time_ns(),
+            quick: request.quick,
+            seed: request.seed,
+            events: parse_events(&request.events)?,
+            caveats: distinct(caveats),
+        };
+        // What a described machine has free is unknown.
+        plan.check_memory(topology.live().ok().and_then(|_| available_memory()))?;
+        plan.check_duration()?;
+        Ok(plan)
+    }
+
+    /// Refuses a plan in which some point needs more memory than is `available`.
+    pub fn check_memory(&self, available: Option<u64>) -> Result<()> {
+        let available = available.unwrap_or(u64::MAX);
+        for point in &self.points {
+            let each = point
+                .entrants
+                .iter()
+                .map(|entrant| (entrant.contender.bytes)(&point.params, point.threads()));
+            let draws = point.shapes.values().map(Draws::count).sum::<usize>() * point.threads();
+            let needed = each.fold((draws * size_of::<Work>()) as u64, u64::saturating_add);
+            if needed > available {
+                let gib = |bytes: u64| bytes as f64 / (1u64 << 30) as f64;
+                refuse!(
+                    "{} needs about {:.1} GiB, and {:.1} GiB is available: choose smaller sizes or fewer contenders",
+                    point.label(),
+                    gib(needed),
+                    gib(available)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn check_duration(&self) -> Result<()> {
+        let days = |seconds: f64| seconds / 86_400.0;
+        let seconds = self.seconds();
+        if seconds > limits::PLAN_SECONDS {
+            refuse!(
+                "the plan would take {:.0} days; the limit is {}",
+                days(seconds),
+                days(limits::PLAN_SECONDS)
+            );
+        }
+        Ok(())
+    }
+
+    /// How long the plan should take; or at most, when the number of rounds is open.
+    pub fn seconds(&self) -> f64 {
+        self.points.iter().map(|point| point.effort.expected_ns / 1e9).sum()
+    }
+
+    /// The record of a run of this plan, before any point is measured.
+    pub fn begin(&self, command: Vec<String>, build: Build) -> Run {
+        let published = |experiment: Experiment| Published {
+            source: experiment.source.into(),
+            figures: experiment
+                .figures
+                .iter()
+                .map(|row| row.iter().map(|&cell| cell.into()).collect())
+                .collect(),
+        };
+        let notes = |Point { suite, entrants, .. }: &Point| {
+            let contenders = entrants.iter().map(|Entrant { contender, .. }| {
+                (contender.name.clone(), contender.summary.clone())
+            });
+            let units =
+                suite.parameters.iter().filter_map(|p| Some((p.name.into(), p.unit()?.into())));
+            let open = self.points.iter().any(|point| point.offer.is_some());
+            let units = units.chain(open.then(|| (RATE.into(), "/s".into())));
+            (
+                suite.name.into(),
+                SuiteNotes {
+                    summary: suite.summary.into(),
+                    contenders: contenders.collect(),
+                    units: units.collect(),
+                    published: suite.experiment.map(published),
+                    real_server: false,
+                },
+            )
+        };
+        Run {
+            seed: self.seed,
+            estimated_seconds: self.seconds(),
+            plan: Some(self.fingerprint()),
+            rounds: self.rounds.unwrap_or(0),
+            until_settled: self.rounds.is_none(),
+            warnings: self.warnings(&build),
+            suites: self.points.iter().map(notes).collect(),
+            ..self.topology.begin_run(command, build)
+        }
+    }
+
+    /// Warnings that can be given before anything is measured.
+    fn warnings(&self, build: &Build) -> Vec<String> {
+        let mixes_kinds = self
+            .points
+            .iter()
+            .any(|point| count_distinct(&point.cpu_choice.cpus, |cpu| cpu.kind) > 1);
+        let warnings = [
+        (!build.optimised).then(|| {
+            "This is a debug build, so its figures mean nothing. Build with `--release`.".into()
+        }),
+        self.rounds.is_some_and(|rounds| rounds < LEAST_ROUNDS).then(|| {
+            format!(
+                "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear, and no pilot looks for a steady state. Raise `--rounds`."
+            )
+        }),
+        self.points.iter().any(|point| point.timing.judges_waits).then(|| {
+            "Without --rate, a thread that is kept waiting asks less often, so the p99 of waits flatters \
+             a lock that starves some threads. Read the longest wait beside it, or give --rate."
+                .into()
+        }),
+        mixes_kinds.then(|| {
+            "Some points mix kinds of core, which favours locks that let the faster cores barge. \
+             `--cpus` or `taskset` can keep to one kind."
+                .into()
+        }),
+    ];
+        warnings.into_iter().flatten().chain(self.caveats.clone()).collect()
+    }
+
+    /// Where and with what a round of `point` runs.
+    pub(crate) fn round_setup(
+        &self,
+        point: &Point,
+        counters: CounterPlan,
+        seed: u64,
+    ) -> Result<RoundSetup> {
+        let hwloc_xml = self.topology.live()?.to_owned();
+        let (cpus, params) = (point.cpu_choice.cpus.clone(), point.params.clone());
+        Ok(RoundSetup {
+            hwloc_xml,
+            cpus,
+            host_cpus: self.topology.cpus.len(),
+            helper_cpu: point.helper_cpu,
+            memory_node: point.memory_node,
+            params,
+            shapes: point.shapes.clone(),
+            offer: point.offer,
+            counters,
+            seed,
+        })
+    }
+
+    /// The given CPUs on cores that run no worker; failing that, those that run none themselves.
+    pub(crate) fn spare_cpus(&self, point: &Point) -> Vec<usize> {
+        let apart_by = |key: fn(&Cpu) -> usize| -> Vec<usize> {
+            let taken: HashSet<_> = point.cpu_choice.cpus.iter().map(key).collect();
+            self.topology
+                .given_cpus()
+                .iter()
+                .filter(|cpu| !taken.contains(&key(cpu)))
+                .map(|cpu| cpu.id)
+                .collect()
+        };
+        Some(apart_by(|cpu| cpu.core))
+            .filter(|cpus| !cpus.is_empty())
+            .unwrap_or_else(|| apart_by(|cpu| cpu.id))
+    }
+
+    fn fingerprint(&self) -> String {
+        let of_point = |point: &Point| {
+            let library = |entrant: &Entrant| {
+                (
+                    entrant.id.clone(),
+                    entrant.contender.plugin.as_ref().map(|plugin| plugin.fingerprint.clone()),
+                )
+            };
+            let cpus: Vec<_> = point.cpu_choice.cpus.iter().map(|cpu| cpu.id).collect();
+            // A real log's trial sets the length of its slices, so that is left out.
+            (
+                point.entrants.iter().map(library).collect::<Vec<_>>(),
+                cpus,
+                point.memory_node,
+                point.params.clone(),
+                (point.shapes.clone(), point.goal),
+                point.section_library().map(|library| library.fingerprint.clone()),
+            )
+        };
+        let whole = (
+            self.points.iter().map(of_point).collect::<Vec<_>>(),
+            self.rounds,
+            self.budget_ns,
+            self.time_ns,
+            self.quick,
+            self.seed,
+            &self.events,
+        );
+        fingerprint(&serde_json::to_vec(&whole).unwrap_or_default())
+    }
+
+    /// Every CPU that some point uses, in the topology's order.
+    pub(crate) fn cpus(&self) -> Vec<Cpu> {
+        let used: HashSet<_> =
+            self.points.iter().flat_map(|point| &point.cpu_choice.cpus).map(|cpu| cpu.id).collect();
+        self.topology.cpus.iter().filter(|cpu| used.contains(&cpu.id)).copied().collect()
+    }
+
+    /// A result for every contender at every point, with no figures.
+    pub fn planned(&self) -> Vec<Record> {
+        self.points.iter().flat_map(Point::planned).collect()
+    }
+}
+
+/// `request`, with what it leaves open decided as a replayed experiment wants.
+fn narrowed(request: &Request, suite: &Suite, cpus: &[Cpu]) -> Request {
+    let mut request = request.clone();
+    if let (Some(experiment), true) = (suite.experiment, request.cpus.is_empty()) {
+        let fits = |count: &&ThreadCount| {
+            count.resolve(cpus.len()).is_ok_and(|threads| threads <= cpus.len())
+        };
+        if request.threads.is_empty() {
+            request.threads = experiment.threads.iter().filter(fits).copied().collect();
+        }
+        if request.placements.is_empty() {
+            request.placements = vec![sweep::widest(cpus)];
+        }
+    }
+    request
+}
+
+/// The nodes to try for the shared state: those asked for, or else the first CPU's. A
+/// default plan also sets two neighbours against memory on another socket.
+fn memory_nodes(
+    topology: &Topology,
+    request: &Request,
+    cpu_choice: &CpuChoice,
+) -> Vec<Option<usize>> {
+    if request.interleave {
+        return vec![None];
+    } else if !request.memory_nodes.is_empty() {
+        return distinct(request.memory_nodes.iter().copied().map(Some));
+    }
+    let cpus = &cpu_choice.cpus;
+    let memory_of = |cpu: &Cpu| cpu.node.filter(|node| topology.nodes.contains(node));
+    let first_socket = topology.cpus.iter().filter(|cpu| cpu.socket == cpus[0].socket);
+    let home = (cpus.iter().take(1).chain(first_socket).chain(cpus).find_map(memory_of))
+        .or(topology.nodes.first().copied());
+    let by_default =
+        request.threads.is_empty() && request.placements.is_empty() && request.cpus.is_empty();
+    let neighbours = cpus.len() == 2 && cpu_choice.placements[0] == Placement::Compact;
+    let elsewhere =
+        |cpu: &&Cpu| cpus.iter().all(|ours| ours.socket != cpu.socket && ours.node != cpu.node);
+    let remote = topology.cpus.iter().filter(elsewhere).find_map(memory_of);
+    distinct([home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)))
+}
+
+/// What a reader must know about offering so many requests `per_sec` to so many `threads`.
+fn rate_caveat(per_sec: f64, threads: usize) -> Option<String> {
+    if per_sec / threads as f64 * OVERHEAD_NS > 0.05 * 1e9 {
+        Some(format!(
+            "The open loop keeps a thread for about {OVERHEAD_NS} ns a request, which at these rates is \
+             over 5% of its time. Latency is then too high, and saturation comes too soon. A run without \
+             --rate gives the true limit."
+        ))
+    } else {
+        (per_sec < 100.0).then(|| {
+            format!(
+                "A slice needs {LEAST_REQUESTS} requests, so below 100 a second a point takes long, \
+                 whatever its --budget."
+            )
+        })
+    }
+}
+
+/// What is known beforehand of the slices of `case` on `cpu_choice`.
+fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request) -> Timing {
+    let threads = cpu_choice.cpus.len();
+    let pace = (suite.pace)(&case.params, threads);
+    let timing = Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns())
+        .allowing_for(case.shapes.values(), pace);
+    match case.rate() {
+        Some(rate) => timing.offered(rate),
+        None => Timing { judges_waits: request.goal == Goal::P99, ..timing },
+    }
+}
+
+/// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default
+/// contenders, a control and the default effort. Budgeting by this keeps a host's
+/// sweep the same when the user adds rounds or contenders, so runs stay comparable.
+fn standard_cost(selection: &Selection, cpu_choice: &CpuChoice) -> f64 {
+    let standard = Request::default();
+    let contenders = selection
+        .suite
+        .contenders
+        .iter()
+        .filter(|contender| contender.default && contender.plugin.is_none())
+        .count()
+        + 1;
+    let cost = |case: &Case| -> f64 {
+        let timing = timing(selection.suite, case, cpu_choice, &standard);
+        Effort::new(&standard, timing, contenders).expected_ns / 1e9
+    };
+    selection.cases.iter().map(cost).sum::<f64>() / selection.cases.len() as f64
+}

@@ -1,0 +1,87 @@
+//! Runs a plan, point by point.
+
+use super::point::PointRun;
+use super::summary::Setting;
+use crate::plan::{Plan, Point};
+use contend_results::input::distinct;
+use contend_results::warnings::{ResultWarnings, is_about_points};
+use contend_results::{Result, Run, Store};
+use contend_round::Finding;
+use contend_round::host::counters::CounterPlan;
+use contend_round::host::doctor::Examination;
+
+/// Follows a run, and can stop it.
+pub trait Watcher {
+    /// Round `round` of point number `point` is about to start. Round 0 is the pilot or
+    /// the warm-up. It comes after `done_seconds` of the plan's estimate.
+    fn round(&self, point: usize, label: &str, round: usize, done_seconds: f64);
+    /// Whether to stop at once.
+    fn interrupted(&self) -> bool;
+}
+
+/// Measures `plan` into `run`, saving it after each point. On an error, `run` holds
+/// the points that were finished.
+pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher) -> Result<()> {
+    let finished = run.points().count();
+    if finished >= plan.points.len() {
+        return Ok(());
+    } else if finished > 0 {
+        run.warnings.push(format!("This run was resumed after {finished} of its points. Ratios within a point are sound, but the host may have drifted between them."));
+    }
+    let counters = examine(plan, run, watcher)?;
+    let (standing, mut warnings) = (standing_warnings(run), ResultWarnings::default());
+    run.points().for_each(|records| warnings.add(records, run));
+    let seconds = |point: &Point| point.effort.expected_ns / 1e9;
+    let mut done_seconds = plan.points[..finished].iter().map(seconds).sum::<f64>();
+    for point in &plan.points[finished..] {
+        let counters = counters.for_threads(point.threads());
+        let setting = Setting {
+            nodes: plan.topology.nodes.len(),
+            events: &run.events,
+            sampling: counters.sampling,
+        };
+        let progress = |round, spent_seconds: f64| {
+            watcher.round(
+                point.number,
+                &point.label(),
+                round,
+                done_seconds + spent_seconds.min(seconds(point)),
+            );
+        };
+        let records = PointRun::new(plan, point, counters, &progress, &|| watcher.interrupted())
+            .measure(&setting)?;
+        done_seconds += seconds(point);
+
+        warnings.add(&records, run);
+        run.warnings = [standing.clone(), warnings.sentences()].concat();
+        run.rounds = records
+            .iter()
+            .map(|record| record.throughput.rounds.len())
+            .fold(run.rounds, usize::max);
+        run.complete = point.number + 1 == plan.points.len();
+        run.results.extend(records);
+        store.append(run)?;
+    }
+    Ok(())
+}
+
+/// The warnings about the host and the plan, each once. A resumed run has found them twice, and
+/// those about its points are counted afresh.
+fn standing_warnings(run: &Run) -> Vec<String> {
+    distinct(run.warnings.iter().filter(|warning| !is_about_points(warning)).cloned())
+}
+
+/// Checks the host and its counters, and notes in `run` what was found.
+fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<CounterPlan> {
+    let cpus = plan.cpus();
+    let wants_latency = cpus.len() > 1 && !plan.quick && run.latency.is_none();
+    let examination = Examination::new(plan.topology, cpus)?;
+    let threads = plan.points.iter().map(Point::threads).max().unwrap_or(0);
+    let probed = examination.probe(threads, &plan.events);
+    run.warnings.extend(probed.findings.iter().filter_map(Finding::as_warning));
+    (run.events, run.counts_kernel) = (probed.events, Some(probed.plan.kernel));
+    if wants_latency {
+        run.latency = Some(examination.latency(false, &|| watcher.interrupted())?);
+    }
+    Ok(probed.plan)
+}

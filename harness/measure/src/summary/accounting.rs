@@ -1,0 +1,420 @@
+//! Accounts for every nanosecond of an operation. `docs/attribution.md` has the method.
+//!
+//! The scheduler's accounts divide a thread's time into user, kernel, asleep and preempted. What is
+//! known best is then taken out first: the given work, the contender's cost when it ran alone, and
+//! the sampled share of spinning. The user time that is left is what moving cache lines added.
+
+use super::counts::Usage;
+use super::perturbation::Passes;
+use super::series::Series;
+use super::work::{Given, GivenWork};
+use crate::plan::Point;
+use contend_results::stats::student;
+use contend_results::{Part, Parts, Record};
+use contend_round::host::activity::Activity;
+use contend_round::host::counters::sampler::Samples;
+use contend_round::host::counters::transfers_per_op;
+use contend_round::metering::{ASLEEP_NS, CPU_NS};
+use contend_round::slice::Slice;
+
+/// A solo that is asleep for this share of its time makes system calls.
+const LEAST_ASLEEP: f64 = 0.01;
+/// Fewer ticks in the kernel than this, in the short time of a solo, may all be interrupts.
+const LEAST_KERNEL_TICKS: f64 = 3.0;
+
+/// What was measured of one contender. Times are for each operation.
+#[derive(Clone, Copy, Debug, Default)]
+struct Evidence {
+    /// The threads over their throughput.
+    total_ns: f64,
+    cpu_ns: f64,
+    /// The part of the total that threads cannot have had a CPU for, since they outnumber the CPUs.
+    without_cpu_ns: f64,
+    /// `None` where the kernel cannot tell a sleeping thread from a preempted one.
+    asleep_ns: Option<f64>,
+    /// The kernel's share of the CPU time.
+    kernel_share: f64,
+    work: GivenWork,
+    /// The share of blocked work that is on the CPU, going to sleep and waking.
+    blocked_on_cpu: f64,
+    /// The user time beyond the given work, when one worker ran alone.
+    solo_ns: Option<f64>,
+    /// What an open loop adds to that, which is no part of the contender.
+    pacer_ns: f64,
+    /// The share of user time that was spent waiting.
+    spin_share: f64,
+    /// Whether all threads were on one CPU, so that no cache line could move.
+    one_cpu: bool,
+}
+
+/// Takes up to `wanted_ns` out of the `sources`, emptying each before the next.
+fn take<const N: usize>(wanted_ns: f64, sources: [&mut f64; N]) -> f64 {
+    sources.into_iter().fold(0.0, |taken_ns, source| {
+        let part_ns = (wanted_ns - taken_ns).clamp(0.0, *source);
+        *source -= part_ns;
+        taken_ns + part_ns
+    })
+}
+
+impl Evidence {
+    /// Makes `part` unknown, since nothing sampled it. Its time fell to the remainder, which is then unknown too.
+    fn forget(&self, part: Part, parts: &mut Parts) {
+        let remainder = if self.one_cpu { Part::Lock } else { Part::Bounce };
+        parts.extend([(part, None), (remainder, None)]);
+    }
+
+    fn parts(&self) -> Parts {
+        // The accounts of a starved thread are partly estimated, and the work is surely done.
+        // But work is timed apart, perhaps while the CPU was slow, so it cannot pass what the CPUs had.
+        let cpu = self.cpu_ns.max(self.work.busy_ns()).min(self.total_ns - self.without_cpu_ns);
+        let mut asleep = self.asleep_ns.unwrap_or(f64::MAX).clamp(0.0, self.total_ns - cpu);
+        let preempted = self.total_ns - cpu - asleep;
+        let (mut user, mut kernel) = (cpu * (1.0 - self.kernel_share), cpu * self.kernel_share);
+        let sampled_spin = user * self.spin_share;
+        // Where the work as timed is more than there is room for, think and hold shrink alike.
+        let room = (cpu / self.work.busy_ns().max(f64::MIN_POSITIVE)).min(1.0);
+        // Ticks are few, so whatever is known better may also come out of the kernel's part.
+        let [think, hold] =
+            [self.work.think, self.work.hold].map(|Given { busy_ns, blocked_ns }| {
+                let waking_ns = blocked_ns * self.blocked_on_cpu;
+                take(room * busy_ns, [&mut user, &mut kernel])
+                    + take(waking_ns, [&mut kernel, &mut user])
+                    + take(blocked_ns - waking_ns, [&mut asleep, &mut kernel, &mut user])
+            });
+        let mut lock = take(self.solo_ns.unwrap_or(0.0), [&mut user, &mut kernel]);
+        let think = think + take(self.pacer_ns, [&mut user]);
+        let spin = take(sampled_spin, [&mut user]);
+        if self.one_cpu {
+            lock += std::mem::take(&mut user);
+        }
+        let (user_is_known, off_is_known) =
+            (self.one_cpu || self.solo_ns.is_some(), self.asleep_ns.is_some());
+        Parts::from([
+            (Part::Think, Some(think)),
+            (Part::Hold, Some(hold)),
+            (Part::Lock, user_is_known.then_some(lock)),
+            (Part::Bounce, user_is_known.then_some(user)),
+            (Part::Spin, Some(spin)),
+            (Part::Asleep, off_is_known.then_some(asleep)),
+            (Part::Kernel, Some(kernel)),
+            (Part::Preempted, off_is_known.then_some(preempted)),
+        ])
+    }
+}
+
+/// Half the 95% interval of one sum over another, from how the rounds of `series` differ.
+/// `of_slice` gives a slice's part in each sum. A single round has no interval.
+fn margin_over_rounds(series: &Series, of_slice: impl Fn(&Slice) -> (f64, f64)) -> Option<f64> {
+    let sum = |slices: &[&Slice]| {
+        slices.iter().map(|slice| of_slice(slice)).fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1))
+    };
+    let rounds: Vec<_> = series.rounds.iter().map(|(_, slices)| sum(slices)).collect();
+    let ((over, under), count) = (sum(&series.all().collect::<Vec<_>>()), rounds.len() as f64);
+    let t = student(count - 1.0, 0.05).filter(|_| under > 0.0)?;
+    let squares: f64 = rounds.iter().map(|round| (round.0 - round.1 * over / under).powi(2)).sum();
+    Some(t * (squares * count / (count - 1.0)).sqrt() / under)
+}
+
+/// Half the 95% interval of a share that was sampled. With few hits it reaches as far up as
+/// Poisson's does; with none, the share is taken to be none but for one sample.
+fn margin_of_share(hits: f64, trials: f64) -> f64 {
+    let few = if hits > 0.0 { 2.7 } else { 1.0 };
+    let spread = (hits * (1.0 - hits / trials.max(1.0))).max(0.0).sqrt();
+    ((1.96 * spread + few) / trials.max(1.0)).min(1.0)
+}
+
+/// The kernel's share of the CPU time of an operation, and its margin.
+///
+/// Threads that mostly sleep meet few ticks. If their `think` is long, it is a better ruler: its
+/// length is known, and the samples say what share of user time it is.
+fn kernel_share(usage: Usage, cpu_ns: f64, think_ns: f64, samples: Samples) -> (f64, f64) {
+    /// The samples outside the lock include the harness's loop, which is nothing beside this.
+    const LONG_THINK_NS: f64 = 5e3;
+    let by_ticks = (usage.kernel_share(), margin_of_share(usage.kernel_ticks, usage.ticks));
+    let (thinking, all) =
+        (samples[Activity::Outside as usize] as f64, samples.iter().sum::<u64>() as f64);
+    if think_ns < LONG_THINK_NS || thinking == 0.0 {
+        return by_ticks;
+    }
+    let user = think_ns * all / thinking / cpu_ns;
+    let margin = user * margin_of_share(all - thinking, all) * all / thinking;
+    if margin < by_ticks.1 { ((1.0 - user).max(0.0), margin) } else { by_ticks }
+}
+
+/// The share of the workers' wall time in `slice` that the scheduler's account `name` has.
+fn share_of(Slice { metered, .. }: &Slice, name: &str) -> f64 {
+    metered.counts.get(name).copied().flatten().unwrap_or(0.0) / metered.wall_ns.max(1.0)
+}
+
+/// The margin of the time for each operation that has this `share` of a slice's wall time.
+fn time_margin(series: &Series, share: impl Fn(&Slice) -> f64) -> Option<f64> {
+    margin_over_rounds(series, |slice| {
+        (share(slice) * slice.window_ns * slice.done.len() as f64, slice.total().ops as f64)
+    })
+}
+
+/// The margin of the CPU time for each operation, less any spinning until the next request.
+fn cpu_margin(point: &Point, series: &Series) -> Option<f64> {
+    let spins_when_idle = point.offer.is_some_and(|offer| !offer.asleep);
+    time_margin(series, |slice| {
+        let idle = slice.observed.served.idle_share();
+        share_of(slice, CPU_NS) - if spins_when_idle { idle } else { 0.0 }
+    })
+}
+
+/// What is learnt from one worker running alone.
+#[derive(Clone, Copy)]
+struct Solo {
+    /// The user time of an operation, beyond its given work.
+    cost_ns: f64,
+    margin_ns: Option<f64>,
+    /// The share of its blocked work that was on the CPU.
+    blocked_on_cpu: f64,
+}
+
+fn alone(point: &Point, record: &Record, throughput: &Series, solo: &Series) -> Option<Solo> {
+    let usage = Usage::of(&solo.all().collect::<Vec<_>>()).filter(|_| solo.ops() > 0.0)?;
+    let op_ns = solo.timed_ns() / solo.ops();
+    let work = GivenWork::of(point, &record.observed.achieved, throughput, solo, op_ns);
+    let cpu_ns = usage.cpu * op_ns;
+    let calls_kernel =
+        usage.kernel_ticks >= LEAST_KERNEL_TICKS || usage.asleep > Some(LEAST_ASLEEP);
+    let (kernel_share, kernel_margin) = match calls_kernel {
+        true => (usage.kernel_share(), margin_of_share(usage.kernel_ticks, usage.ticks)),
+        false => (0.0, 0.0),
+    };
+    let asleep_ns = usage.asleep.map(|share| share * op_ns);
+    let evidence = Evidence {
+        total_ns: op_ns,
+        cpu_ns,
+        asleep_ns,
+        kernel_share,
+        work,
+        one_cpu: true,
+        ..Evidence::default()
+    };
+    let blocked_ns = (work.think.blocked_ns + work.hold.blocked_ns).max(1.0);
+    let parts = evidence.parts();
+    let cost_ns = parts[&Part::Lock]?;
+    // Ticks divide only what the given work leaves.
+    let by_ticks_ns = (cpu_ns * kernel_margin).min(cost_ns + parts[&Part::Kernel]?);
+    Some(Solo {
+        cost_ns,
+        margin_ns: cpu_margin(point, solo).map(|ns| ns.hypot(by_ticks_ns)),
+        blocked_on_cpu: (1.0 - asleep_ns.unwrap_or(op_ns - cpu_ns) / blocked_ns).clamp(0.0, 1.0),
+    })
+}
+
+/// The share of user time that was sampled waiting, and its margin.
+fn spin_share(record: &Record, passes: &Passes) -> (f64, f64) {
+    let waiting = |samples: [u64; 4]| {
+        (samples[Activity::Waiting as usize] as f64, samples.iter().sum::<u64>() as f64)
+    };
+    let (hits, all) = waiting(passes.sampling.observed().samples);
+    let share = hits / all.max(1.0);
+    let over_rounds = margin_over_rounds(&passes.sampling, |slice| waiting(slice.observed.samples))
+        .filter(|_| passes.sampling.rounds.len() > 2);
+    // If sampling changed the rate, all of the change may have been in the spinning.
+    let rate = |series: &Series| series.ops().max(1.0) / series.timed_ns();
+    let distortion = match record.observed.perturbed.iter().any(|field| field == "time_share") {
+        true => (1.0 - share) * (rate(&passes.throughput) / rate(&passes.sampling) - 1.0).abs(),
+        false => 0.0,
+    };
+    (share, margin_of_share(hits, all).max(over_rounds.unwrap_or(0.0)).max(distortion).min(1.0))
+}
+
+/// Gives `record` its `ns_per_op`, if it was sampled. Call it after its other observations are in.
+pub(super) fn add_parts(record: &mut Record, point: &Point, passes: &Passes) {
+    let throughput = &passes.throughput;
+    let usage = Usage::of(&throughput.all().collect::<Vec<_>>());
+    let (Some(usage), Some(total_ns), Some(_)) =
+        (usage, record.thread_ns_per_op(), record.observed.attribution)
+    else {
+        return;
+    };
+    let solo = alone(point, record, throughput, &passes.solo);
+    let open_solo = point.offer.and_then(|_| alone(point, record, throughput, &passes.open_solo));
+    // Without an open solo, what the loop adds could not be told from moving cache lines.
+    let solo = solo.filter(|_| point.offer.is_none() || open_solo.is_some());
+    let pacer_ns =
+        open_solo.zip(solo).map_or(0.0, |(open, closed)| (open.cost_ns - closed.cost_ns).max(0.0));
+    // One thread has nobody to wait for, though a lock that cannot be tried is marked as if it had.
+    let (spin_share, spin_margin) =
+        if record.threads > 1 { spin_share(record, passes) } else { (0.0, 0.0) };
+    let work = GivenWork::of(point, &record.observed.achieved, throughput, throughput, total_ns);
+    let cpu_ns = usage.cpu * total_ns;
+    let samples = passes.sampling.observed().samples;
+    // At an offered rate, the think includes idling, whose length differs from slice to slice.
+    let ruler_ns = if point.offer.is_none() { work.think.busy_ns } else { 0.0 };
+    let (kernel_share, kernel_margin) = kernel_share(usage, cpu_ns, ruler_ns, samples);
+    let evidence = Evidence {
+        total_ns,
+        cpu_ns,
+        without_cpu_ns: total_ns * (1.0 - record.cpu_count() as f64 / record.threads as f64),
+        asleep_ns: usage.asleep.map(|share| share * total_ns),
+        kernel_share,
+        work,
+        blocked_on_cpu: solo.map_or(0.0, |solo| solo.blocked_on_cpu),
+        solo_ns: solo.map(|solo| solo.cost_ns),
+        pacer_ns,
+        spin_share,
+        one_cpu: record.cpu_count() == 1,
+    };
+    let mut parts = evidence.parts();
+    if record.threads > 1 && samples == Samples::default() {
+        evidence.forget(Part::Spin, &mut parts);
+    }
+    if usage.ticks == 0.0 && kernel_margin >= 1.0 {
+        evidence.forget(Part::Kernel, &mut parts);
+    }
+
+    let cpu = cpu_margin(point, throughput);
+    let with_cpu = |share: f64, margin: f64| cpu.map(|ns| (share * ns).hypot(margin));
+    let kernel_ns = cpu_ns * kernel_margin;
+    let spin_ns = evidence.cpu_ns * (1.0 - evidence.kernel_share) * spin_margin;
+    let of_work = |part| parts[&part].map(|ns| work.error * ns);
+    let work_ns = work.error * work.busy_ns();
+    let rest =
+        with_cpu((1.0 - evidence.kernel_share) * (1.0 - spin_share), kernel_ns.hypot(spin_ns));
+    let solo_ns = solo.and_then(|solo| solo.margin_ns);
+    let unshared_ns = open_solo.or(solo).and_then(|solo| solo.margin_ns);
+    let (lock, bounce) = match evidence.one_cpu {
+        true if point.offer.is_none() => (rest, Some(0.0)),
+        true => (solo_ns, Some(0.0)),
+        false => (solo_ns, rest.zip(unshared_ns).map(|(rest, unshared)| rest.hypot(unshared))),
+    };
+    let preempted_share =
+        |slice: &Slice| 1.0 - share_of(slice, CPU_NS) - share_of(slice, ASLEEP_NS);
+    let margins = [
+        (Part::Think, of_work(Part::Think)),
+        (Part::Hold, of_work(Part::Hold)),
+        (Part::Lock, lock.map(|ns| ns.hypot(work_ns))),
+        (Part::Bounce, bounce),
+        (Part::Spin, with_cpu(spin_share, spin_ns)),
+        (Part::Asleep, time_margin(throughput, |slice| share_of(slice, ASLEEP_NS))),
+        (Part::Kernel, with_cpu(evidence.kernel_share, kernel_ns)),
+        (Part::Preempted, time_margin(throughput, preempted_share)),
+    ];
+    let observed = &mut record.observed;
+    observed.transfers_per_op = transfers_per_op(&observed.counters_per_op);
+    observed.ns_per_transfer = parts[&Part::Bounce]
+        .filter(|&ns| bounce.is_some_and(|margin| ns > margin))
+        .zip(observed.transfers_per_op.filter(|&each| each > 0.0))
+        .map(|(ns, transfers)| ns / transfers);
+    observed.ns_per_op_margin =
+        Some(margins.map(|(part, margin)| (part, parts[&part].and(margin))).into());
+    observed.ns_per_op = Some(parts);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn busy(think_ns: f64, hold_ns: f64) -> GivenWork {
+        let given = |busy_ns| Given { busy_ns, blocked_ns: 0.0 };
+        GivenWork { think: given(think_ns), hold: given(hold_ns), ..GivenWork::default() }
+    }
+
+    /// Think, hold, lock, bounce, spin, asleep, kernel and preempted.
+    fn rounded(evidence: Evidence) -> Vec<Option<f64>> {
+        evidence.parts().into_values().map(|ns| ns.map(f64::round)).collect()
+    }
+
+    fn contended() -> Evidence {
+        Evidence {
+            total_ns: 1000.0,
+            cpu_ns: 500.0,
+            without_cpu_ns: 0.0,
+            asleep_ns: Some(100.0),
+            kernel_share: 0.1,
+            work: busy(200.0, 50.0),
+            blocked_on_cpu: 0.0,
+            solo_ns: Some(20.0),
+            pacer_ns: 0.0,
+            spin_share: 0.2,
+            one_cpu: false,
+        }
+    }
+
+    #[test]
+    fn bounce_is_the_user_time_that_a_solo_does_not_need() {
+        let expected = [200.0, 50.0, 20.0, 90.0, 90.0, 100.0, 50.0, 400.0];
+        assert_eq!(rounded(contended()), expected.map(Some));
+    }
+
+    #[test]
+    fn accounts_that_fall_short_of_the_work_do_not_shorten_it() {
+        let parts = rounded(Evidence { cpu_ns: 220.0, asleep_ns: Some(780.0), ..contended() });
+        assert_eq!((parts[0], parts[1], parts[5]), (Some(200.0), Some(50.0), Some(750.0)));
+        let parts = rounded(Evidence { total_ns: 200.0, ..contended() });
+        assert_eq!(parts[..2], [Some(160.0), Some(40.0)]);
+    }
+
+    #[test]
+    fn work_that_was_timed_too_long_gets_no_more_than_the_cpus_had() {
+        let (work, asleep_ns) = (busy(100.0, 400.0), Some(0.0));
+        let four_on_one = Evidence { without_cpu_ns: 750.0, work, asleep_ns, ..contended() };
+        let parts = rounded(Evidence { cpu_ns: 250.0, ..four_on_one });
+        assert_eq!((parts[0], parts[1], parts[7]), (Some(50.0), Some(200.0), Some(750.0)));
+    }
+
+    #[test]
+    fn an_open_loops_own_time_is_think() {
+        let parts = rounded(Evidence { pacer_ns: 60.0, ..contended() });
+        assert_eq!(parts[..4], [260.0, 50.0, 20.0, 30.0].map(Some));
+    }
+
+    #[test]
+    fn on_one_cpu_nothing_bounces() {
+        assert_eq!(
+            rounded(Evidence { one_cpu: true, ..contended() })[2..4],
+            [Some(110.0), Some(0.0)]
+        );
+    }
+
+    #[test]
+    fn a_sleeping_flush_is_hold_and_not_a_wait() {
+        let hold = Given { busy_ns: 0.0, blocked_ns: 120.0 };
+        let parts =
+            rounded(Evidence { work: GivenWork { hold, ..busy(200.0, 0.0) }, ..contended() });
+        assert_eq!((parts[1], parts[5], parts[6]), (Some(120.0), Some(0.0), Some(30.0)));
+    }
+
+    #[test]
+    fn a_long_think_measures_the_kernels_share_where_ticks_are_few() {
+        let share = |ticks, think_ns| {
+            let usage = Usage { cpu: 0.05, asleep: Some(0.95), ticks, kernel_ticks: 0.0 };
+            kernel_share(usage, 20e3, think_ns, [80, 20, 0, 0]).0
+        };
+        assert_eq!([share(4.0, 10e3), share(4000.0, 10e3), share(4.0, 100.0)], [0.375, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn what_cannot_be_told_apart_is_unknown() {
+        let parts = rounded(Evidence { solo_ns: None, asleep_ns: None, ..contended() });
+        let known: Vec<_> = parts.iter().map(Option::is_some).collect();
+        assert_eq!(known, [true, true, false, false, true, false, true, false]);
+    }
+
+    #[test]
+    fn readings_that_disagree_still_add_up_and_no_part_is_negative() {
+        let mut rng = fastrand::Rng::with_seed(12);
+        for _ in 0..2000 {
+            let mut up_to = |most: f64| most * rng.f64();
+            let mut given = || Given { busy_ns: up_to(400.0), blocked_ns: up_to(400.0) };
+            let evidence = Evidence {
+                work: GivenWork { think: given(), hold: given(), ..GivenWork::default() },
+                cpu_ns: up_to(1100.0),
+                asleep_ns: Some(up_to(1100.0)),
+                kernel_share: up_to(1.0),
+                solo_ns: Some(up_to(500.0)),
+                spin_share: up_to(1.0),
+                blocked_on_cpu: up_to(1.0),
+                ..contended()
+            };
+            let parts: Vec<_> = evidence.parts().into_values().flatten().collect();
+            assert!(parts.iter().all(|&ns| ns >= 0.0), "{evidence:?}");
+            assert!((parts.iter().sum::<f64>() - 1000.0).abs() < 1e-9, "{evidence:?}");
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Decides what to use over each range of thread counts. `docs/method.md` has the rules.
+
+mod doubt;
+#[cfg(test)]
+mod tests;
+
+use super::advice::{Advice, Loss};
+use super::cause::explain_losers;
+use super::field::{Field, NEAR_BEST, is_weaker};
+use super::figures::Comparison;
+use super::record::{Record, Source, Status};
+use super::run::{Run, is_same_point};
+use super::series::ThreadSeries;
+use super::stats::Verdict;
+use std::collections::{HashMap, HashSet};
+
+/// A contender loses badly where it is slower than the best, with a ratio under this.
+const BAD_RATIO: f64 = 0.8;
+
+/// The worst loss of each contender that loses badly, by its id.
+type Losses<'a> = HashMap<&'a str, Loss>;
+
+impl Run {
+    /// Computes the advice, and the cause of each clear loser that has none yet.
+    pub fn conclude(&mut self) {
+        self.results.chunk_by_mut(is_same_point).for_each(explain_losers);
+        self.advice = of_run(self);
+    }
+}
+
+/// The advice for every workload of `run` that compares measured contenders.
+pub(super) fn of_run(run: &Run) -> Vec<Advice> {
+    let more_rounds = if run.until_settled { "--budget" } else { "--rounds" };
+    let adviser = Adviser { broken: run.broken_contenders(), more_rounds };
+    let compares = |workload: &Vec<&[Record]>| {
+        let first = &workload[0][0];
+        (first.source == Source::Measured && first.status != Status::Planned)
+            && workload[0].iter().filter(|record| !record.control).count() > 1
+    };
+    let workloads: Vec<_> = run.workloads().into_iter().filter(compares).collect();
+    let anywhere = adviser.losses(&workloads.concat());
+    let mut all = Vec::new();
+    for workload in &workloads {
+        let here = adviser.losses(workload);
+        for mut advice in
+            ThreadSeries::of(workload).iter().flat_map(|series| adviser.advise(series))
+        {
+            let loss_of = |id: &str| here.get(id).or(anywhere.get(id)).cloned();
+            advice.loses = advice.choice.as_deref().and_then(loss_of);
+            all.push(advice);
+        }
+    }
+    all
+}
+
+/// Whether further rounds could give a judged `point` the advice that it lacks. Its verdicts may all
+/// be clear without that, when the best has a weaker contract and the race behind it is close.
+pub fn is_open(point: &[Record]) -> bool {
+    let adviser = Adviser { broken: HashSet::new(), more_rounds: "" };
+    let field = adviser.field(point);
+    field.members().iter().all(|record| record.throughput.is_sound())
+        && field.leader().is_some()
+        && adviser.choices(point).is_empty()
+}
+
+struct Adviser<'a> {
+    /// The ids of contenders that failed somewhere in the run.
+    broken: HashSet<&'a str>,
+    /// The option that would give the run more rounds.
+    more_rounds: &'static str,
+}
+
+/// Neighbouring points, and the contenders that may be chosen at all of them. There may be none.
+type Range<'a> = (Vec<&'a [Record]>, Vec<&'a str>);
+
+/// Cuts `points` into the fewest ranges in each of which some contender is always among the `choices`.
+fn ranges<'a>(
+    points: &[&'a [Record]],
+    choices: impl Fn(&'a [Record]) -> Vec<&'a Record>,
+) -> Vec<Range<'a>> {
+    let mut ranges: Vec<Range> = Vec::new();
+    for &point in points {
+        let ids: Vec<_> = choices(point).into_iter().map(|record| record.id.as_str()).collect();
+        let goes_on = |(_, so_far): &&mut Range| {
+            so_far.iter().any(|id| ids.contains(id)) || (so_far.is_empty() && ids.is_empty())
+        };
+        match ranges.last_mut().filter(goes_on) {
+            Some((points, so_far)) => {
+                points.push(point);
+                // The order is that of the most threads, where contenders differ most.
+                *so_far = ids.into_iter().filter(|id| so_far.contains(id)).collect();
+            }
+            None => ranges.push((vec![point], ids)),
+        }
+    }
+    ranges
+}
+
+impl<'a> Adviser<'a> {
+    /// The contenders of `point` that may be advised without a caveat.
+    fn field(&self, point: &'a [Record]) -> Field<'a> {
+        Field::advisable(point, &self.broken)
+    }
+
+    /// Those near the best. Any that would replace the baseline must be shown to be faster, unless
+    /// the baseline is as good here and a change is only worth it for other thread counts.
+    fn choices(&self, point: &'a [Record]) -> Vec<&'a Record> {
+        let (field, baseline) = (self.field(point), &point[0]);
+        let competes = |records: &[&Record]| records.iter().any(|record| record.id == baseline.id);
+        let mut choices = field.near_best();
+        let must_be_faster = competes(field.members()) && !competes(&choices);
+        choices.retain(|record| match record.standing.vs_baseline.as_ref() {
+            Some(_) if must_be_faster => field.loses(baseline, record),
+            Some(versus) => versus.verdict != Verdict::Slower || !competes(field.members()),
+            None => true,
+        });
+        choices
+    }
+
+    /// Those with a weaker contract that gain more than 3% by it.
+    fn weaker_choices(&self, point: &'a [Record]) -> Vec<&'a Record> {
+        let field = Field::of(point, |record| !self.broken.contains(&*record.id));
+        let leader = self.field(point).leader();
+        let gains = |record: &&Record| {
+            leader.map(|leader| field.versus(record, leader)).is_none_or(|versus| {
+                versus.verdict == Verdict::Faster && versus.ratio > Some(1.0 / NEAR_BEST)
+            })
+        };
+        field
+            .near_best()
+            .into_iter()
+            .filter(|record| is_weaker(record, point))
+            .filter(gains)
+            .collect()
+    }
+
+    fn advise(&self, series: &ThreadSeries<'a>) -> Vec<Advice> {
+        let weaker = ranges(&series.points, |point| self.weaker_choices(point));
+        // Neighbours that have no choice stay together only if they have the same reason.
+        let by_reason = |(points, ids): Range<'a>| -> Vec<Range<'a>> {
+            let together = |a: &&'a [Record], b: &&'a [Record]| {
+                !ids.is_empty() || self.doubt(a) == self.doubt(b)
+            };
+            points.chunk_by(together).map(|points| (points.into(), ids.clone())).collect()
+        };
+        let all =
+            (ranges(&series.points, |point| self.choices(point)).into_iter().flat_map(by_reason))
+                .chain(weaker.into_iter().filter(|(_, ids)| !ids.is_empty()));
+        all.map(|range| self.of_range(series.placement, range)).collect()
+    }
+
+    fn doubt(&self, point: &'a [Record]) -> String {
+        doubt::of(&self.field(point), self.more_rounds)
+    }
+
+    fn of_range(&self, placement: &str, (points, ids): Range<'a>) -> Advice {
+        let last = points[points.len() - 1];
+        let baseline = &last[0];
+        let mut advice = Advice {
+            suite: baseline.suite().into(),
+            params: baseline.params.clone(),
+            shapes: baseline.shapes.clone(),
+            placement: placement.into(),
+            memory_node: baseline.memory_node,
+            threads: points.iter().map(|point| point[0].threads).collect(),
+            points: points.iter().map(|point| point[0].point).collect(),
+            baseline: baseline.id.clone(),
+            ..Advice::default()
+        };
+        let Some(&choice) = ids.iter().find(|&&id| id == baseline.id).or(ids.first()) else {
+            return Advice { doubt: Some(self.doubt(last)), ..advice };
+        };
+        let own = || {
+            points
+                .iter()
+                .filter_map(|&point| Some((point, point.iter().find(|one| one.id == choice)?)))
+        };
+        advice.choice = Some(choice.into());
+        advice.ties = ids.iter().filter(|&&id| id != choice).map(|&id| id.into()).collect();
+        advice.caveat = own().find_map(|(_, record)| record.weaker_contract.clone());
+        // A gain with no ratio is over a baseline that collapsed, and so is the greatest.
+        let gain = |versus: &Comparison| versus.ratio.unwrap_or(f64::MAX);
+        let compared = || {
+            own().filter_map(|(point, record)| {
+                let is_clear = self.field(point).loses(&point[0], record);
+                Some((is_clear, record.threads, record.standing.vs_baseline.as_ref()?))
+            })
+        };
+        let greatest =
+            compared().filter(|one| one.0).max_by(|a, b| gain(a.2).total_cmp(&gain(b.2)));
+        let greatest = greatest.or(compared().next_back());
+        if choice == baseline.id {
+            (advice.ratio, advice.low, advice.high) = (Some(1.0), Some(1.0), Some(1.0));
+        } else if let Some((_, threads, versus)) = greatest {
+            (advice.ratio, advice.low, advice.high) = (versus.ratio, versus.low, versus.high);
+            advice.at_threads = Some(threads);
+        }
+        advice
+    }
+
+    fn losses(&self, points: &[&'a [Record]]) -> Losses<'a> {
+        let mut worst = Losses::new();
+        for &point in points {
+            let field = self.field(point);
+            // A collapse is plain even where there are too few rounds for a verdict.
+            let standing = field.members().iter().copied().find(|record| !record.is_overwhelmed());
+            let Some(leader) = field.leader().or(standing) else { continue };
+            for record in point.iter().filter(|record| !record.control && record.id != leader.id) {
+                let has_figures = record.status == Status::Ok;
+                let ratio = has_figures.then(|| field.versus(record, leader).ratio).flatten();
+                // No ratio is less than any ratio.
+                if (!has_figures || record.is_overwhelmed() || field.loses(record, leader))
+                    && ratio < worst.get(&*record.id).map_or(Some(BAD_RATIO), |loss| loss.ratio)
+                {
+                    let (point, threads, to) = (record.point, record.threads, leader.id.clone());
+                    worst.insert(&record.id, Loss { point, threads, to, ratio });
+                }
+            }
+        }
+        worst
+    }
+}

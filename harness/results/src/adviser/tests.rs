@@ -1,0 +1,170 @@
+//! Advice on made-up results, whose true rates are known.
+
+use super::*;
+use crate::made_up::{self, record, rounds, simulate};
+use crate::verdicts::judge;
+
+/// A judged point of `a`, `b`, `c` and so on, each with its rate and its noise.
+fn point(threads: usize, contenders: &[(f64, f64)]) -> Vec<Record> {
+    let named = ('a'..).zip(contenders);
+    let mut records: Vec<_> = named
+        .map(|(name, &(rate, noise))| record(&name.to_string(), threads, rounds(rate, noise)))
+        .collect();
+    judge(&mut records);
+    records
+}
+
+fn quiet(threads: usize, rates: &[f64]) -> Vec<Record> {
+    point(threads, &rates.iter().map(|&rate| (rate, 0.0)).collect::<Vec<_>>())
+}
+
+fn advise(points: &[Vec<Record>]) -> Vec<Advice> {
+    of_run(&made_up::run(points.concat()))
+}
+
+fn choices(advice: &[Advice]) -> Vec<(&[usize], Option<&str>)> {
+    advice.iter().map(|one| (&one.threads[..], one.choice.as_deref().map(|id| &id[4..]))).collect()
+}
+
+#[test]
+fn a_tie_keeps_the_baseline() {
+    let advice = advise(&[quiet(1, &[1.0, 1.005, 0.9]), quiet(2, &[1.0, 1.02, 1.0])]);
+    assert_eq!(choices(&advice), [(&[1, 2][..], Some("a"))]);
+    assert_eq!((&advice[0].ties[..], advice[0].ratio), (&["toy/b".to_owned()][..], Some(1.0)));
+}
+
+#[test]
+fn a_range_is_split_where_no_one_contender_serves() {
+    let points =
+        [quiet(1, &[1.0, 1.0, 0.9]), quiet(2, &[1.0, 1.5, 1.0]), quiet(8, &[1.0, 0.4, 2.0])];
+    let advice = advise(&points);
+    assert_eq!(choices(&advice), [(&[1, 2][..], Some("b")), (&[8], Some("c"))]);
+    assert!((advice[0].ratio.unwrap() - 1.5).abs() < 1e-9 && advice[0].at_threads == Some(2));
+    let loss = advice[0].loses.clone().unwrap();
+    assert!((loss.threads, &*loss.to) == (8, "toy/c") && (loss.ratio.unwrap() - 0.2).abs() < 1e-9);
+}
+
+#[test]
+fn nobody_is_advised_where_its_row_says_slower() {
+    let advice = advise(&[quiet(1, &[1.0, 0.98]), quiet(2, &[1.0, 3.0])]);
+    assert_eq!(choices(&advice), [(&[1][..], Some("a")), (&[2], Some("b"))]);
+}
+
+#[test]
+fn noise_is_no_merit() {
+    // `c` is a winner, since it cannot be told from `b`; and it may be better than `b`.
+    let noisy = point(2, &[(1.0, 0.0), (1.2, 0.0), (1.15, 0.15)]);
+    assert!(noisy[2].standing.winner);
+    let advice = advise(&[noisy]);
+    assert_eq!(choices(&advice), [(&[2][..], None)]);
+    let doubt = advice[0].doubt.as_deref().unwrap();
+    assert!(doubt.starts_with("b leads, but c may be up to") && doubt.contains("times the rounds"));
+}
+
+#[test]
+fn a_weaker_contract_comes_with_its_caveat_and_only_if_it_pays() {
+    let with_weak_rate = |rate| {
+        let mut records = quiet(2, &[1.0, 1.2, rate]);
+        records[2].weaker_contract = Some("reads are stale".into());
+        advise(&[records])
+    };
+    assert_eq!(choices(&with_weak_rate(1.22)), [(&[2][..], Some("b"))]);
+    let advice = with_weak_rate(2.0);
+    assert_eq!(choices(&advice), [(&[2][..], Some("b")), (&[2], Some("c"))]);
+    assert!(advice[0].caveat.is_none() && advice[0].loses.is_none() && advice[1].caveat.is_some());
+}
+
+#[test]
+fn a_close_race_behind_a_weaker_contract_keeps_a_point_open() {
+    let with_noise = |noise| {
+        let mut records = point(2, &[(1.0, 0.0), (2.0, noise), (2.0, 0.0), (4.0, 0.0)]);
+        records[3].weaker_contract = Some("reads are stale".into());
+        assert!(crate::verdicts::is_settled(&records));
+        is_open(&records)
+    };
+    assert!(with_noise(0.1) && !with_noise(0.001));
+}
+
+#[test]
+fn a_weaker_baseline_does_not_hide_the_best_without_its_caveat() {
+    let mut records = quiet(2, &[1.0, 0.8, 0.5]);
+    records[0].weaker_contract = Some("reads are stale".into());
+    let advice = advise(&[records]);
+    assert_eq!(choices(&advice), [(&[2][..], Some("b")), (&[2], Some("a"))]);
+    assert!((advice[0].ratio.unwrap() - 0.8).abs() < 1e-9 && advice[1].caveat.is_some());
+}
+
+#[test]
+fn a_baseline_that_never_settled_is_replaced_if_it_is_far_behind() {
+    let with_rival = |rate| {
+        let mut records =
+            vec![record("a", 8, rounds(1.0, 0.01)), record("b", 8, rounds(rate, 0.0))];
+        records[0].throughput.steady = Some(false);
+        judge(&mut records);
+        advise(&[records]).swap_remove(0)
+    };
+    assert!(with_rival(2.0).choice.as_deref() == Some("toy/b") && with_rival(2.0).low > Some(1.9));
+    assert!(with_rival(0.7).doubt.unwrap().contains("a never did and may be better"));
+}
+
+#[test]
+fn a_collapse_is_named_though_its_point_has_no_verdict_and_each_doubt_is_its_own() {
+    let mut short = quiet(8, &[0.001, 1.0]);
+    short.iter_mut().for_each(|record| record.throughput.rounds.truncate(2));
+    short[0].throughput.collapsed = true;
+    let advice = advise(&[quiet(1, &[1.0, 1.0]), point(2, &[(1.0, 0.0), (1.0, 0.2)]), short]);
+    assert_eq!(choices(&advice), [(&[1][..], Some("a")), (&[2], None), (&[8], None)]);
+    assert!(advice[0].loses.as_ref().is_some_and(|loss| loss.threads == 8));
+    assert!(advice[2].doubt.as_ref().unwrap().ends_with("fewer than 5 rounds; raise --rounds."));
+}
+
+#[test]
+fn one_that_failed_anywhere_is_advised_nowhere() {
+    let mut later = quiet(2, &[1.0, 2.0]);
+    later[1].status = Status::Failed;
+    assert_eq!(choices(&advise(&[quiet(1, &[1.0, 2.0]), later])), [(&[1, 2][..], Some("a"))]);
+}
+
+#[test]
+fn a_lone_contender_gets_no_advice() {
+    assert!(advise(&[quiet(2, &[1.0])]).is_empty());
+}
+
+#[test]
+fn advice_names_a_true_loser_in_under_one_case_in_a_hundred() {
+    let mut rng = fastrand::Rng::with_seed(12);
+    for (contenders, cases) in [(2, 1500), (4, 800), (10, 300)] {
+        let (mut advised, mut wrong, mut tempting) = (0, 0, 0);
+        for case in 0..cases {
+            // The worst case has every loser just beyond 5%, and the best one noisier than they are.
+            let (best, close) = (rng.usize(..contenders), case % 2 == 0);
+            let mut rates: Vec<_> = (0..contenders)
+                .map(|_| if close { 0.949 } else { 0.8 + 0.2 * rng.f64() })
+                .collect();
+            let mut noise: Vec<_> = (0..contenders).map(|_| 0.05 * rng.f64().powi(2)).collect();
+            (rates[best], noise[best]) = (1.0, [0.01, 0.05, 0.15][case % 3]);
+            let mut records = simulate(&rates, &noise, case % 5 == 0, &mut rng);
+            if case % 7 == 0 {
+                // A weaker contract far ahead leaves the others to be compared afterwards.
+                let mut rounds = records[0].throughput.rounds.clone();
+                rounds.iter_mut().for_each(|round| round.ops_per_sec *= 2.0);
+                records.push(Record {
+                    weaker_contract: Some("stale".into()),
+                    ..record("w", 2, rounds)
+                });
+                judge(&mut records);
+            }
+            let loses = |id: &String| rates[id[4..].parse::<usize>().unwrap()] < 0.95;
+            tempting += records[..contenders]
+                .iter()
+                .any(|one| one.standing.winner && loses(&one.id)) as usize;
+            let advice = advise(&[records]).swap_remove(0);
+            advised += usize::from(advice.choice.is_some());
+            wrong += usize::from(advice.choice.iter().chain(&advice.ties).any(loses));
+        }
+        println!("{contenders} contenders: {advised} of {cases} cases have advice, {wrong} wrong");
+        assert!(100 * wrong <= advised, "{advised} advised, {wrong} wrong");
+        // Silence would pass too, and so would any rule if the cases were easy.
+        assert!(3 * advised > cases && 10 * tempting > cases, "{tempting} have a losing winner");
+    }
+}

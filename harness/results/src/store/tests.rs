@@ -1,0 +1,185 @@
+use super::*;
+use crate::{Record, made_up};
+use std::fs;
+
+fn begin(seed: u64) -> Run {
+    Run { seed, complete: false, ..made_up::run(Vec::new()) }
+}
+
+/// Claims the folder `out` in a new temporary one.
+fn claimed() -> (tempfile::TempDir, Store, Run) {
+    let (scratch, mut run) = (tempfile::tempdir().unwrap(), begin(1));
+    let store = Store::claim(&scratch.path().join("out"), &mut run).unwrap();
+    (scratch, store, run)
+}
+
+fn add_point(run: &mut Run) {
+    let (id, point) = ("toy/lock".into(), run.results.len());
+    run.results.push(Record { id, point, threads: 1, cpus: vec![0], ..Record::default() });
+}
+
+#[track_caller]
+fn assert_holds(path: &Path, run: &Run) {
+    let [found, expected] =
+        [&load(path).unwrap(), run].map(|run| serde_json::to_value(run).unwrap());
+    // The host's measured figures need not survive a trip through decimal to the last bit.
+    for (field, value) in expected.as_object().unwrap() {
+        assert!(field == "host" || found[field] == *value, "{field}");
+    }
+}
+
+/// Checks that `error` gives the `cause` and names a file that holds `run`, which it removes.
+#[track_caller]
+fn assert_rescued(error: &Error, cause: &str, run: &Run) {
+    let Error::Host(message) = error else { panic!("{error:?}") };
+    assert!(message.contains(cause), "{message}");
+    let path = Path::new(message.rsplit('\'').nth(1).unwrap());
+    assert_holds(path, run);
+    fs::remove_file(path).unwrap();
+}
+
+#[test]
+fn a_deleted_folder_loses_nothing_and_its_successor_is_untouched() {
+    let (_scratch, store, mut run) = claimed();
+    fs::remove_dir_all(store.dir()).unwrap();
+    let mut second = begin(2);
+    drop(Store::claim(store.dir(), &mut second).unwrap());
+    add_point(&mut run);
+    assert_rescued(&store.save(&run).unwrap_err(), "was deleted", &run);
+    let error = store.append(&mut run).unwrap_err();
+    assert_eq!(store.save_report("page").unwrap_err().to_string(), error.to_string());
+    assert_rescued(&error, "was deleted", &run);
+    assert_holds(store.dir(), &second);
+    assert!(!store.dir().join(REPORT).exists());
+}
+
+#[test]
+fn a_folder_deleted_after_the_last_point_loses_nothing() {
+    let (_scratch, store, mut run) = claimed();
+    add_point(&mut run);
+    store.save(&run).unwrap();
+    fs::remove_dir_all(store.dir()).unwrap();
+    assert_rescued(&store.save_report("page").unwrap_err(), "was deleted", &run);
+}
+
+#[test]
+fn a_moved_folder_is_followed() {
+    let (scratch, store, mut run) = claimed();
+    let moved = scratch.path().canonicalize().unwrap().join("moved");
+    fs::rename(store.dir(), &moved).unwrap();
+    let mut second = begin(2);
+    drop(Store::claim(store.dir(), &mut second).unwrap());
+    add_point(&mut run);
+    assert_eq!(store.save(&run).unwrap(), moved.join(RESULTS));
+    assert_holds(&moved, &run);
+    assert_holds(store.dir(), &second);
+}
+
+#[test]
+fn another_runs_results_in_the_folder_are_kept() {
+    let (_scratch, store, run) = claimed();
+    let (results, second) = (store.dir().join(RESULTS), begin(2_000_000));
+    fs::write(&results, serde_json::to_vec(&second).unwrap()).unwrap();
+    assert_rescued(&store.save(&run).unwrap_err(), "another run", &run);
+    assert_holds(&results, &second);
+}
+
+/// Adds so many `points`, and checks the saved results after each.
+#[track_caller]
+fn append_points(store: &Store, run: &mut Run, points: usize) {
+    for _ in 0..points {
+        add_point(run);
+        store.append(run).unwrap();
+        assert_holds(store.dir(), run);
+    }
+}
+
+#[test]
+fn appending_follows_the_other_fields_and_any_full_save() {
+    let (_scratch, store, mut run) = claimed();
+    store.append(&mut run).unwrap();
+    assert_holds(store.dir(), &run);
+    for length in [5000, 0, 5000, 10, 0] {
+        run.warnings = vec!["{".repeat(length)];
+        append_points(&store, &mut run, 1);
+    }
+    run.results[0].reason = Some("changed".into());
+    store.save(&run).unwrap();
+    append_points(&store, &mut run, 3);
+    run.results.clear();
+    run.complete = true;
+    append_points(&store, &mut run, 3);
+}
+
+#[test]
+fn appending_writes_bytes_in_proportion_to_the_points() {
+    let written = || -> Option<u64> {
+        let counts = fs::read_to_string("/proc/thread-self/io").ok()?;
+        counts.lines().find_map(|line| line.strip_prefix("wchar: "))?.parse().ok()
+    };
+    let (_scratch, store, mut run) = claimed();
+    append_points(&store, &mut run, 2);
+    let can_exchange = store.dir().join(SHADOW).exists();
+    let (true, Some(_)) = (can_exchange, written()) else {
+        eprintln!("skipped: this host cannot exchange files, or does not count bytes written");
+        return;
+    };
+    let [early, _, late] = [(); 3].map(|()| {
+        let before = written().unwrap();
+        for _ in 0..50 {
+            add_point(&mut run);
+            store.append(&mut run).unwrap();
+        }
+        written().unwrap() - before
+    });
+    // Rewriting the whole file makes the last third cost several times as much as the first.
+    assert!(early > 0 && late < early + early / 4, "{early} bytes, then {late}");
+    assert_holds(store.dir(), &run);
+}
+
+#[test]
+fn a_slow_reader_and_a_hard_link_keep_what_they_had() {
+    let (scratch, store, mut run) = claimed();
+    let (results, link) = (store.dir().join(RESULTS), scratch.path().join("link"));
+    append_points(&store, &mut run, 3);
+    let (reader, expected) = (File::open(&results).unwrap(), fs::read_to_string(&results).unwrap());
+    append_points(&store, &mut run, 3);
+    assert_eq!(io::read_to_string(reader).unwrap(), expected);
+
+    fs::hard_link(&results, &link).unwrap();
+    let linked = run.clone();
+    append_points(&store, &mut run, 3);
+    assert_holds(&link, &linked);
+}
+
+#[test]
+fn a_deleted_or_emptied_copy_is_written_again() {
+    let (_scratch, store, mut run) = claimed();
+    append_points(&store, &mut run, 3);
+    for name in [RESULTS, SHADOW] {
+        // Without a `results.json` the exchange fails, as it does where it is unsupported.
+        let _ = fs::remove_file(store.dir().join(name));
+        append_points(&store, &mut run, 3);
+        fs::write(store.dir().join(name), "").unwrap();
+        append_points(&store, &mut run, 3);
+    }
+}
+
+#[test]
+fn no_shadow_outlasts_its_run() {
+    let (scratch, store, mut run) = claimed();
+    let dir = store.dir().to_owned();
+    append_points(&store, &mut run, 3);
+    drop(store);
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
+
+    // This is what a run leaves if it is killed while it writes. It is a new folder because a
+    // child that another test is starting may share the old one's lock for a moment.
+    let killed = scratch.path().join("killed");
+    fs::create_dir(&killed).unwrap();
+    fs::copy(dir.join(RESULTS), killed.join(RESULTS)).unwrap();
+    fs::write(killed.join(SHADOW), r#"{"results":[{"id"#).unwrap();
+    let store = Store::resume(&killed, &mut run).unwrap();
+    assert!(!killed.join(SHADOW).exists());
+    append_points(&store, &mut run, 3);
+}

@@ -1,0 +1,100 @@
+//! The constants of an algorithm that a user may set.
+
+use contend_results::input::{format_duration, parse_count, parse_duration};
+use contend_results::{Result, refuse};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+/// One constant of an algorithm.
+#[derive(Clone, Debug)]
+pub struct Knob {
+    /// The key in `--tune`.
+    pub name: &'static str,
+    /// The value of the algorithm's original.
+    pub default: u32,
+    /// The values that it takes.
+    pub range: RangeInclusive<u32>,
+    /// Whether its values are nanoseconds, and not counts.
+    pub is_duration: bool,
+    /// The name of another knob of the same contender, which this one may not exceed.
+    pub at_most: Option<&'static str>,
+    /// The names of two knobs that this one must lie between, if it is set.
+    pub between: Option<[&'static str; 2]>,
+    /// One line for `contend list`.
+    pub help: &'static str,
+}
+
+impl Knob {
+    /// A knob that is a whole number.
+    pub const fn count(
+        name: &'static str,
+        default: u32,
+        range: RangeInclusive<u32>,
+        help: &'static str,
+    ) -> Self {
+        Knob { name, default, range, is_duration: false, at_most: None, between: None, help }
+    }
+
+    /// A knob that is a number of nanoseconds, from `least_ns` to a second.
+    pub const fn duration(
+        name: &'static str,
+        default_ns: u32,
+        least_ns: u32,
+        help: &'static str,
+    ) -> Self {
+        Knob { is_duration: true, ..Self::count(name, default_ns, least_ns..=1_000_000_000, help) }
+    }
+
+    /// This knob, as a value that the algorithm keeps from `least` to `most`.
+    pub const fn between(self, least: &Knob, most: &Knob) -> Self {
+        Knob { between: Some([least.name, most.name]), ..self }
+    }
+
+    /// This knob, as the lower end of a range whose upper end is `other`.
+    pub const fn at_most(self, other: &Knob) -> Self {
+        Knob { at_most: Some(other.name), ..self }
+    }
+
+    /// `value` as it would be typed.
+    pub fn format(&self, value: u32) -> String {
+        if self.is_duration { format_duration(value.into()) } else { value.to_string() }
+    }
+
+    /// The values that it takes, in words.
+    pub fn range_in_words(&self) -> String {
+        format!("{} to {}", self.format(*self.range.start()), self.format(*self.range.end()))
+    }
+
+    /// Reads one value, and checks it against the range.
+    pub fn parse(&self, text: &str) -> Result<u32> {
+        let number = if self.is_duration {
+            parse_duration(text)?.round() as u64
+        } else {
+            parse_count(text)?
+        };
+        match u32::try_from(number) {
+            Ok(value) if self.range.contains(&value) => Ok(value),
+            _ => refuse!("{} takes {}, not '{text}'", self.name, self.range_in_words()),
+        }
+    }
+}
+
+/// The knobs that a user has set for one contender, by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tuning(pub BTreeMap<String, u32>);
+
+impl Tuning {
+    /// The tuning in which every knob has its default.
+    pub const NONE: &'static Tuning = &Tuning(BTreeMap::new());
+
+    /// The value of `knob`, if it was set.
+    pub fn given(&self, knob: &Knob) -> Option<u32> {
+        self.0.get(knob.name).copied()
+    }
+
+    /// The value of `knob`.
+    pub fn get(&self, knob: &Knob) -> u32 {
+        self.given(knob).unwrap_or(knob.default)
+    }
+}
