@@ -5,7 +5,7 @@
 //! `make bench` does, only the default selection runs, contended, in about that time.
 //! With `CONTEND_BENCH_MEASURE=cycles`, it measures cycles in place of time.
 
-use contend_measure::{Cost, Plan, Request, Stopwatch};
+use contend_measure::{Plan, Request, Spent, Stopwatch};
 use contend_results::input::ThreadCount::{Exactly, PerCpu};
 use contend_results::{Error, Result};
 use contend_round::{Placement, Topology};
@@ -65,7 +65,7 @@ fn run() -> Result<()> {
                     "This host counts no cycles; `contend doctor` says why.".into(),
                 ));
             }
-            let cycles = |cost: Cost| cost.cycles.expect("the cycle counter lost the PMU");
+            let cycles = |cost: Spent| cost.cycles.expect("the cycle counter lost the PMU");
             bench(criterion.with_measurement(Cycles), &plan, true, cycles);
         }
         Ok(other) => {
@@ -81,7 +81,7 @@ fn bench<M: Measurement>(
     criterion: Criterion<M>,
     plan: &Plan,
     cycles: bool,
-    value: fn(Cost) -> M::Value,
+    value: fn(Spent) -> M::Value,
 ) {
     let mut criterion = criterion.configure_from_args();
     for points in plan.points.chunk_by(|a, b| a.suite.name == b.suite.name) {

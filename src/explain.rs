@@ -1,6 +1,6 @@
 //! Runs contenders in the coherence model, over seeds and rules, and sums up their traffic.
 
-use crate::memory::model::{Fault, LineTraffic, Rules, Traffic};
+use crate::memory::model::{LineTraffic, ModelFault, Rules, Traffic};
 use crate::suites::model_of;
 use crate::suites::simulate::{Scenario, Simulation, Simulator};
 use contend_measure::Plan;
@@ -34,10 +34,10 @@ const LONG_OPERATIONS: [&str; 1] = ["lockmgr"];
 const EACH_LONG: (u64, u64) = (25_000, 4);
 
 /// The lines of one run, and its operations.
-type Outcome = (Vec<LineTraffic>, f64);
+type RunTraffic = (Vec<LineTraffic>, f64);
 
 /// The [`RUNS`] runs of one result, which several threads share out.
-struct Job {
+struct ModelRuns {
     simulate: Simulator,
     params: Params,
     shapes: Shapes,
@@ -51,9 +51,9 @@ struct Job {
     stop: AtomicBool,
 }
 
-impl Job {
+impl ModelRuns {
     /// Takes runs until none is left, and sends the number and outcome of each.
-    fn work(&self, outcomes: &Sender<(usize, Result<Outcome, Fault>)>) {
+    fn work(&self, outcomes: &Sender<(usize, Result<RunTraffic, ModelFault>)>) {
         loop {
             // Relaxed: the counter only shares out the runs.
             let index = self.next.fetch_add(1, Relaxed);
@@ -61,7 +61,7 @@ impl Job {
                 return;
             }
             let outcome = catch_unwind(AssertUnwindSafe(|| self.run(index)))
-                .unwrap_or_else(|_| Err(Fault::Broken("it panicked".into())));
+                .unwrap_or_else(|_| Err(ModelFault::Broken("it panicked".into())));
             if outcome.is_err() {
                 // The first fault is the result, and every earlier run has been taken by now.
                 // Relaxed: as for the increment above.
@@ -73,7 +73,7 @@ impl Job {
         }
     }
 
-    fn run(&self, index: usize) -> Result<Outcome, Fault> {
+    fn run(&self, index: usize) -> Result<RunTraffic, ModelFault> {
         let (events, least_ops) = if self.has_long_operations { EACH_LONG } else { (0, 0) };
         let threads = self.cpus.len() as u64;
         let simulation = (self.simulate)(Scenario {
@@ -92,7 +92,7 @@ impl Job {
         if simulation.counted_ops < least_ops * threads {
             let why =
                 "its operations are so long that a run finishes too few of them on each thread";
-            return Err(Fault::Unsupported(why.into()));
+            return Err(ModelFault::Unsupported(why.into()));
         }
         if_warm(simulation, &self.cpus)
     }
@@ -103,18 +103,18 @@ fn runs(
     record: &Record,
     plan: &Plan,
     mut going: impl FnMut(usize) -> bool,
-) -> Result<Vec<Outcome>, Fault> {
+) -> Result<Vec<RunTraffic>, ModelFault> {
     if !going(0) {
-        return Err(Fault::Stopped);
+        return Err(ModelFault::Stopped);
     }
     let point = &plan.points[record.point];
     let entrant = point.entrants.iter().find(|entrant| entrant.id == record.id);
     let contender = entrant.expect("the record is one of the plan's").contender;
     let Some(simulate) = model_of(&format!("{}/{}", point.suite.name, contender.algorithm()))
     else {
-        return Err(Fault::Unsupported("its code does not run on the model's atomics".into()));
+        return Err(ModelFault::Unsupported("its code does not run on the model's atomics".into()));
     };
-    let job = Arc::new(Job {
+    let job = Arc::new(ModelRuns {
         simulate,
         params: record.params.clone(),
         shapes: point.shapes.clone(),
@@ -137,7 +137,7 @@ fn runs(
             Ok(_) => {}
             Err(_) if started > 0 => break,
             Err(error) => {
-                return Err(Fault::Unsupported(format!("no thread to run it on: {error}")));
+                return Err(ModelFault::Unsupported(format!("no thread to run it on: {error}")));
             }
         }
     }
@@ -155,7 +155,7 @@ fn runs(
         if outcomes.len() < RUNS && !going(outcomes.len()) {
             // Relaxed: the flag carries no other data.
             job.stop.store(true, Relaxed);
-            return Err(Fault::Stopped);
+            return Err(ModelFault::Stopped);
         }
     }
 }
@@ -165,11 +165,11 @@ fn runs(
 fn if_warm(
     Simulation { counted, counted_ops, .. }: Simulation,
     cpus: &[Cpu],
-) -> Result<Outcome, Fault> {
+) -> Result<RunTraffic, ModelFault> {
     let transfers: u64 = counted.lines.iter().flat_map(|line| line.traffic.transfers).sum();
     let several_cores = cpus.iter().any(|cpu| cpu.core != cpus[0].core);
     if several_cores && counted.cold_lines as u64 > transfers.max(counted_ops / 10) {
-        return Err(Fault::Unsupported(
+        return Err(ModelFault::Unsupported(
             "most of its misses are a line's first use: it has more lines than a run can warm"
                 .into(),
         ));
@@ -177,7 +177,7 @@ fn if_warm(
     Ok((counted.lines, counted_ops as f64))
 }
 
-fn totals(runs: &[Outcome]) -> Modelled {
+fn totals(runs: &[RunTraffic]) -> Modelled {
     let estimate = |count: fn(&Traffic) -> u64| {
         let each = || {
             runs.iter().map(|(lines, ops)| {
@@ -196,7 +196,7 @@ fn totals(runs: &[Outcome]) -> Modelled {
     }
 }
 
-fn lines(runs: &[Outcome]) -> Vec<CacheLine> {
+fn lines(runs: &[RunTraffic]) -> Vec<CacheLine> {
     let name = |line: &LineTraffic| match NAMED_BY_FIELDS.contains(&line.name)
         && !line.fields.is_empty()
     {
@@ -205,7 +205,7 @@ fn lines(runs: &[Outcome]) -> Vec<CacheLine> {
     };
     let all = || runs.iter().flat_map(|(lines, _)| lines);
     let summarise = |wanted: String| {
-        let of_run = |(lines, ops): &Outcome| {
+        let of_run = |(lines, ops): &RunTraffic| {
             let mut sum = Traffic::default();
             lines
                 .iter()
@@ -271,10 +271,10 @@ fn lines(runs: &[Outcome]) -> Vec<CacheLine> {
 pub fn explain(record: &Record, plan: &Plan, going: impl FnMut(usize) -> bool) -> Option<Record> {
     let mut record = record.clone();
     (record.status, record.reason) = match runs(&record, plan, going) {
-        Err(Fault::Stopped) => return None,
-        Err(Fault::Broken(reason)) => (Status::Failed, Some(reason)),
-        Err(Fault::Stuck(reason)) => (Status::Stalled, Some(reason)),
-        Err(Fault::Unsupported(reason)) => (Status::Unmodelled, Some(reason)),
+        Err(ModelFault::Stopped) => return None,
+        Err(ModelFault::Broken(reason)) => (Status::Failed, Some(reason)),
+        Err(ModelFault::Stuck(reason)) => (Status::Stalled, Some(reason)),
+        Err(ModelFault::Unsupported(reason)) => (Status::Unmodelled, Some(reason)),
         Ok(runs) => {
             (record.model.modelled, record.model.lines) = (Some(totals(&runs)), lines(&runs));
             (Status::Ok, None)
@@ -304,7 +304,7 @@ pub fn set_beside_counters(run: &mut Run, plan: &Plan, mut going: impl FnMut() -
     for record in records {
         match runs(record, plan, |_| going()) {
             Ok(runs) => record.model.modelled = Some(totals(&runs)),
-            Err(Fault::Stopped) => break,
+            Err(ModelFault::Stopped) => break,
             // The counters of a result that has no model stand alone.
             Err(_) => {}
         }

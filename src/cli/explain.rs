@@ -107,17 +107,17 @@ pub struct Arguments {
 
 /// Shows on standard error which result is being modelled: as a bar on a terminal, and
 /// elsewhere as a line for each result.
-struct Progress {
+struct ModelProgress {
     bar: ProgressBar,
     results: usize,
 }
 
-impl Progress {
+impl ModelProgress {
     fn new(results: usize) -> Self {
         let style =
             ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
         let bar = ProgressBar::new((results * RUNS) as u64).with_style(style);
-        Progress { bar: bar.with_finish(ProgressFinish::AndClear), results }
+        ModelProgress { bar: bar.with_finish(ProgressFinish::AndClear), results }
     }
 
     /// Says that `record` is next, after `earlier` finished results.
@@ -198,7 +198,7 @@ pub fn main(
     if !output.json {
         say(&terminal::heading(&run))?;
     }
-    let progress = Progress::new(planned.len());
+    let progress = ModelProgress::new(planned.len());
     for point in planned.chunk_by(|a, b| a.point == b.point) {
         let first = run.results.len();
         for record in point {

@@ -3,7 +3,7 @@
 use super::output::{Output, command_line, this_build};
 use super::print::{note, say};
 use super::progress::Progress;
-use crate::pgbench::{Experiment, Protocol, SUITE, Script, SqlFile, Workload, variants};
+use crate::pgbench::{Matchup, QueryMode, SUITE, Script, SqlFile, SqlWorkload, variants};
 use crate::report::terminal;
 use contend_results::input::{distinct, parse_count, parse_duration, parse_list};
 use contend_results::{Error, Result, Run, SuiteNotes};
@@ -36,7 +36,7 @@ pub struct Arguments {
 
     /// How clients send their statements
     #[arg(long, value_enum, ignore_case = true, default_value = "simple")]
-    protocol: Protocol,
+    protocol: QueryMode,
 
     /// Client counts [default: one for each CPU]
     #[arg(long, value_name = "LIST")]
@@ -83,15 +83,15 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         return Err(Error::Input("--time must be above 0 and at most 86400s".into()));
     };
     let most_clients = clients.last().copied().unwrap_or(1);
-    let experiment = Experiment {
+    let experiment = Matchup {
         variants: variants(&arguments.pg, &arguments.vary, &arguments.set, arguments.control)?,
-        workload: Workload {
+        workload: SqlWorkload {
             scripts: arguments.workload.clone(),
             setup: arguments.setup.clone(),
             protocol: arguments.protocol,
             scale: arguments
                 .scale
-                .unwrap_or(Workload::fitting_scale(&arguments.workload, most_clients)),
+                .unwrap_or(SqlWorkload::fitting_scale(&arguments.workload, most_clients)),
         },
         clients,
         rounds: arguments.rounds as usize,

@@ -3,7 +3,7 @@
 use super::print::say;
 use super::stored::{Stored, concluded};
 use crate::record::{self, FILE, Recording};
-use crate::report::document::{self, Layout};
+use crate::report::document::{self, TextLayout};
 use crate::report::{csv, html, merged, outline};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Run, files, load};
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// What a mailing list expects.
-const MAIL: Layout = Layout { width: 72, colour: false };
+const MAIL: TextLayout = TextLayout { width: 72, colour: false };
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

@@ -6,7 +6,9 @@ use super::print::{note, say, say_json};
 use super::progress::catch_interrupts;
 use crate::explain::set_beside_counters;
 use crate::report::{Column, Table, format, terminal, text_table};
-use crate::validate::{Check, Method, NoFigure, Outcome, Reading, Seen, Status, Unit, checks};
+use crate::validate::{
+    Check, CheckStatus, Judgement, NoFigure, Procedure, Reading, Seen, Unit, checks,
+};
 use clap::{Args, FromArgMatches};
 use contend_measure::{Plan, Watcher, measure};
 use contend_results::input::distinct;
@@ -52,7 +54,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     } else {
         say(&[terminal::heading(&about), describe(&outcomes, &warned)].join("\n"))?;
     }
-    let any_failed = outcomes.iter().any(|outcome| outcome.status == Status::Failed);
+    let any_failed = outcomes.iter().any(|outcome| outcome.status == CheckStatus::Failed);
     Ok(if any_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
@@ -93,9 +95,9 @@ impl Bench<'_> {
             return Err(Error::Interrupted);
         }
         match &check.method {
-            Method::Impossible(reason) => Ok(Err(NoFigure::NotPossible(reason.clone()))),
-            Method::Count(count) => count(self.topology),
-            Method::Run(words, figure) => {
+            Procedure::Impossible(reason) => Ok(Err(NoFigure::NotPossible(reason.clone()))),
+            Procedure::Count(count) => count(self.topology),
+            Procedure::Run(words, figure) => {
                 if !self.runs.contains_key(words) {
                     self.runs.insert(words.clone(), self.run(words)?);
                 }
@@ -130,7 +132,7 @@ impl Watcher for Bench<'_> {
 }
 
 /// A table of the checks that were made, and then the others by their reasons.
-fn describe(outcomes: &[Outcome], warned: &[&str]) -> String {
+fn describe(outcomes: &[Judgement], warned: &[&str]) -> String {
     let mut table = Table::new([
         Column::words("check"),
         Column::words("figure"),
@@ -138,7 +140,7 @@ fn describe(outcomes: &[Outcome], warned: &[&str]) -> String {
         Column::figures("measured"),
         Column::words("result"),
     ]);
-    for outcome in outcomes.iter().filter(|outcome| outcome.status != Status::Skipped) {
+    for outcome in outcomes.iter().filter(|outcome| outcome.status != CheckStatus::Skipped) {
         let show = |figure| match outcome.unit {
             Unit::Ns => units::nanoseconds(figure),
             Unit::PerSecond => units::quantity(figure) + "/s",
@@ -149,7 +151,7 @@ fn describe(outcomes: &[Outcome], warned: &[&str]) -> String {
             outcome.subject.clone(),
             format!("{}-{}", show(outcome.low), show(outcome.high)),
             format::known(outcome.measured, show),
-            if outcome.status == Status::Passed { "passed" } else { "FAILED" }.into(),
+            if outcome.status == CheckStatus::Passed { "passed" } else { "FAILED" }.into(),
         ];
         table.push(false, cells);
     }
@@ -160,14 +162,15 @@ fn describe(outcomes: &[Outcome], warned: &[&str]) -> String {
     {
         let alike = outcomes.iter().filter(|outcome| outcome.reason.as_ref() == Some(reason));
         let names: Vec<_> = alike.map(|outcome| outcome.check.as_str()).collect();
-        let label = if status == Status::Failed { "FAILED: " } else { "Not possible here: " };
+        let label = if status == CheckStatus::Failed { "FAILED: " } else { "Not possible here: " };
         parts.push(terminal::paragraph(label, &format!("{}, since {reason}.", names.join(", "))));
     }
     if !warned.is_empty() {
         parts.push(terminal::paragraph("`contend doctor` warns of: ", &(warned.join(", ") + ".")));
     }
     let count = |status| outcomes.iter().filter(|outcome| outcome.status == status).count();
-    let [passed, failed, skipped] = [Status::Passed, Status::Failed, Status::Skipped].map(count);
+    let [passed, failed, skipped] =
+        [CheckStatus::Passed, CheckStatus::Failed, CheckStatus::Skipped].map(count);
     parts.push(format!("{passed} passed, {failed} failed, {skipped} not possible here."));
     parts.join("\n")
 }

@@ -52,11 +52,11 @@ pub trait Commit: Send + Sync + 'static {
 }
 
 /// Adapts a [`Commit`].
-pub struct User<P>(P);
+pub struct UserCommit<P>(P);
 
-impl<P> Fields for User<P> {}
+impl<P> Fields for UserCommit<P> {}
 
-impl<P: Commit> Protocol for User<P> {
+impl<P: Commit> Protocol for UserCommit<P> {
     type Memory = Native;
     /// The thread's number, and the number of threads.
     type Handle = (usize, usize);
@@ -64,7 +64,7 @@ impl<P: Commit> Protocol for User<P> {
     const ABOUT: About = About::ADDED;
 
     fn new(context: &Context, _: Settings) -> Self {
-        User(P::new(context.threads))
+        UserCommit(P::new(context.threads))
     }
 
     fn handle(context: &Context, thread: usize) -> Self::Handle {

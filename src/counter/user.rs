@@ -24,18 +24,18 @@ pub trait Counter: Send + Sync + 'static {
 }
 
 /// Adapts a [`Counter`].
-pub struct User<C>(C);
+pub struct UserCounter<C>(C);
 
-impl<C> Fields for User<C> {}
+impl<C> Fields for UserCounter<C> {}
 
-impl<C: Counter> super::Counter for User<C> {
+impl<C: Counter> super::Counter for UserCounter<C> {
     type Memory = Native;
     type Handle = usize;
 
     const ABOUT: About = About::ADDED;
 
     fn new(context: &Context) -> Self {
-        User(C::new(context.threads))
+        UserCounter(C::new(context.threads))
     }
 
     fn handle(_: &Context, thread: usize) -> usize {

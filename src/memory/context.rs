@@ -4,7 +4,7 @@ use super::fields::Fields;
 use super::placed::name_lines;
 use contend_results::Cpu;
 use contend_results::input::distinct;
-use contend_round::{Knob, Plugin, Setup};
+use contend_round::{Knob, PluginFile, Setup};
 use std::alloc::Layout;
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
     }
 
     /// The library that these locks are to come from.
-    pub fn plugin(&self) -> Option<&'a Plugin> {
+    pub fn plugin(&self) -> Option<&'a PluginFile> {
         self.setup.plugin
     }
 

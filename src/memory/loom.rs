@@ -49,14 +49,14 @@ fn planted(bug: Bug) -> bool {
 pub struct Loom;
 
 impl Memory for Loom {
-    type U8 = Word<AtomicU8, u8>;
-    type U32 = Word<AtomicU32, u32>;
-    type U64 = Word<AtomicU64, u64>;
-    type Cell = Data;
-    type Semaphore = Count;
+    type U8 = LoomWord<AtomicU8, u8>;
+    type U32 = LoomWord<AtomicU32, u32>;
+    type U64 = LoomWord<AtomicU64, u64>;
+    type Cell = LoomCell;
+    type Semaphore = LoomSemaphore;
 
-    fn semaphore(context: &Context) -> &'static Count {
-        context.place("semaphore", Count(Atomic::new(0)))
+    fn semaphore(context: &Context) -> &'static LoomSemaphore {
+        context.place("semaphore", LoomSemaphore(Atomic::new(0)))
     }
 
     fn sleep(_: Duration) {}
@@ -126,7 +126,7 @@ impl Memory for Loom {
 }
 
 /// Blocks until one of the words is no longer as seen.
-fn pause_while<A, T: Copy + PartialEq>(words: &[(&Word<A, T>, T)]) {
+fn pause_while<A, T: Copy + PartialEq>(words: &[(&LoomWord<A, T>, T)]) {
     if words.iter().any(|(word, seen)| word.shadow.lock().unwrap().latest != *seen) {
         // A read was stale. Yielding tells loom to offer a newer value.
         return thread::yield_now();
@@ -137,12 +137,12 @@ fn pause_while<A, T: Copy + PartialEq>(words: &[(&Word<A, T>, T)]) {
     words.iter().for_each(|(word, _)| word.shadow.lock().unwrap().spinners.retain(others));
 }
 
-impl<A, T> Fields for Word<A, T> {}
-impl Fields for Data {}
-impl Fields for Count {}
+impl<A, T> Fields for LoomWord<A, T> {}
+impl Fields for LoomCell {}
+impl Fields for LoomSemaphore {}
 
 /// An atomic, with what loom does not tell about it.
-pub struct Word<A, T> {
+pub struct LoomWord<A, T> {
     atomic: A,
     /// What loom does not tell about the word. Loom switches threads only at its own operations, so
     /// this mutex is never contended.
@@ -157,7 +157,7 @@ struct Shadow<T> {
     sleepers: Vec<Thread>,
 }
 
-impl<A, T: Copy + PartialEq> Word<A, T> {
+impl<A, T: Copy + PartialEq> LoomWord<A, T> {
     fn wrote(&self, value: T, updated: bool) {
         let mut shadow = self.shadow.lock().unwrap();
         shadow.updated |= updated;
@@ -181,10 +181,10 @@ fn fenced<R>(order: Ordering, access: impl FnOnce() -> R) -> R {
 
 macro_rules! loom_atomic {
     ($atomic:ty, $int:ty) => {
-        impl Atomic<$int> for Word<$atomic, $int> {
+        impl Atomic<$int> for LoomWord<$atomic, $int> {
             fn new(value: $int) -> Self {
                 let shadow = Shadow { latest: value, updated: false, spinners: Vec::new(), sleepers: Vec::new() };
-                Word { atomic: <$atomic>::new(value), shadow: Mutex::new(shadow) }
+                LoomWord { atomic: <$atomic>::new(value), shadow: Mutex::new(shadow) }
             }
 
             fn load(&self, order: Ordering) -> $int {
@@ -242,14 +242,14 @@ loom_atomic!(AtomicU32, u32);
 loom_atomic!(AtomicU64, u64);
 
 /// Data on which loom reports any race.
-pub struct Data(loom::cell::Cell<u64>);
+pub struct LoomCell(loom::cell::Cell<u64>);
 
 // SAFETY: loom runs one thread at a time, and panics on an access that would race.
-unsafe impl Sync for Data {}
+unsafe impl Sync for LoomCell {}
 
-impl Cell for Data {
+impl Cell for LoomCell {
     fn new(value: u64) -> Self {
-        Data(loom::cell::Cell::new(value))
+        LoomCell(loom::cell::Cell::new(value))
     }
 
     fn get(&self) -> u64 {
@@ -262,9 +262,9 @@ impl Cell for Data {
 }
 
 /// A semaphore.
-pub struct Count(Word<AtomicU32, u32>);
+pub struct LoomSemaphore(LoomWord<AtomicU32, u32>);
 
-impl Semaphore for Count {
+impl Semaphore for LoomSemaphore {
     fn wait(&self) {
         loop {
             let latest = self.0.shadow.lock().unwrap().latest;

@@ -26,4 +26,4 @@ pub use fixed::Fixed;
 pub use line::{Data, Datum, Inline, Line};
 pub use link::{Link, LinkCell};
 pub use native::Native;
-pub use traits::{Atomic, Cell, Memory, Part, Semaphore, spin_briefly};
+pub use traits::{Atomic, Cell, Memory, Semaphore, Subword, spin_briefly};

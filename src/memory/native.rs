@@ -5,7 +5,7 @@ use super::fields::Fields;
 #[cfg(target_arch = "aarch64")]
 use super::lse::{self, Lse};
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
-use super::traits::Part;
+use super::traits::Subword;
 use super::traits::{Atomic, Cell, Memory, Semaphore};
 use contend_round::Work;
 use std::cell::UnsafeCell;
@@ -19,10 +19,10 @@ use std::time::{Duration, Instant};
 pub struct Native;
 
 impl Memory for Native {
-    type U8 = Word<AtomicU8>;
-    type U32 = Word<AtomicU32>;
-    type U64 = Word<AtomicU64>;
-    type Cell = Data;
+    type U8 = NativeWord<AtomicU8>;
+    type U32 = NativeWord<AtomicU32>;
+    type U64 = NativeWord<AtomicU64>;
+    type Cell = NativeCell;
     type Semaphore = PosixSemaphore;
 
     fn semaphore(context: &Context) -> &'static PosixSemaphore {
@@ -118,7 +118,7 @@ impl Memory for Native {
     /// In assembly, as [`Self::clear_low_byte`] is.
     #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
     #[inline(always)]
-    fn store_part(word: &Self::U32, part: Part, value: u16) {
+    fn store_part(word: &Self::U32, part: Subword, value: u16) {
         macro_rules! store {
             ($offset:literal, $x86:literal, $arm:literal) => {{
                 let address = word.0.as_ptr().wrapping_byte_add($offset);
@@ -132,10 +132,10 @@ impl Memory for Native {
             }};
         }
         match part {
-            Part::LowByte => store!(0, "mov [{0}], {1:l}", "strb {1:w}, [{0}]"),
-            Part::SecondByte => store!(1, "mov [{0}], {1:l}", "strb {1:w}, [{0}]"),
-            Part::LowHalf => store!(0, "mov [{0}], {1:x}", "strh {1:w}, [{0}]"),
-            Part::HighHalf => store!(2, "mov [{0}], {1:x}", "strh {1:w}, [{0}]"),
+            Subword::LowByte => store!(0, "mov [{0}], {1:l}", "strb {1:w}, [{0}]"),
+            Subword::SecondByte => store!(1, "mov [{0}], {1:l}", "strb {1:w}, [{0}]"),
+            Subword::LowHalf => store!(0, "mov [{0}], {1:x}", "strh {1:w}, [{0}]"),
+            Subword::HighHalf => store!(2, "mov [{0}], {1:x}", "strh {1:w}, [{0}]"),
         }
     }
 
@@ -180,7 +180,7 @@ impl Memory for Native {
     }
 }
 
-fn futex(word: &Word<AtomicU32>, operation: libc::c_int, value: u32) {
+fn futex(word: &NativeWord<AtomicU32>, operation: libc::c_int, value: u32) {
     let no_timeout = std::ptr::null::<libc::timespec>();
     // SAFETY: the word is live. Every error only means that the caller should look again.
     unsafe {
@@ -194,8 +194,8 @@ fn futex(word: &Word<AtomicU32>, operation: libc::c_int, value: u32) {
     };
 }
 
-impl<A> Fields for Word<A> {}
-impl Fields for Data {}
+impl<A> Fields for NativeWord<A> {}
+impl Fields for NativeCell {}
 impl Fields for PosixSemaphore {}
 
 impl Native {
@@ -229,13 +229,13 @@ fn pause() {
 
 /// One of std's atomics.
 #[repr(transparent)]
-pub struct Word<A>(A);
+pub struct NativeWord<A>(A);
 
 macro_rules! native_atomic {
     ($atomic:ty, $int:ty) => {
-        impl Atomic<$int> for Word<$atomic> {
+        impl Atomic<$int> for NativeWord<$atomic> {
             fn new(value: $int) -> Self {
-                Word(<$atomic>::new(value))
+                NativeWord(<$atomic>::new(value))
             }
 
             #[inline(always)]
@@ -284,12 +284,12 @@ native_atomic!(AtomicU32, u32);
 native_atomic!(AtomicU64, u64);
 
 /// Ordinary data.
-pub struct Data(AtomicU64);
+pub struct NativeCell(AtomicU64);
 
 // Relaxed: these compile to plain loads and stores, and the lock does the ordering.
-impl Cell for Data {
+impl Cell for NativeCell {
     fn new(value: u64) -> Self {
-        Data(AtomicU64::new(value))
+        NativeCell(AtomicU64::new(value))
     }
 
     #[inline(always)]

@@ -79,14 +79,14 @@ pub trait Memory: Send + Sync + 'static {
 
     /// Sets `part` of `word` to `value` with `Relaxed`, by a plain store where the machine has one.
     #[inline(always)]
-    fn store_part(word: &Self::U32, part: Part, value: u16) {
+    fn store_part(word: &Self::U32, part: Subword, value: u16) {
         part.replace(word, value, Ordering::Relaxed);
     }
 
     /// Exchanges the upper half of `word` with `AcqRel`, in one step where the machine can.
     #[inline(always)]
     fn swap_high_half(word: &Self::U32, value: u16) -> u16 {
-        Part::HighHalf.replace(word, value, Ordering::AcqRel)
+        Subword::HighHalf.replace(word, value, Ordering::AcqRel)
     }
 
     /// Notes a read of the [`Fixed`](super::Fixed) value at `address`.
@@ -100,22 +100,22 @@ pub trait Memory: Send + Sync + 'static {
 
 /// A byte or a half of a 32-bit word, counted from its least significant end.
 #[derive(Clone, Copy)]
-pub enum Part {
+pub enum Subword {
     LowByte,
     SecondByte,
     LowHalf,
     HighHalf,
 }
 
-impl Part {
+impl Subword {
     /// `word` with this part set to `value`, and the value that the part had.
     #[inline(always)]
     pub(super) fn set_in(self, word: u32, value: u16) -> (u32, u16) {
         let (mask, shift) = match self {
-            Part::LowByte => (0xFF, 0),
-            Part::SecondByte => (0xFF, 8),
-            Part::LowHalf => (0xFFFF, 0),
-            Part::HighHalf => (0xFFFF, 16),
+            Subword::LowByte => (0xFF, 0),
+            Subword::SecondByte => (0xFF, 8),
+            Subword::LowHalf => (0xFFFF, 0),
+            Subword::HighHalf => (0xFFFF, 16),
         };
         (word & !(mask << shift) | u32::from(value) << shift, (word >> shift & mask) as u16)
     }

@@ -15,7 +15,7 @@ use super::Mutex;
 use super::node_table::{NodeTable, Nodes};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
-use crate::memory::{Atomic, Context, Link, Memory, Part, fields, spin_briefly};
+use crate::memory::{Atomic, Context, Link, Memory, Subword, fields, spin_briefly};
 use contend_round::Knob;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -81,9 +81,9 @@ impl<M: Memory> QSpinLock<M> {
                     self.word.wait_until(Acquire, |word| word & LOCKED == 0);
                 }
                 // While the bit is ours, nobody else may take the lock.
-                return M::store_part(&self.word, Part::LowHalf, LOCKED as u16);
+                return M::store_part(&self.word, Subword::LowHalf, LOCKED as u16);
             } else if word & PENDING == 0 {
-                M::store_part(&self.word, Part::SecondByte, 0);
+                M::store_part(&self.word, Subword::SecondByte, 0);
             }
         }
         self.queue(waiter.thread, self.nodes.get(&mut waiter.nodes));
@@ -113,7 +113,7 @@ impl<M: Memory> QSpinLock<M> {
         let is_last = word == u32::from(tail) << TAIL_SHIFT;
         // Relaxed: nobody takes the lock past a queue.
         if !is_last || self.word.compare_exchange(word, LOCKED, Relaxed, Relaxed).is_err() {
-            M::store_part(&self.word, Part::LowByte, LOCKED as u16);
+            M::store_part(&self.word, Subword::LowByte, LOCKED as u16);
             next.unwrap_or_else(|| node.next.wait_for_some(Acquire)).at_head.store(1, Release);
         }
     }

@@ -14,11 +14,11 @@ pub trait Lock: Default + Send + Sync + 'static {
 }
 
 /// Adapts a [`Lock`].
-pub struct User<L>(L);
+pub struct UserMutex<L>(L);
 
-impl<L> Fields for User<L> {}
+impl<L> Fields for UserMutex<L> {}
 
-impl<L: Lock> Mutex for User<L> {
+impl<L: Lock> Mutex for UserMutex<L> {
     type Memory = Native;
     /// Whether there are other threads to wait for.
     type Handle = bool;
@@ -26,7 +26,7 @@ impl<L: Lock> Mutex for User<L> {
     const ABOUT: About = About::ADDED;
 
     fn new(_: &Context) -> Self {
-        User(L::default())
+        UserMutex(L::default())
     }
 
     fn handle(context: &Context, _: usize) -> bool {

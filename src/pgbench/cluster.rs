@@ -1,7 +1,7 @@
 //! A throw-away cluster, which listens only on a socket in its own folder.
 
 use super::process::Process;
-use super::variants::{PRELOAD, Variant};
+use super::variants::{PRELOAD, ServerVariant};
 use crate::profile::COLLECT_EVERY;
 use contend_measure::Watcher;
 use contend_results::{Error, Result};
@@ -25,7 +25,7 @@ pub struct Cluster<'a> {
     folder: TempDir,
     /// The folder, held open so that `/proc` has a short path to it.
     handle: File,
-    variant: &'a Variant,
+    variant: &'a ServerVariant,
     watcher: &'a dyn Watcher,
     /// The modules that its settings imply, but that its build lacks.
     pub absent_modules: Vec<&'a str>,
@@ -88,7 +88,7 @@ fn private_folder() -> Result<TempDir> {
 }
 
 /// `initdb` or `postgres`, for the cluster of `variant` in `folder`.
-fn server_program(variant: &Variant, folder: &Path, name: &str) -> Command {
+fn server_program(variant: &ServerVariant, folder: &Path, name: &str) -> Command {
     let mut command = Command::new(variant.programs.join(name));
     if let Some(owner) = owner() {
         command.uid(owner).gid(owner);
@@ -99,7 +99,7 @@ fn server_program(variant: &Variant, folder: &Path, name: &str) -> Command {
 
 /// Starts the server of `variant` in `folder`, with these further `modules` preloaded.
 fn start_server(
-    variant: &Variant,
+    variant: &ServerVariant,
     folder: &Path,
     clients: usize,
     modules: &[&str],
@@ -125,7 +125,11 @@ fn start_server(
 }
 
 impl<'a> Cluster<'a> {
-    pub fn start(variant: &'a Variant, clients: usize, watcher: &'a dyn Watcher) -> Result<Self> {
+    pub fn start(
+        variant: &'a ServerVariant,
+        clients: usize,
+        watcher: &'a dyn Watcher,
+    ) -> Result<Self> {
         let folder = private_folder()?;
         let mut initdb = server_program(variant, folder.path(), "initdb");
         initdb.args([

@@ -10,8 +10,8 @@ mod variants;
 mod workload;
 
 pub use script::{Script, SqlFile};
-pub use variants::{Variant, variants};
-pub use workload::{Protocol, Workload};
+pub use variants::{ServerVariant, variants};
+pub use workload::{QueryMode, SqlWorkload};
 
 use crate::report::format::{counted, percent};
 use cluster::Cluster;
@@ -21,16 +21,16 @@ use contend_results::{
     Observations, Rate, Record, Result, RoundFigures, Run, Status, Throughput, judge,
 };
 use observe::{BackendSamples, CpuTimes};
-use outcome::{Outcome, failed_ratio};
+use outcome::{PgbenchRun, failed_ratio};
 
 /// The suite that its results are of.
 pub const SUITE: &str = "pgbench";
 
 /// What to compare, and how thoroughly.
-pub struct Experiment {
+pub struct Matchup {
     /// The baseline comes first.
-    pub variants: Vec<Variant>,
-    pub workload: Workload,
+    pub variants: Vec<ServerVariant>,
+    pub workload: SqlWorkload,
     pub clients: Vec<usize>,
     pub rounds: usize,
     /// The length of one run of pgbench.
@@ -39,7 +39,7 @@ pub struct Experiment {
 
 /// The servers of an experiment. They are stopped and removed when this is dropped.
 pub struct Servers<'a> {
-    experiment: &'a Experiment,
+    experiment: &'a Matchup,
     clusters: Vec<Cluster<'a>>,
     watcher: &'a dyn Watcher,
 }
@@ -49,7 +49,7 @@ fn observed(round: usize) -> bool {
     round.is_multiple_of(4)
 }
 
-impl Experiment {
+impl Matchup {
     /// How long the first `rounds` rounds at one client count take, with a warm-up.
     fn seconds_of(&self, rounds: usize) -> f64 {
         let runs = 1 + rounds + (0..rounds).filter(|&round| observed(round)).count();
@@ -80,9 +80,9 @@ impl Experiment {
 
 /// What a reader must know of the `outcomes` of `variant` with so many `clients`, in runs of so many `seconds`.
 fn warnings(
-    variant: &Variant,
+    variant: &ServerVariant,
     clients: usize,
-    outcomes: &[Outcome],
+    outcomes: &[PgbenchRun],
     seconds: u64,
 ) -> impl Iterator<Item = String> {
     let failed = failed_ratio(outcomes).filter(|&share| share > 0.0).map(|share| {
@@ -114,7 +114,7 @@ impl Servers<'_> {
 
     /// Measures into `run`, and has it saved after each client count.
     pub fn measure(&self, run: &mut Run, save: impl Fn(&Run) -> Result<()>) -> Result<()> {
-        let Experiment { clients, .. } = self.experiment;
+        let Matchup { clients, .. } = self.experiment;
         for (point, &count) in clients.iter().enumerate() {
             let records = self.point(point, count, run)?;
             run.results.extend(records);
@@ -125,10 +125,10 @@ impl Servers<'_> {
     }
 
     fn point(&self, point: usize, clients: usize, run: &mut Run) -> Result<Vec<Record>> {
-        let Experiment { variants, workload, rounds, seconds, .. } = self.experiment;
+        let Matchup { variants, workload, rounds, seconds, .. } = self.experiment;
         let threads = clients.min(run.host.allowed_cpus.len());
         let bench = |cluster| workload.command(cluster, clients, threads, *seconds);
-        let mut seen: Vec<(Vec<Outcome>, CpuTimes, BackendSamples)> =
+        let mut seen: Vec<(Vec<PgbenchRun>, CpuTimes, BackendSamples)> =
             variants.iter().map(|_| Default::default()).collect();
         let mut order: Vec<_> = (0..variants.len()).collect();
         let mut rng = fastrand::Rng::with_seed(run.seed ^ point as u64);
@@ -152,7 +152,7 @@ impl Servers<'_> {
                 if round == 0 {
                     cluster.run(bench(cluster), || ())?;
                 }
-                outcomes.push(Outcome::parse(
+                outcomes.push(PgbenchRun::parse(
                     &cpu.during(&run.host.allowed_cpus, || cluster.run(bench(cluster), || ()))?,
                 )?);
                 if observed(round) {

@@ -4,7 +4,7 @@ use contend_results::{Error, Result};
 
 /// The figures of one run.
 #[derive(Debug, PartialEq)]
-pub struct Outcome {
+pub struct PgbenchRun {
     /// The transactions that succeeded in a second, without the time of connecting.
     pub tps: f64,
     pub succeeded: f64,
@@ -14,7 +14,7 @@ pub struct Outcome {
     pub connecting_seconds: f64,
 }
 
-impl Outcome {
+impl PgbenchRun {
     pub fn parse(printed: &str) -> Result<Self> {
         // Before release 14 there are two rates, and the last leaves out connecting.
         let figure = |label: &str| {
@@ -27,7 +27,7 @@ impl Outcome {
             }
             false => Error::Host(format!("pgbench printed no rate:\n{printed}")),
         };
-        Ok(Outcome {
+        Ok(PgbenchRun {
             tps: figure("tps = ").ok_or_else(no_rate)?,
             succeeded: figure("number of transactions actually processed: ").ok_or_else(no_rate)?,
             failed: figure("number of failed transactions: ").unwrap_or(0.0),
@@ -37,7 +37,7 @@ impl Outcome {
 }
 
 /// The share of all transactions in `outcomes` that failed.
-pub fn failed_ratio(outcomes: &[Outcome]) -> Option<f64> {
+pub fn failed_ratio(outcomes: &[PgbenchRun]) -> Option<f64> {
     let failed: f64 = outcomes.iter().map(|outcome| outcome.failed).sum();
     let all = failed + outcomes.iter().map(|outcome| outcome.succeeded).sum::<f64>();
     (all > 0.0).then(|| failed / all)
@@ -55,7 +55,7 @@ mod tests {
             tps = 149.5 (without initial connection time)\n\
             SQL script 1: a.sql\n - 100 transactions (10.0% of total, tps = 99.0)\n\
             \x20- number of failed transactions: 7 (6.542%)\n";
-        let outcome = Outcome::parse(printed).unwrap();
+        let outcome = PgbenchRun::parse(printed).unwrap();
         assert_eq!((outcome.tps, outcome.connecting_seconds), (149.5, 0.0125));
         assert_eq!(failed_ratio(&[outcome]), Some(0.85));
     }

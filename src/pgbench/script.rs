@@ -8,13 +8,13 @@ const BUILT_IN: [&str; 5] = ["select-only", "tpcb", "simple-update", "select1", 
 /// A script, and how often it is chosen beside others.
 #[derive(Clone)]
 pub struct Script {
-    pub source: Source,
+    pub source: ScriptSource,
     pub weight: u32,
 }
 
 /// Where a script's text is.
 #[derive(Clone)]
-pub enum Source {
+pub enum ScriptSource {
     BuiltIn(&'static str),
     File(SqlFile),
 }
@@ -51,8 +51,8 @@ impl Script {
             return Err(Error::Input("a weight must be above 0".into()));
         }
         let source = match BUILT_IN.into_iter().find(|one| one.eq_ignore_ascii_case(name.trim())) {
-            Some(name) => Source::BuiltIn(name),
-            None => Source::File(SqlFile::read(name.as_ref()).map_err(|error| {
+            Some(name) => ScriptSource::BuiltIn(name),
+            None => ScriptSource::File(SqlFile::read(name.as_ref()).map_err(|error| {
                 let names = BUILT_IN.join(", ");
                 Error::Input(format!("it is not one of {names}, and {error}"))
             })?),
@@ -62,23 +62,23 @@ impl Script {
 
     pub fn name(&self) -> String {
         match &self.source {
-            Source::BuiltIn(name) => name.to_string(),
-            Source::File(file) => file.name(),
+            ScriptSource::BuiltIn(name) => name.to_string(),
+            ScriptSource::File(file) => file.name(),
         }
     }
 
     /// Whether it is the built-in one of any of these `names`.
     pub fn is_any(&self, names: &[&str]) -> bool {
-        matches!(self.source, Source::BuiltIn(name) if names.contains(&name))
+        matches!(self.source, ScriptSource::BuiltIn(name) if names.contains(&name))
     }
 
     /// Its text, unless pgbench has it built in.
     pub fn text(&self) -> Option<Vec<u8>> {
         match &self.source {
-            Source::BuiltIn("select1") => Some(b"SELECT 1;\n".into()),
-            Source::BuiltIn("many-queries") => Some(many_queries().into()),
-            Source::BuiltIn(_) => None,
-            Source::File(file) => Some(file.text.clone()),
+            ScriptSource::BuiltIn("select1") => Some(b"SELECT 1;\n".into()),
+            ScriptSource::BuiltIn("many-queries") => Some(many_queries().into()),
+            ScriptSource::BuiltIn(_) => None,
+            ScriptSource::File(file) => Some(file.text.clone()),
         }
     }
 }

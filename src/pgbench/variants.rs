@@ -24,7 +24,7 @@ const OURS: [&str; 8] = [
 
 /// One build with one choice of settings.
 #[derive(Clone)]
-pub struct Variant {
+pub struct ServerVariant {
     pub name: String,
     pub programs: PathBuf,
     pub settings: Vec<(String, String)>,
@@ -33,7 +33,7 @@ pub struct Variant {
     compared_libraries: Vec<String>,
 }
 
-impl Variant {
+impl ServerVariant {
     /// The libraries that it asks to have preloaded.
     pub fn libraries(&self) -> Option<&str> {
         let given = self.settings.iter().rfind(|(name, _)| name == PRELOAD);
@@ -85,7 +85,7 @@ pub fn variants(
     vary: &[String],
     set: &[String],
     control: bool,
-) -> Result<Vec<Variant>> {
+) -> Result<Vec<ServerVariant>> {
     let fixed =
         |text: &String| setting("--set", text).map(|(name, value)| (name, unquoted(&value)));
     let settings = set.iter().map(fixed).collect::<Result<Vec<_>>>()?;
@@ -95,7 +95,7 @@ pub fn variants(
         } else {
             String::new()
         };
-        Ok(Variant {
+        Ok(ServerVariant {
             name,
             programs: programs(folder)?,
             settings: settings.clone(),
@@ -114,7 +114,7 @@ pub fn variants(
         varied.push(name.clone());
         let lists = values.iter().filter(|_| name == PRELOAD).flat_map(|list| list.split(','));
         let libraries: Vec<_> = lists.map(|library| library.trim().to_owned()).collect();
-        let with = |variant: &Variant, value: &String| Variant {
+        let with = |variant: &ServerVariant, value: &String| ServerVariant {
             name: format!(
                 "{} {name}={}",
                 variant.name,
@@ -144,7 +144,7 @@ pub fn variants(
     if control {
         variants.insert(
             1,
-            Variant {
+            ServerVariant {
                 name: format!("{}{CONTROL_SUFFIX}", variants[0].name),
                 control,
                 ..variants[0].clone()

@@ -13,7 +13,7 @@ const USUAL_SCALE: u64 = 10;
 
 /// How a client sends its statements.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Protocol {
+pub enum QueryMode {
     /// As text, which is parsed and planned each time
     Simple,
     /// With their parameters apart
@@ -22,19 +22,19 @@ pub enum Protocol {
     Prepared,
 }
 
-impl Protocol {
+impl QueryMode {
     fn name(self) -> &'static str {
         ["simple", "extended", "prepared"][self as usize]
     }
 }
 
 /// What the clients do, and on which tables.
-pub struct Workload {
+pub struct SqlWorkload {
     /// Each transaction is one of these.
     pub scripts: Vec<Script>,
     /// What psql runs once on each server, after pgbench's own tables are made.
     pub setup: Option<SqlFile>,
-    pub protocol: Protocol,
+    pub protocol: QueryMode,
     pub scale: u64,
 }
 
@@ -52,7 +52,7 @@ fn updates_branches(scripts: &[Script]) -> bool {
     scripts.iter().any(|script| script.is_any(&["tpcb"]))
 }
 
-impl Workload {
+impl SqlWorkload {
     /// The scale at which so many `clients` of `scripts` do not mostly wait for each other's rows.
     pub fn fitting_scale(scripts: &[Script], clients: usize) -> u64 {
         USUAL_SCALE.max(if updates_branches(scripts) { clients as u64 } else { 0 })
@@ -66,7 +66,7 @@ impl Workload {
         };
         let names: Vec<_> = self.scripts.iter().map(weighted).collect();
         // What is usual is left out, so that these results match those that could not have it.
-        let protocol = (self.protocol != Protocol::Simple).then(|| self.protocol.name().into());
+        let protocol = (self.protocol != QueryMode::Simple).then(|| self.protocol.name().into());
         let words = [
             ("workload", Some(names.join(" + "))),
             ("protocol", protocol),
@@ -181,9 +181,9 @@ impl Workload {
 mod tests {
     use super::*;
 
-    fn workload(names: &[&str]) -> Workload {
+    fn workload(names: &[&str]) -> SqlWorkload {
         let scripts = names.iter().map(|name| Script::parse(name).unwrap()).collect();
-        Workload { scripts, setup: None, protocol: Protocol::Simple, scale: 10 }
+        SqlWorkload { scripts, setup: None, protocol: QueryMode::Simple, scale: 10 }
     }
 
     #[test]
@@ -197,7 +197,7 @@ mod tests {
     fn tpcb_needs_a_branch_for_each_client() {
         let [mixed, reads] = [workload(&["select-only@9", "tpcb"]), workload(&["select-only"])];
         assert_eq!(
-            [&mixed, &reads].map(|one| Workload::fitting_scale(&one.scripts, 256)),
+            [&mixed, &reads].map(|one| SqlWorkload::fitting_scale(&one.scripts, 256)),
             [256, 10]
         );
         assert!(mixed.caveats("/proc".as_ref(), 256).concat().contains("--scale to 256"));

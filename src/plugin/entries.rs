@@ -1,6 +1,6 @@
 //! A library's lock on each entry of `pg_stat_statements`.
 
-use super::lock::Plugin;
+use super::lock::LockPlugin;
 use crate::about::About;
 use crate::memory::{Context, Native};
 use crate::mutex::Mutex;
@@ -13,19 +13,19 @@ pub struct PluginEntries;
 impl CounterLayout for PluginEntries {
     type Memory = Native;
     /// Padded, so that finding the library's lock reads no line that a holder writes.
-    type Lock = CachePadded<Plugin>;
+    type Lock = CachePadded<LockPlugin>;
 
     const ABOUT: About = About::PLUGIN;
     const COUNTS_WAITS: bool = false;
 }
 
-impl EntryLock<Native> for CachePadded<Plugin> {
+impl EntryLock<Native> for CachePadded<LockPlugin> {
     fn new(context: &Context) -> Self {
-        <Plugin as Mutex>::new(context).into()
+        <LockPlugin as Mutex>::new(context).into()
     }
 
     fn lines_allocated(threads: usize) -> usize {
-        Plugin::lines_allocated(threads)
+        LockPlugin::lines_allocated(threads)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use super::symbols::{
     self, COMMIT, COUNTER, LOCK, NODE_SIZE, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
 };
 use contend_results::{Error, Result, files, fingerprint, limits};
-use contend_round::{Plugin, Section, SectionSource};
+use contend_round::{PluginFile, Section, SectionSource};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
 use std::collections::HashSet;
 use std::path::Path;
@@ -21,7 +21,7 @@ const OURS: Architecture = if cfg!(target_arch = "aarch64") {
 
 /// What a library can be measured as.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Offer {
+pub enum PluginKind {
     /// A mutex, which has a try function or not.
     Mutex { tries: bool },
     /// A reader-writer lock, which has both try functions or not.
@@ -36,7 +36,7 @@ pub enum Offer {
 pub struct Inspected {
     /// The stem of the library's file name.
     pub name: String,
-    pub plugin: Plugin,
+    pub plugin: PluginFile,
     /// The option and its value, with which each refusal begins.
     label: String,
     /// Those of contend's names that it exports.
@@ -106,7 +106,7 @@ impl Inspected {
             .map_err(|_| refuse("has a path that is not UTF-8".into()))?;
         Ok(Inspected {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into(),
-            plugin: Plugin { path: absolute, fingerprint: fingerprint(&bytes) },
+            plugin: PluginFile { path: absolute, fingerprint: fingerprint(&bytes) },
             label,
             exports,
         })
@@ -144,18 +144,18 @@ impl Inspected {
     }
 
     /// All that the library can be measured as, which is at least one thing.
-    pub fn offers(&self) -> Result<Vec<Offer>> {
+    pub fn offers(&self) -> Result<Vec<PluginKind>> {
         let [tries, tries_shared] = [TRY, TRY_SHARED].map(|name| self.exports.contains(&name));
         let mut offers = Vec::new();
         if self.has_all_or_none(&SHARED)? {
             self.require(&LOCK)?;
-            offers.push(Offer::RwLock { tries: tries && tries_shared });
+            offers.push(PluginKind::RwLock { tries: tries && tries_shared });
         }
         if self.has_all_or_none(&LOCK)? {
-            offers.push(Offer::Mutex { tries });
+            offers.push(PluginKind::Mutex { tries });
         }
-        offers.extend(self.has_all_or_none(&COUNTER)?.then_some(Offer::Counter));
-        offers.extend(self.has_all_or_none(&COMMIT)?.then_some(Offer::Commit));
+        offers.extend(self.has_all_or_none(&COUNTER)?.then_some(PluginKind::Counter));
+        offers.extend(self.has_all_or_none(&COMMIT)?.then_some(PluginKind::Commit));
         if offers.is_empty() && self.exports.contains(&SECTION_WRITE) {
             let label = &self.label;
             return Err(Error::Input(format!(

@@ -2,7 +2,7 @@
 
 use crate::memory::Context;
 use contend_results::fingerprint;
-use contend_round::{Plugin, give_up};
+use contend_round::{PluginFile, give_up};
 use std::error::Error;
 
 /// The most memory that a plugin may ask for, for one lock, node, counter, protocol or section.
@@ -15,7 +15,7 @@ pub(super) struct Library(&'static libloading::Library);
 impl Library {
     /// # Safety
     /// The library must keep to `contend.h`. If it does not, only this round's process suffers.
-    pub unsafe fn load(plugin: &Plugin) -> Self {
+    pub unsafe fn load(plugin: &PluginFile) -> Self {
         let unchanged = std::fs::read(&plugin.path)
             .is_ok_and(|bytes| fingerprint(&bytes) == plugin.fingerprint);
         if !unchanged {

@@ -60,7 +60,7 @@ impl LockFunctions {
 }
 
 /// One of a library's locks.
-pub struct Plugin {
+pub struct LockPlugin {
     exclusive: Mode,
     shared: Mode,
     lock: *mut u8,
@@ -71,13 +71,13 @@ pub struct Plugin {
 }
 
 // SAFETY: the pointers are only handed to the library, whose locks exist to be shared.
-unsafe impl Send for Plugin {}
+unsafe impl Send for LockPlugin {}
 // SAFETY: as above.
-unsafe impl Sync for Plugin {}
+unsafe impl Sync for LockPlugin {}
 
-impl Fields for Plugin {}
+impl Fields for LockPlugin {}
 
-impl Plugin {
+impl LockPlugin {
     fn build(context: &Context) -> Self {
         let library = context.common(|| LockFunctions::load(context));
         let offset = library.lock_bytes.next_multiple_of(align_of::<Datum<Word>>());
@@ -101,7 +101,7 @@ impl Plugin {
                 unsafe { init_node(lock, node, thread, numa_node, threads) };
             }
         }
-        Plugin { exclusive: library.exclusive, shared: library.shared, lock, nodes, data }
+        LockPlugin { exclusive: library.exclusive, shared: library.shared, lock, nodes, data }
     }
 
     /// If a wait is to be `marked` and the lock has no try function, all of acquiring counts as one.
@@ -140,7 +140,7 @@ macro_rules! holding {
     )*};
 }
 
-impl Mutex for Plugin {
+impl Mutex for LockPlugin {
     type Memory = Native;
     type Handle = usize;
 
@@ -168,7 +168,7 @@ impl Mutex for Plugin {
     }
 }
 
-impl RwLock for Plugin {
+impl RwLock for LockPlugin {
     type Memory = Native;
     type Handle = usize;
 

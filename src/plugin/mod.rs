@@ -12,6 +12,6 @@ mod symbols;
 pub use commit::CommitPlugin;
 pub use counter::CounterPlugin;
 pub use entries::PluginEntries;
-pub use inspect::{Inspected, Offer};
-pub use lock::{Plugin, call_cost_ns};
+pub use inspect::{Inspected, PluginKind};
+pub use lock::{LockPlugin, call_cost_ns};
 pub use section::SectionPlugin;

@@ -2,7 +2,7 @@
 
 use super::library::{Library, within_limit};
 use super::symbols::{SECTION_INIT, SECTION_READ, SECTION_SIZE, SECTION_WRITE};
-use contend_round::{Plugin, SectionCode};
+use contend_round::{PluginFile, SectionCode};
 use std::alloc::Layout;
 
 /// A library's critical section.
@@ -15,7 +15,7 @@ pub struct SectionPlugin {
 
 impl SectionPlugin {
     /// Loads `library`, in a round's process.
-    pub fn load(library: &Plugin) -> Self {
+    pub fn load(library: &PluginFile) -> Self {
         // SAFETY: the user vouches for the library, and each function has the type that
         // `contend.h` gives it.
         unsafe {

@@ -1,6 +1,6 @@
 //! perf's sampling events.
 
-use super::records::{REGISTERS, Record, SAMPLE_FORMAT, STACK_BYTES};
+use super::records::{PerfRecord, REGISTERS, SAMPLE_FORMAT, STACK_BYTES};
 use super::ring::Ring;
 use perf_event::{Builder, Clock, Counter, events::Software};
 use std::io;
@@ -38,7 +38,7 @@ pub struct Events {
 
 /// What an event reports.
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum SampleSource {
     /// Samples of CPU time, and changes to threads and their code.
     Clock,
     /// The same, and a short record of every context switch.
@@ -47,13 +47,13 @@ enum Source {
     Switches,
 }
 
-fn open(target: Target, cpu: usize, kernel: bool, source: Source) -> io::Result<Counter> {
+fn open(target: Target, cpu: usize, kernel: bool, source: SampleSource) -> io::Result<Counter> {
     let builder = match target {
         Target::Thread(thread) => Builder::new().observe_pid(thread as i32),
         Target::Children => Builder::new().observe_self(),
         Target::Everything => Builder::new().any_pid(),
     };
-    let of_switches = source == Source::Switches;
+    let of_switches = source == SampleSource::Switches;
     let kind = if of_switches { Software::CONTEXT_SWITCHES } else { Software::CPU_CLOCK };
     let mut builder = builder.kind(kind).one_cpu(cpu);
     builder.inherit(target != Target::Everything).enable_on_exec(target == Target::Children);
@@ -69,7 +69,7 @@ fn open(target: Target, cpu: usize, kernel: bool, source: Source) -> io::Result<
             .comm(true)
             .comm_exec(true)
             .task(true)
-            .context_switch(source == Source::ClockAndSwitches);
+            .context_switch(source == SampleSource::ClockAndSwitches);
         builder.attrs_mut().set_mmap2(1);
     }
     builder.sample_regs_user(REGISTERS).sample_stack_user(STACK_BYTES);
@@ -102,7 +102,7 @@ impl Events {
         contend_round::raise_descriptor_limit();
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
         let cpus = contend_results::input::parse_cpus(&online).map_err(io::Error::other)?;
-        let may_open = |target| open(target, cpus[0], true, Source::Clock).is_ok();
+        let may_open = |target| open(target, cpus[0], true, SampleSource::Clock).is_ok();
         let whole_cpus = targets.len() > 1
             && targets.len() * cpus.len() > MOST_PAIRS
             && may_open(Target::Everything);
@@ -115,8 +115,9 @@ impl Events {
             Events { clocks: Vec::new(), switches: Vec::new(), rings: Vec::new(), kernel };
         for cpu in cpus {
             let mut output: Option<RawFd> = None;
-            let clock = if wants_blocked { Source::ClockAndSwitches } else { Source::Clock };
-            let kinds = [clock].into_iter().chain(sees_blocked.then_some(Source::Switches));
+            let clock =
+                if wants_blocked { SampleSource::ClockAndSwitches } else { SampleSource::Clock };
+            let kinds = [clock].into_iter().chain(sees_blocked.then_some(SampleSource::Switches));
             for (&target, source) in
                 kinds.flat_map(|kind| targets.iter().map(move |one| (one, kind)))
             {
@@ -133,8 +134,12 @@ impl Events {
                     events.rings.push(Ring::map(counter.as_raw_fd(), ring_bytes)?);
                     output = Some(counter.as_raw_fd());
                 }
-                if source == Source::Switches { &mut events.switches } else { &mut events.clocks }
-                    .push(counter);
+                if source == SampleSource::Switches {
+                    &mut events.switches
+                } else {
+                    &mut events.clocks
+                }
+                .push(counter);
             }
         }
         Ok(events)
@@ -151,8 +156,10 @@ impl Events {
     }
 
     /// Adds every record that has arrived to `records`.
-    pub fn drain(&self, records: &mut Vec<Record>) {
-        self.rings.iter().for_each(|ring| ring.drain(|bytes| records.extend(Record::parse(bytes))));
+    pub fn drain(&self, records: &mut Vec<PerfRecord>) {
+        self.rings
+            .iter()
+            .for_each(|ring| ring.drain(|bytes| records.extend(PerfRecord::parse(bytes))));
     }
 
     /// Stops sampling. If the kernel could not be sampled, gives the periods that have passed in

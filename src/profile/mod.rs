@@ -18,7 +18,7 @@ pub use summary::Profile;
 use contend_results::{Error, Result};
 use contend_round::explain_refusal;
 use events::{Events, PERIOD_NS, Target, now_ns};
-use records::{Event, Record, Sample};
+use records::{PerfRecord, Sample, ThreadEvent};
 use std::collections::HashMap;
 use std::time::Duration;
 use summary::{Coverage, Tally};
@@ -43,7 +43,7 @@ pub struct Profiler {
     /// Whether the events are of running processes. Other programs' records may then be among them.
     attached: bool,
     /// Records that are too new to take in: an earlier one may have reached another ring since.
-    pending: Vec<Record>,
+    pending: Vec<PerfRecord>,
     images: Images,
     spaces: HashMap<u32, AddressSpace>,
     tallies: HashMap<u32, Tally>,
@@ -130,59 +130,59 @@ impl Profiler {
             .for_each(|record| self.take(record));
     }
 
-    fn take(&mut self, Record { time_ns, pid, thread, event }: Record) {
+    fn take(&mut self, PerfRecord { time_ns, pid, thread, event }: PerfRecord) {
         let is_ours = match event {
-            Event::Lost(_) => true,
-            Event::Started { parent } => self.timeline.follows(parent),
-            Event::Exec => !self.attached || self.timeline.follows(pid),
+            ThreadEvent::Lost(_) => true,
+            ThreadEvent::Started { parent } => self.timeline.follows(parent),
+            ThreadEvent::Exec => !self.attached || self.timeline.follows(pid),
             _ => self.timeline.follows(pid),
         };
         match event {
             _ if !is_ours => {}
-            Event::Lost(count) => {
+            ThreadEvent::Lost(count) => {
                 self.lost += count;
                 self.timeline.forget_waits();
             }
-            Event::Started { parent } => {
+            ThreadEvent::Started { parent } => {
                 if parent != pid {
                     self.spaces.insert(pid, self.spaces.get(&parent).cloned().unwrap_or_default());
                 }
                 self.timeline.start(pid, thread, State::Preempted, time_ns);
             }
-            Event::Exec => {
+            ThreadEvent::Exec => {
                 self.spaces.remove(&pid);
                 // Whichever thread called it takes the first one's number, and its own has no exit.
                 self.timeline.end_process(pid, time_ns);
                 self.timeline.start(pid, thread, State::Running, time_ns);
             }
-            Event::Exit => {
+            ThreadEvent::Exit => {
                 self.timeline.end(thread, time_ns);
                 self.leaving.remove(&thread);
                 if !self.timeline.follows(pid) {
                     self.spaces.remove(&pid);
                 }
             }
-            Event::Map(mapping) => {
+            ThreadEvent::Map(mapping) => {
                 self.spaces.entry(pid).or_default().map(&mut self.images, thread, mapping)
             }
-            Event::Tick(sample) => {
+            ThreadEvent::Tick(sample) => {
                 self.timeline.saw_running(thread);
                 let space = self.spaces.entry(pid).or_default();
                 self.tallies.entry(pid).or_default().add(space, &mut self.images, &sample, time_ns);
             }
-            Event::Leaving(sample) => _ = self.leaving.insert(thread, sample),
-            Event::Blocked => {
+            ThreadEvent::Leaving(sample) => _ = self.leaving.insert(thread, sample),
+            ThreadEvent::Blocked => {
                 let stack = self.leaving.remove(&thread).zip(self.spaces.get(&pid));
                 let wait = stack.map(|(sample, space)| {
                     kinds::of_blocked(&space.stack(&mut self.images, &sample))
                 });
                 self.timeline.change(thread, State::Blocked(wait), time_ns);
             }
-            Event::Preempted => {
+            ThreadEvent::Preempted => {
                 self.leaving.remove(&thread);
                 self.timeline.change(thread, State::Preempted, time_ns);
             }
-            Event::Resumed => self.timeline.change(thread, State::Running, time_ns),
+            ThreadEvent::Resumed => self.timeline.change(thread, State::Running, time_ns),
         }
     }
 

@@ -68,16 +68,16 @@ pub struct Sample {
 }
 
 /// Something that happened to a thread.
-pub struct Record {
+pub struct PerfRecord {
     /// When, by the monotonic clock.
     pub time_ns: u64,
     pub pid: u32,
     pub thread: u32,
-    pub event: Event,
+    pub event: ThreadEvent,
 }
 
-/// What a [`Record`] tells.
-pub enum Event {
+/// What a [`PerfRecord`] tells.
+pub enum ThreadEvent {
     /// The thread has had another period of CPU time.
     Tick(Sample),
     /// The thread is about to leave its CPU.
@@ -99,7 +99,7 @@ pub enum Event {
     Lost(u64),
 }
 
-fn sampled(record: SampleRecord) -> Event {
+fn sampled(record: SampleRecord) -> ThreadEvent {
     let registers =
         record.user_regs.iter().flat_map(|all| REGISTER_NUMBERS.map(|number| all.get(number)));
     let stack =
@@ -109,10 +109,10 @@ fn sampled(record: SampleRecord) -> Event {
         registers: registers.flatten().collect(),
         stack: stack.map(|copy| copy.as_slice().into()).unwrap_or_default(),
     };
-    if record.period == Some(1) { Event::Leaving(sample) } else { Event::Tick(sample) }
+    if record.period == Some(1) { ThreadEvent::Leaving(sample) } else { ThreadEvent::Tick(sample) }
 }
 
-impl Record {
+impl PerfRecord {
     /// Reads the record whose header starts `bytes`, if it is of a kind that matters.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let ([k0, k1, k2, k3, m0, m1, _, _], body) =
@@ -124,14 +124,14 @@ impl Record {
         let mut ids = (common.pid?, common.tid?);
         let event = match raw.parse().ok()? {
             EventRecord::Sample(sample) => sampled(sample),
-            EventRecord::ContextSwitch(ContextSwitchRecord::In { .. }) => Event::Resumed,
+            EventRecord::ContextSwitch(ContextSwitchRecord::In { .. }) => ThreadEvent::Resumed,
             EventRecord::ContextSwitch(ContextSwitchRecord::Out { preempted, .. }) => {
                 match preempted {
-                    TaskWasPreempted::Yes => Event::Preempted,
-                    TaskWasPreempted::No => Event::Blocked,
+                    TaskWasPreempted::Yes => ThreadEvent::Preempted,
+                    TaskWasPreempted::No => ThreadEvent::Blocked,
                 }
             }
-            EventRecord::Mmap2(map) => Event::Map(Mapping {
+            EventRecord::Mmap2(map) => ThreadEvent::Map(Mapping {
                 addresses: map.address..map.address + map.length,
                 file_offset: map.page_offset,
                 path: String::from_utf8_lossy(&map.path.as_slice()).into(),
@@ -142,16 +142,21 @@ impl Record {
             }),
             EventRecord::Fork(fork) => {
                 ids = (fork.pid, fork.tid);
-                Event::Started { parent: fork.ppid as u32 }
+                ThreadEvent::Started { parent: fork.ppid as u32 }
             }
             EventRecord::Exit(exit) => {
                 ids = (exit.pid, exit.tid);
-                Event::Exit
+                ThreadEvent::Exit
             }
-            EventRecord::Comm(comm) if comm.is_execve => Event::Exec,
-            EventRecord::Lost(lost) => Event::Lost(lost.count),
+            EventRecord::Comm(comm) if comm.is_execve => ThreadEvent::Exec,
+            EventRecord::Lost(lost) => ThreadEvent::Lost(lost.count),
             _ => return None,
         };
-        Some(Record { time_ns: raw.timestamp()?, pid: ids.0 as u32, thread: ids.1 as u32, event })
+        Some(PerfRecord {
+            time_ns: raw.timestamp()?,
+            pid: ids.0 as u32,
+            thread: ids.1 as u32,
+            event,
+        })
     }
 }

@@ -17,7 +17,7 @@ mod samples;
 mod summary;
 
 pub use command::Running;
-pub use recording::{FILE, FORMAT, Lock, Recording};
+pub use recording::{FILE, FORMAT, RecordedLock, Recording};
 pub use replay::Replay;
 
 use crate::report::format::listed;
@@ -83,7 +83,7 @@ impl Recorder {
     }
 
     /// The locks as they stand now, and what a reader must know of them.
-    pub fn locks(&mut self) -> Result<(Vec<Lock>, Vec<String>)> {
+    pub fn locks(&mut self) -> Result<(Vec<RecordedLock>, Vec<String>)> {
         let snapshot = self.memory.snapshot().map_err(lost)?;
         self.rows.update(&self.memory, &snapshot.groups).map_err(lost)?;
         let Rows { rows, places, .. } = &mut self.rows;
@@ -96,8 +96,8 @@ impl Recorder {
     }
 
     /// Why locks may be missing, of a command in which so many `programs` loaded the recorder.
-    fn unseen(&self, locks: &[Lock], programs: u64) -> Vec<String> {
-        let is_marked = locks.iter().any(|lock| lock.kind == recording::Kind::Marked);
+    fn unseen(&self, locks: &[RecordedLock], programs: u64) -> Vec<String> {
+        let is_marked = locks.iter().any(|lock| lock.kind == recording::LockKind::Marked);
         let warning = match self.obstacle {
             Some(Obstacle::Rust) if is_marked => return Vec::new(),
             Some(obstacle) => obstacle.warning(&self.program),
@@ -122,7 +122,7 @@ impl Recorder {
     }
 
     /// Names the files whose missing symbols left the costliest `locks` without names.
-    fn stripped(&self, locks: &[Lock]) -> Option<String> {
+    fn stripped(&self, locks: &[RecordedLock]) -> Option<String> {
         let waited = || locks.iter().filter(|lock| lock.total_wait_ns > 0).take(3);
         let is_shown_by_address = |name: &&str| {
             let mut labels =

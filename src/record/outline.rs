@@ -1,8 +1,8 @@
 //! What the report of a recording says, whatever its format.
 
-use super::recording::{Distribution, Lock, Recording};
+use super::recording::{RecordedLock, Recording, Spread};
 use super::replay::{SATURATED, doubt_about_holds, too_long};
-use crate::report::document::{Block, Line};
+use crate::report::document::{Block, Paragraph};
 use crate::report::format::{
     UNKNOWN, counted, known, listed, nanoseconds, percent, quantity, shell_words,
 };
@@ -30,7 +30,7 @@ fn share(share: f64) -> String {
     }
 }
 
-fn of_acquisitions(lock: &Lock, part: u64) -> String {
+fn of_acquisitions(lock: &RecordedLock, part: u64) -> String {
     known((lock.acquisitions > 0).then(|| part as f64 / lock.acquisitions as f64), share)
 }
 
@@ -48,15 +48,15 @@ fn shortened(name: &str) -> String {
     }
 }
 
-fn table(locks: &[Lock]) -> Table {
+fn table(locks: &[RecordedLock]) -> Table {
     let figures = ["threads", "acquired", "reads", "waited", "total wait", "hold", "think", "held"];
     let mut table =
         Table::new([Column::words("lock")].into_iter().chain(figures.map(Column::figures)));
     for (lock, number) in locks.iter().zip(1..) {
-        let mean = |times: Option<Distribution>| known(times, |times| time(times.mean));
+        let mean = |times: Option<Spread>| known(times, |times| time(times.mean));
         let about = match lock {
-            Lock { unfinished_waits: 1.., .. } => ">",
-            Lock { total_wait_is_estimated: true, .. } => "~",
+            RecordedLock { unfinished_waits: 1.., .. } => ">",
+            RecordedLock { total_wait_is_estimated: true, .. } => "~",
             _ => "",
         };
         table.push(
@@ -77,7 +77,7 @@ fn table(locks: &[Lock]) -> Table {
     table.without_unknowns()
 }
 
-fn distributions(lock: &Lock) -> Table {
+fn distributions(lock: &RecordedLock) -> Table {
     let figures = ["mean", "p10", "p50", "p90", "p99", "longest", "slept", "timed"];
     let mut table = Table::new([Column::words("")].into_iter().chain(figures.map(Column::figures)));
     for (name, times) in [("hold", lock.hold_ns), ("think", lock.think_ns)] {
@@ -91,7 +91,7 @@ fn distributions(lock: &Lock) -> Table {
 }
 
 /// What `lock` is and who takes it, in a few sentences.
-fn description(lock: &Lock) -> String {
+fn description(lock: &RecordedLock) -> String {
     let instances = match (lock.instances, lock.more_instances) {
         (1, false) => format!("One {}", lock.kind.noun()),
         (instances, more) => {
@@ -123,17 +123,17 @@ fn description(lock: &Lock) -> String {
     sentences.join(". ") + "."
 }
 
-fn details((lock, number): (&Lock, usize)) -> [Block; 2] {
+fn details((lock, number): (&RecordedLock, usize)) -> [Block; 2] {
     let mut lines = vec![
-        Line::new(format!("{number}. {}", lock.name), Tone::Title),
-        Line::new(description(lock), Tone::Plain),
+        Paragraph::new(format!("{number}. {}", lock.name), Tone::Title),
+        Paragraph::new(description(lock), Tone::Plain),
     ];
     if let (Some(held @ SATURATED..), Some(hold), 2..) =
         (lock.held_share, lock.hold_ns, lock.busy_threads)
     {
-        lines.push(Line::new(too_long(&lock.name, held, hold.mean), Tone::Doubt));
+        lines.push(Paragraph::new(too_long(&lock.name, held, hold.mean), Tone::Doubt));
     }
-    lines.extend(doubt_about_holds(lock).map(|doubt| Line::new(doubt, Tone::Doubt)));
+    lines.extend(doubt_about_holds(lock).map(|doubt| Paragraph::new(doubt, Tone::Doubt)));
     [Block::Lines(lines), Block::Table(distributions(lock))]
 }
 
@@ -149,7 +149,7 @@ fn introduction(recording: &Recording) -> Block {
             Tone::Muted,
         ),
     ];
-    Block::Lines(lines.map(|(text, tone)| Line::new(text, tone)).into())
+    Block::Lines(lines.map(|(text, tone)| Paragraph::new(text, tone)).into())
 }
 
 /// The table of the first so many locks, with its legend.
@@ -164,11 +164,11 @@ fn ranking(recording: &Recording, rows: usize) -> Vec<Block> {
     if !rest.is_empty() {
         legend += &format!(" The report has {} more.", rest.len());
     }
-    vec![Block::Table(table(shown)), Block::Lines(vec![Line::new(legend, Tone::Muted)])]
+    vec![Block::Table(table(shown)), Block::Lines(vec![Paragraph::new(legend, Tone::Muted)])]
 }
 
 fn warnings(recording: &Recording) -> Block {
-    let line = |warning| Line::new(format!("Warning: {warning}"), Tone::Doubt);
+    let line = |warning| Paragraph::new(format!("Warning: {warning}"), Tone::Doubt);
     Block::Lines(recording.warnings.iter().map(line).collect())
 }
 
@@ -190,7 +190,7 @@ pub fn everything(recording: &Recording) -> Vec<Block> {
     let build = format!("{}, by contend {}", started(recording.started), recording.build.version);
     [
         introduction(recording),
-        Block::Lines(vec![Line::new(build, Tone::Muted)]),
+        Block::Lines(vec![Paragraph::new(build, Tone::Muted)]),
         warnings(recording),
     ]
     .into_iter()

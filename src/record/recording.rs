@@ -26,13 +26,13 @@ pub struct Recording {
     pub build: Build,
     pub warnings: Vec<String>,
     /// The costliest first.
-    pub locks: Vec<Lock>,
+    pub locks: Vec<RecordedLock>,
 }
 
 /// The kinds of lock, in the order of the recorder's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum LockKind {
     Mutex,
     /// A mutex that spins before it sleeps.
     Adaptive,
@@ -42,9 +42,14 @@ pub enum Kind {
     Marked,
 }
 
-impl Kind {
-    pub const ALL: [Kind; 5] =
-        [Kind::Mutex, Kind::Adaptive, Kind::Spinlock, Kind::Rwlock, Kind::Marked];
+impl LockKind {
+    pub const ALL: [LockKind; 5] = [
+        LockKind::Mutex,
+        LockKind::Adaptive,
+        LockKind::Spinlock,
+        LockKind::Rwlock,
+        LockKind::Marked,
+    ];
 
     pub fn noun(self) -> &'static str {
         ["mutex", "adaptive mutex", "spinlock", "rwlock", "marked lock"][self as usize]
@@ -57,9 +62,9 @@ impl Kind {
 
 /// One lock, or many from one site.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Lock {
+pub struct RecordedLock {
     pub name: String,
-    pub kind: Kind,
+    pub kind: LockKind,
     /// The function that first took it.
     pub first_used: Option<String>,
     /// The functions that took it, the most frequent first.
@@ -97,8 +102,8 @@ pub struct Lock {
     pub per_sec: Option<f64>,
     /// The share of that time for which some thread had it alone.
     pub held_share: Option<f64>,
-    pub hold_ns: Option<Distribution>,
-    pub think_ns: Option<Distribution>,
+    pub hold_ns: Option<Spread>,
+    pub think_ns: Option<Spread>,
     /// Whether timing an acquisition clearly lengthened it, so that the times are too high.
     pub perturbed: bool,
     /// Runs of consecutive acquisitions, one after another. All pairs stand for equally many.
@@ -108,7 +113,7 @@ pub struct Lock {
 
 /// Nanoseconds, without any for which the thread was preempted.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Distribution {
+pub struct Spread {
     pub mean: f64,
     pub p10: f64,
     pub p50: f64,
@@ -132,7 +137,7 @@ impl Pair {
     pub const THINK_SLEPT: u8 = 4;
 }
 
-impl Lock {
+impl RecordedLock {
     /// What no recording would have.
     fn flaw(&self) -> Option<&'static str> {
         const YEAR_NS: u64 = 365 * 86_400 * 1_000_000_000;

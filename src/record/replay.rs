@@ -1,6 +1,6 @@
 //! Turns a recorded lock into the workload of a run, and says how far that run may be believed.
 
-use super::recording::{Kind, Lock, Pair, Recording};
+use super::recording::{LockKind, Pair, RecordedLock, Recording};
 use crate::report::format::{counted, listed, nanoseconds, percent, printable, quantity};
 use contend_measure::Request;
 use contend_results::input::{ThreadCount, same_name};
@@ -24,7 +24,7 @@ pub struct Replay {
     program: String,
     /// The CPUs that the program had.
     cpus: usize,
-    lock: Lock,
+    lock: RecordedLock,
     holds: Shape,
     thinks: Shape,
     /// How many thinks and holds were cut short.
@@ -44,7 +44,7 @@ fn split(reference: &str) -> (&Path, Option<&str>) {
     (Path::new(path), lock)
 }
 
-fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a Lock> {
+fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a RecordedLock> {
     let locks = &recording.locks;
     let found = match wanted.map(str::trim) {
         _ if locks.is_empty() => {
@@ -136,12 +136,12 @@ impl Replay {
     /// The contender that is most like the recorded lock.
     fn baseline(&self) -> &'static str {
         match self.lock.kind {
-            Kind::Mutex => "mutex/pthread",
-            Kind::Adaptive => "mutex/pthread-adaptive",
-            Kind::Spinlock => "mutex/pthread-spin",
-            Kind::Rwlock => "rwlock/pthread",
-            Kind::Marked if self.lock.reads > 0 => "rwlock/lwlock",
-            Kind::Marked => "mutex/s_lock",
+            LockKind::Mutex => "mutex/pthread",
+            LockKind::Adaptive => "mutex/pthread-adaptive",
+            LockKind::Spinlock => "mutex/pthread-spin",
+            LockKind::Rwlock => "rwlock/pthread",
+            LockKind::Marked if self.lock.reads > 0 => "rwlock/lwlock",
+            LockKind::Marked => "mutex/s_lock",
         }
     }
 
@@ -200,14 +200,14 @@ impl Replay {
 
     /// What a reader must know of any run of this workload.
     pub fn caveats(&self) -> Vec<String> {
-        let Lock { name, kind, .. } = &self.lock;
+        let RecordedLock { name, kind, .. } = &self.lock;
         let caveats = [
             Some(format!(
                 "This replays {name} of {}. It leaves out the program's other locks and the cache lines \
                  that the section touches, and gives every thread the same mix of jobs.",
                 self.program
             )),
-            (*kind == Kind::Marked).then(|| {
+            (*kind == LockKind::Marked).then(|| {
                 format!(
                     "Marks do not say what kind of lock {name} is, so it is taken to be like {}. \
                      --baseline names another.",
@@ -275,7 +275,7 @@ impl Replay {
     pub fn findings(&self, run: &Run) -> Vec<String> {
         let baselines: Vec<_> = run.points().map(|point| &point[0]).collect();
         let is_like_program =
-            |one: &&&Record| one.id == self.baseline() || self.lock.kind == Kind::Marked;
+            |one: &&&Record| one.id == self.baseline() || self.lock.kind == LockKind::Marked;
         // The program's threads were not placed, so it is enough that one placement is like it.
         let at_its_count = baselines
             .iter()
@@ -289,7 +289,7 @@ impl Replay {
 
 /// Says why the timed holds of `lock` may not stand for all of them, if there is a reason.
 pub fn doubt_about_holds(
-    Lock { name, unexplained_wait_ns, perturbed, .. }: &Lock,
+    RecordedLock { name, unexplained_wait_ns, perturbed, .. }: &RecordedLock,
 ) -> Option<String> {
     match unexplained_wait_ns {
         Some(ns) => Some(format!(

@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 /// Locks that are reported together.
-pub struct Row {
+pub struct LockRow {
     pub name: String,
     /// The recorder's number for the kind of lock.
     pub kind: u32,
@@ -38,7 +38,7 @@ struct Named {
 
 /// What the groups of one row have in common, besides their kind.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Identity {
+enum LockIdentity {
     Mark(String),
     Variable(Place),
     /// The symbol that starts at this place.
@@ -67,28 +67,28 @@ impl Named {
         Some(self.variable.as_ref()?.symbol.as_ref()?.1)
     }
 
-    fn name(&self, identity: &Identity) -> String {
+    fn name(&self, identity: &LockIdentity) -> String {
         let used = self.first_used.as_ref().or(self.made.as_ref());
         let symbol = self.variable.as_ref().and_then(|variable| variable.symbol.as_ref());
         match (identity, symbol, used) {
-            (Identity::Mark(name), ..) => name.clone(),
-            (Identity::Array(_), Some((name, _)), _) => name.to_string(),
-            (Identity::Variable(place), Some((name, start)), _) => {
+            (LockIdentity::Mark(name), ..) => name.clone(),
+            (LockIdentity::Array(_), Some((name, _)), _) => name.to_string(),
+            (LockIdentity::Variable(place), Some((name, start)), _) => {
                 // The start has its module in the bits above those of any address.
                 match (place.address.unwrap_or(0).wrapping_sub(*start)) as u32 {
                     0 => name.to_string(),
                     offset => format!("{name}+{offset:#x}"),
                 }
             }
-            (Identity::Variable(place), None, _) => place.label(),
-            (Identity::Site(_), _, Some(used)) => format!("lock in {}", used.label()),
+            (LockIdentity::Variable(place), None, _) => place.label(),
+            (LockIdentity::Site(_), _, Some(used)) => format!("lock in {}", used.label()),
             _ => "other locks".into(),
         }
     }
 }
 
 /// The identity of each of `groups`.
-fn identities(groups: &[Named]) -> Vec<Identity> {
+fn identities(groups: &[Named]) -> Vec<LockIdentity> {
     let mut variables = HashMap::<_, HashSet<_>>::new();
     let mut made_by_use = HashMap::<_, Vec<_>>::new();
     for group in groups {
@@ -100,18 +100,18 @@ fn identities(groups: &[Named]) -> Vec<Identity> {
     }
     let arrays: HashSet<_> = groups.iter().filter(|one| one.is_array).map(Named::site).collect();
     let identity = |group: &Named| match (&group.mark, &group.variable, group.symbol()) {
-        (Some(name), ..) => Identity::Mark(name.clone()),
+        (Some(name), ..) => LockIdentity::Mark(name.clone()),
         (_, _, Some(symbol)) if variables[&(group.site(), Some(symbol))].len() > 1 => {
-            Identity::Array(symbol)
+            LockIdentity::Array(symbol)
         }
         (_, Some(variable), symbol) if symbol.is_some() || !arrays.contains(&group.site()) => {
-            Identity::Variable(variable.place.clone())
+            LockIdentity::Variable(variable.place.clone())
         }
         _ => {
             let mut alike = made_by_use.get(&group.first_used).into_iter().flatten().copied();
             // The recorder may have had no room to note where a lock was made.
             let first = alike.find(|other| group.made.is_none() || group.is_unrolled_with(other));
-            first.unwrap_or(group).site().cloned().map_or(Identity::Unknown, Identity::Site)
+            first.unwrap_or(group).site().cloned().map_or(LockIdentity::Unknown, LockIdentity::Site)
         }
     };
     groups.iter().map(identity).collect()
@@ -120,7 +120,7 @@ fn identities(groups: &[Named]) -> Vec<Identity> {
 /// The rows of a recording that is under way.
 #[derive(Default)]
 pub struct Rows {
-    pub rows: Vec<Row>,
+    pub rows: Vec<LockRow>,
     pub places: Places,
     /// The groups, in the order in which they were found.
     found: Vec<usize>,
@@ -164,7 +164,7 @@ impl Rows {
         self.rows.clear();
         for (group, identity) in named.iter().zip(identities(&named)) {
             let position = *positions.entry((group.kind, identity.clone())).or_insert_with(|| {
-                self.rows.push(Row {
+                self.rows.push(LockRow {
                     name: group.name(&identity),
                     kind: group.kind,
                     groups: Vec::new(),

@@ -1,7 +1,7 @@
 //! From timed runs of acquisitions to distributions, and to pairs that can be replayed.
 
 use super::layout::{HOLD_SLEPT, NO_THINK, READ, RUN_LENGTH, Run, Sample, THINK_SLEPT};
-use super::recording::{Distribution, Pair};
+use super::recording::{Pair, Spread};
 use contend_results::median;
 
 /// About the most runs that are kept of one lock.
@@ -69,7 +69,7 @@ pub fn distribution(
     runs: &[Weighted],
     ns: impl Fn(&Sample) -> Option<f64>,
     slept: u16,
-) -> Option<Distribution> {
+) -> Option<Spread> {
     let of_sample = |(sample, weight)| Some((ns(sample)?, weight, sample.flags & slept != 0));
     let mut times: Vec<(f64, f64, bool)> = samples(runs).filter_map(of_sample).collect();
     times.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -84,7 +84,7 @@ pub fn distribution(
         found.map_or(max, |time| time.0.round())
     };
     let [p10, p50, p90, p99] = [0.1, 0.5, 0.9, 0.99].map(percentile);
-    Some(Distribution {
+    Some(Spread {
         mean: (10.0 * times.iter().map(|time| time.0 * time.1).sum::<f64>() / total).round() / 10.0,
         p10,
         p50,

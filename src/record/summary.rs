@@ -2,8 +2,8 @@
 
 use super::layout::{CALIBRATION, HOLD_SLEPT, READ, RUNS, Run, TALLIES, THINK_SLEPT, Tally};
 use super::memory::Snapshot;
-use super::recording::{Distribution, Kind, Lock};
-use super::rows::Row;
+use super::recording::{LockKind, RecordedLock, Spread};
+use super::rows::LockRow;
 use super::samples::{Overhead, Weighted, distribution, effective_instances, pairs, samples};
 use std::collections::{HashMap, HashSet};
 
@@ -69,18 +69,18 @@ fn uses_by_group(snapshot: &Snapshot) -> HashMap<usize, Vec<Use<'_>>> {
 }
 
 /// One thread's part in a row.
-struct Part {
+struct LockPart {
     acquisitions: f64,
     wait_ns: f64,
     /// When it made its first acquisition, and its last timed one.
     span_ns: (u64, u64),
 }
 
-fn threads(uses: &[&Use]) -> HashMap<(u32, u32), Part> {
+fn threads(uses: &[&Use]) -> HashMap<(u32, u32), LockPart> {
     let mut threads = HashMap::new();
     for one in uses {
         let Tally { acquisitions, wait_ns, first_ns, last_ns, .. } = *one.tally;
-        let none = Part { acquisitions: 0.0, wait_ns: 0.0, span_ns: (first_ns, first_ns) };
+        let none = LockPart { acquisitions: 0.0, wait_ns: 0.0, span_ns: (first_ns, first_ns) };
         let part = threads.entry(one.thread()).or_insert(none);
         part.acquisitions += acquisitions as f64;
         part.wait_ns += wait_ns as f64;
@@ -94,13 +94,13 @@ fn busy_threads(uses: &[&Use]) -> (HashSet<(u32, u32)>, usize) {
     /// A thread that has less than this share of a typical thread's part only looked in.
     const LEAST_SHARE: f64 = 0.05;
     let mut threads = threads(uses);
-    let least = |amount: fn(&Part) -> f64| {
+    let least = |amount: fn(&LockPart) -> f64| {
         let amounts = || threads.values().map(amount);
         LEAST_SHARE * amounts().map(|one| one * one).sum::<f64>() / amounts().sum::<f64>().max(1.0)
     };
     let (acquisitions, wait_ns) = (least(|part| part.acquisitions), least(|part| part.wait_ns));
     threads.retain(|_, part| part.acquisitions >= acquisitions || part.wait_ns > wait_ns);
-    let ends = |part: &Part| [(part.span_ns.0, false), (part.span_ns.1, true)];
+    let ends = |part: &LockPart| [(part.span_ns.0, false), (part.span_ns.1, true)];
     let mut changes: Vec<_> = threads.values().flat_map(ends).collect();
     changes.sort_unstable();
     let at_once = changes.iter().scan(0, |count: &mut usize, &(_, leaves)| {
@@ -128,7 +128,7 @@ fn rate_in_use(mut stretches: Vec<(f64, f64)>) -> Option<f64> {
 /// Those of a `row`'s `runs` whose thinks end at the next request for any lock of the row: the ones
 /// from after its groups were joined, or failing that the busiest group's. Also whether the
 /// thinks of the latter are too long, since the other groups had much of the work.
-fn with_true_thinks<'a>(row: &Row, runs: &[Weighted<'a>]) -> (Vec<Weighted<'a>>, bool) {
+fn with_true_thinks<'a>(row: &LockRow, runs: &[Weighted<'a>]) -> (Vec<Weighted<'a>>, bool) {
     let those =
         |keep: &dyn Fn(&Weighted) -> bool| runs.iter().copied().filter(keep).collect::<Vec<_>>();
     let weight = |runs: &[Weighted]| samples(runs).map(|(_, weight)| weight).sum::<f64>();
@@ -163,12 +163,7 @@ fn callers(runs: &[Weighted], name: &mut impl FnMut(usize) -> Option<String>) ->
 
 /// Whether waits of over a millisecond, which took `long_wait_ns`, must have had another cause than
 /// holds like those that were timed.
-fn is_unexplained(
-    long_wait_ns: u64,
-    hold: &Distribution,
-    acquisitions: u64,
-    threads: usize,
-) -> bool {
+fn is_unexplained(long_wait_ns: u64, hold: &Spread, acquisitions: u64, threads: usize) -> bool {
     /// Less than this is one or two preemptions, which any program meets.
     const LEAST_NS: f64 = 50e6;
     let most_from_holds_ns = hold.mean * acquisitions as f64 * threads as f64;
@@ -178,12 +173,12 @@ fn is_unexplained(
 /// The lock of one `row`, if anybody asked for it.
 fn lock(
     snapshot: &Snapshot,
-    row: &Row,
+    row: &LockRow,
     uses: &[&Use],
     overhead: Overhead,
     name_caller: &mut impl FnMut(usize) -> Option<String>,
-) -> Option<Lock> {
-    let kind = *Kind::ALL.get(row.kind as usize)?;
+) -> Option<RecordedLock> {
+    let kind = *LockKind::ALL.get(row.kind as usize)?;
     let groups = || row.groups.iter().map(|&index| &snapshot.groups[index]);
     let total = |count: fn(&Tally) -> u64| {
         uses.iter().map(|one| count(one.tally)).fold(0, u64::saturating_add)
@@ -231,7 +226,7 @@ fn lock(
         .map(|_| long_wait_ns);
     let perturbed =
         unexplained_wait_ns.is_none() && excess.is_some_and(|excess| excess > MOST_EXCESS);
-    Some(Lock {
+    Some(RecordedLock {
         name: row.name.clone(),
         kind,
         first_used: row.first_used.clone(),
@@ -243,16 +238,17 @@ fn lock(
         busy_threads,
         acquisitions,
         reads: total(|one| one.reads).min(acquisitions),
-        contended: (kind != Kind::Marked).then(|| total(|one| one.contended).min(acquisitions)),
+        contended: (kind != LockKind::Marked).then(|| total(|one| one.contended).min(acquisitions)),
         failed_attempts: total(|one| one.failures),
         total_wait_ns: match kind {
-            Kind::Marked => {
+            LockKind::Marked => {
                 let most_ns = room_ns.filter(|_| excess > Some(0.0)).unwrap_or(acquire_ns);
                 (most_ns * acquisitions as f64) as u64
             }
             _ => overhead.waits_ns(total(|one| one.wait_ns), total(|one| one.contended)),
         },
-        total_wait_is_estimated: kind == Kind::Marked || total(|one| one.is_estimated.into()) > 0,
+        total_wait_is_estimated: kind == LockKind::Marked
+            || total(|one| one.is_estimated.into()) > 0,
         unfinished_waits,
         unexplained_wait_ns,
         per_sec,
@@ -267,25 +263,25 @@ fn lock(
 /// The locks of `rows`, the costliest first, with names that differ.
 pub fn locks(
     snapshot: &Snapshot,
-    rows: &[Row],
+    rows: &[LockRow],
     mut name_caller: impl FnMut(usize) -> Option<String>,
-) -> Vec<Lock> {
+) -> Vec<RecordedLock> {
     let by_group = uses_by_group(snapshot);
     let is_calibration =
         |group: usize| snapshot.groups.get(group).is_some_and(|one| one.kind == CALIBRATION);
     let calibration =
         by_group.iter().filter(|(group, _)| is_calibration(**group)).flat_map(|(_, uses)| uses);
     let overhead = Overhead::of(&calibration.flat_map(Use::weighted).collect::<Vec<_>>());
-    let of_row = |row: &Row| {
+    let of_row = |row: &LockRow| {
         let uses: Vec<_> =
             row.groups.iter().filter_map(|group| by_group.get(group)).flatten().collect();
         lock(snapshot, row, &uses, overhead, &mut name_caller)
     };
     let mut locks: Vec<_> = rows.iter().filter_map(of_row).collect();
     let held_ns =
-        |lock: &Lock| lock.hold_ns.map_or(0.0, |hold| hold.mean * lock.acquisitions as f64);
+        |lock: &RecordedLock| lock.hold_ns.map_or(0.0, |hold| hold.mean * lock.acquisitions as f64);
     locks.sort_by(|a, b| {
-        let waits = |lock: &Lock| (lock.total_wait_ns, lock.unfinished_waits);
+        let waits = |lock: &RecordedLock| (lock.total_wait_ns, lock.unfinished_waits);
         waits(b).cmp(&waits(a)).then(held_ns(b).total_cmp(&held_ns(a)))
     });
     let mut uses_of_name = HashMap::<String, usize>::new();
@@ -340,7 +336,7 @@ mod tests {
 
     #[test]
     fn long_waits_that_the_timed_holds_cannot_explain_are_noticed() {
-        let hold = |mean| Distribution {
+        let hold = |mean| Spread {
             mean,
             p10: 0.0,
             p50: 0.0,

@@ -1,6 +1,6 @@
 //! The stored advice, in words.
 
-use super::document::Line;
+use super::document::Paragraph;
 use super::format::{self, name_of};
 use super::tone::Tone;
 use contend_results::{Advice, Field, Loss, Record, Run, is_weaker};
@@ -77,7 +77,7 @@ impl<'a> Guide<'a> {
     }
 
     /// A line for each piece of advice about `points` under `placement`.
-    pub fn lines(&self, points: &[&[Record]], placement: &str) -> Vec<Line> {
+    pub fn lines(&self, points: &[&[Record]], placement: &str) -> Vec<Paragraph> {
         let mut seen = HashSet::new();
         let covering =
             points.iter().flat_map(|point| self.covering(point[0].point, Some(placement)));
@@ -88,14 +88,14 @@ impl<'a> Guide<'a> {
     }
 
     /// `advice` in words. `others` are those of the same series.
-    fn line(&self, advice: &Advice, others: &[&Advice]) -> Option<Line> {
+    fn line(&self, advice: &Advice, others: &[&Advice]) -> Option<Paragraph> {
         let shown = advice.threads.iter().position(|&threads| Some(threads) == advice.at_threads);
         let evidence = *shown.map_or(advice.points.last(), |index| advice.points.get(index))?;
         let range = self.range(advice)?;
         let Some(choice) = advice.choice.as_deref().map(name_of) else {
             let doubt = advice.doubt.as_deref().unwrap_or_default();
             return Some(
-                Line::new(format!("{range}: cannot tell. {doubt}"), Tone::Doubt).at(evidence),
+                Paragraph::new(format!("{range}: cannot tell. {doubt}"), Tone::Doubt).at(evidence),
             );
         };
         let overlaps = |other: &&Advice| other.points.iter().any(|one| advice.points.contains(one));
@@ -123,7 +123,7 @@ impl<'a> Guide<'a> {
         let loss = advice.loses.as_ref().and_then(|loss| self.loss(advice, choice, loss));
         let tone = if self.is_primary(advice) { Tone::Good } else { Tone::Plain };
         Some(
-            Line::new(
+            Paragraph::new(
                 text + &self.unfairness(advice).unwrap_or_default() + &loss.unwrap_or_default(),
                 tone,
             )

@@ -1,7 +1,7 @@
 //! The answer for one workload: what to use, the main cause, and the warnings that bear on it.
 
 use super::advice::Guide;
-use super::document::Line;
+use super::document::Paragraph;
 use super::format::{self, counted};
 use super::overview::Sweep;
 use super::table::Table;
@@ -19,8 +19,8 @@ pub struct Answer {
     /// One for each placement.
     pub places: Vec<PlaceAnswer>,
     /// Why the most telling losers lost.
-    pub causes: Vec<Line>,
-    pub warnings: Vec<Line>,
+    pub causes: Vec<Paragraph>,
+    pub warnings: Vec<Paragraph>,
 }
 
 /// The advice at one placement, and its figures.
@@ -28,7 +28,7 @@ pub struct Answer {
 pub struct PlaceAnswer {
     /// The placement in words, if the workload has several.
     pub place: Option<String>,
-    pub advice: Vec<Line>,
+    pub advice: Vec<Paragraph>,
     pub grid: Table,
 }
 
@@ -57,7 +57,7 @@ impl Answer {
 
 /// The cause that says most at the most threads, among points that are `crowded` or are not: the
 /// baseline's, or that of a contender which is advised elsewhere, or else the slowest one's.
-fn cause(guide: &Guide, sweep: &Sweep, crowded: bool) -> Option<Line> {
+fn cause(guide: &Guide, sweep: &Sweep, crowded: bool) -> Option<Paragraph> {
     let points = sweep.points.iter().filter(|point| point[0].is_crowded() == crowded);
     let losers = points.flat_map(|point| point.iter()).filter(|one| one.standing.cause.is_some());
     let lag = |record: &Record| match (record.standing.goal, goal::estimate(record)) {
@@ -74,11 +74,11 @@ fn cause(guide: &Guide, sweep: &Sweep, crowded: bool) -> Option<Line> {
     let loser = losers.max_by(|a, b| rank(a).cmp(&rank(b)).then(lag(a).total_cmp(&lag(b))))?;
     let text =
         format!("With {}, {}", sweep.setting(guide.run, loser), loser.standing.cause.as_ref()?);
-    Some(Line::new(text, Tone::Plain).at(loser.point))
+    Some(Paragraph::new(text, Tone::Plain).at(loser.point))
 }
 
 /// Each failure and each doubt about a figure once, with the thread counts that have it.
-fn warnings(run: &Run, sweep: &Sweep) -> Vec<Line> {
+fn warnings(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
     let of_point = |point: &[Record]| -> Vec<_> {
         let measured: Vec<_> = point.iter().filter(|record| record.status == Status::Ok).collect();
         let doubts = answer_warnings(point, run).into_iter().filter(|_| !sweep.modelled());
@@ -101,16 +101,16 @@ fn warnings(run: &Run, sweep: &Sweep) -> Vec<Line> {
             (_, [one]) if one == "1" => " at 1 thread".into(),
             _ => format!(" at {} threads", format::listed(&counts)),
         };
-        Line::new(format!("Warning{scope}: {warning}"), Tone::Doubt).at(having[0].0.point)
+        Paragraph::new(format!("Warning{scope}: {warning}"), Tone::Doubt).at(having[0].0.point)
     };
     distinct(found.iter().flat_map(|(_, all)| all)).into_iter().map(line).collect()
 }
 
 /// What bears on every answer of `run`: its host, its plan, and whether it was cut short.
-pub fn general_warnings(run: &Run) -> Vec<Line> {
+pub fn general_warnings(run: &Run) -> Vec<Paragraph> {
     let stored = run.warnings.iter().filter(|warning| !is_about_points(warning)).cloned();
     let all = incomplete(run).into_iter().chain(stored);
-    all.map(|warning| Line::new(format!("Warning: {warning}"), Tone::Doubt)).collect()
+    all.map(|warning| Paragraph::new(format!("Warning: {warning}"), Tone::Doubt)).collect()
 }
 
 /// Says so if `run` was cut short.

@@ -27,7 +27,7 @@ pub struct Chart {
     y_ticks: Vec<Tick>,
     /// Where there begin to be more threads than CPUs.
     crowded_from: Option<f64>,
-    series: Vec<Series>,
+    series: Vec<ChartSeries>,
 }
 
 #[derive(Serialize)]
@@ -37,7 +37,7 @@ struct Tick {
 }
 
 #[derive(Serialize)]
-struct Series {
+struct ChartSeries {
     name: String,
     /// Chooses its colour and marker.
     style: usize,
@@ -237,7 +237,7 @@ impl<'a> Frame<'a> {
         };
         let present: Vec<_> =
             self.names.iter().map(own).enumerate().filter(|(_, own)| !own.is_empty()).collect();
-        let series = |(number, (style, own)): (usize, &(usize, Vec<&&Record>))| Series {
+        let series = |(number, (style, own)): (usize, &(usize, Vec<&&Record>))| ChartSeries {
             name: format::label(own[0]),
             style: *style,
             control: own[0].control,

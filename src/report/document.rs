@@ -13,7 +13,7 @@ pub enum Block {
     Heading(String),
     Text(String),
     /// Short paragraphs, with no blank line between them.
-    Lines(Vec<Line>),
+    Lines(Vec<Paragraph>),
     List(Vec<String>),
     Table(Table),
     /// Blocks that belong together, with no blank line between them.
@@ -22,27 +22,27 @@ pub enum Block {
 
 /// A short paragraph.
 #[derive(Serialize)]
-pub struct Line {
+pub struct Paragraph {
     text: String,
     tone: Tone,
     /// The number of the point that has its evidence.
     point: Option<usize>,
 }
 
-impl Line {
+impl Paragraph {
     pub fn new(text: String, tone: Tone) -> Self {
-        Line { text, tone, point: None }
+        Paragraph { text, tone, point: None }
     }
 
     /// This line, with its evidence at `point`.
     pub fn at(self, point: usize) -> Self {
-        Line { point: Some(point), ..self }
+        Paragraph { point: Some(point), ..self }
     }
 }
 
 /// The limits of plain text.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct TextLayout {
     /// No line is longer than this: a table that would be is cut into several.
     pub width: usize,
     /// Whether to use a terminal's colours.
@@ -50,17 +50,18 @@ pub struct Layout {
 }
 
 /// `blocks` as plain text.
-pub fn text(blocks: &[Block], layout: Layout) -> String {
+pub fn text(blocks: &[Block], layout: TextLayout) -> String {
     join(blocks.iter().map(|block| block_text(block, layout)), "\n\n")
 }
 
-fn block_text(block: &Block, layout: Layout) -> String {
+fn block_text(block: &Block, layout: TextLayout) -> String {
     let fill = |text: &str, first, rest| {
         let options = textwrap::Options::new(layout.width.min(text_table::WIDTH))
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::fill(&printable(text), options.initial_indent(first).subsequent_indent(rest))
     };
-    let line = |Line { text, tone, .. }: &Line| tone.paint(&fill(text, "", "  "), layout.colour);
+    let line =
+        |Paragraph { text, tone, .. }: &Paragraph| tone.paint(&fill(text, "", "  "), layout.colour);
     match block {
         Block::Heading(title) => {
             let title = fill(title, "", "");
@@ -115,7 +116,7 @@ pub fn markdown(blocks: &[Block]) -> String {
         Block::Heading(title) => format!("### {}", escape(title)),
         Block::Text(text) => escape(text),
         Block::Lines(lines) => {
-            let heading = |line: &Line| if line.tone == Tone::Title { "### " } else { "" };
+            let heading = |line: &Paragraph| if line.tone == Tone::Title { "### " } else { "" };
             join(lines.iter().map(|line| heading(line).to_owned() + &escape(&line.text)), "\n\n")
         }
         Block::Group(blocks) => markdown(blocks),

@@ -4,11 +4,11 @@ use super::advice::Guide;
 use super::answer::{self, Answer};
 use super::bars::Bars;
 use super::chart::{Chart, charts, load_chart};
-use super::document::{Block, Line};
+use super::document::{Block, Paragraph};
 use super::format::{self, shell_words};
 use super::latency::HeatMap;
 use super::maps::{self, WinnerMap};
-use super::merged::{self, Named};
+use super::merged::{self, NamedRun};
 use super::overview::Sweep;
 use super::point::PointView;
 use super::table::Table;
@@ -39,7 +39,7 @@ struct RunView<'a> {
     host: Vec<String>,
     started: String,
     command: String,
-    general_warnings: Vec<Line>,
+    general_warnings: Vec<Paragraph>,
     noise_floor: Option<String>,
     cautions: Vec<String>,
     suites: Vec<SuiteView<'a>>,
@@ -127,7 +127,7 @@ impl<'a> SuiteView<'a> {
 
 impl<'a> RunView<'a> {
     /// The view of one run. It has a `number` if it is one of several.
-    fn new(Named { name, guide }: &'a Named, number: Option<usize>) -> Self {
+    fn new(NamedRun { name, guide }: &'a NamedRun, number: Option<usize>) -> Self {
         let run = guide.run;
         let sweeps = overview::sweeps(run);
         let suite = |name: &'a str| {
@@ -156,7 +156,7 @@ impl<'a> RunView<'a> {
 }
 
 /// The report of `runs`, linking to criterion's at the relative address `criterion`.
-pub fn render(runs: &[Named], criterion: Option<&str>) -> Result<String> {
+pub fn render(runs: &[NamedRun], criterion: Option<&str>) -> Result<String> {
     let view = |(named, number)| RunView::new(named, (runs.len() > 1).then_some(number));
     let page = Page {
         agreement: merged::agreement(runs),

@@ -1,7 +1,7 @@
 //! Several runs together: where their advice agrees and differs, and their figures side by side.
 
 use super::advice::Guide;
-use super::document::{Block, Line};
+use super::document::{Block, Paragraph};
 use super::format::{self, counted, name_of};
 use super::table::{Column, Table};
 use super::tone::Tone;
@@ -11,37 +11,37 @@ use contend_results::{Record, Run, Source};
 use std::collections::HashMap;
 
 /// A run, and what a reader knows it by.
-pub struct Named<'a> {
+pub struct NamedRun<'a> {
     /// It differs from every other name in a report.
     pub name: String,
     pub guide: Guide<'a>,
 }
 
 /// Names each of `runs` after its `labels` entry, with a number where two would be the same.
-pub fn name<'a>(runs: &'a [Run], labels: &[String]) -> Vec<Named<'a>> {
+pub fn name<'a>(runs: &'a [Run], labels: &[String]) -> Vec<NamedRun<'a>> {
     let named = |(index, (run, label)): (usize, (&'a Run, &String))| {
         let is_shared = labels.iter().filter(|other| *other == label).count() > 1;
         let name = if is_shared { format!("{label} ({})", index + 1) } else { label.clone() };
-        Named { name, guide: Guide::new(run) }
+        NamedRun { name, guide: Guide::new(run) }
     };
     runs.iter().zip(labels).enumerate().map(named).collect()
 }
 
 /// The same workload, threads and placement in each run that measured it.
-struct Setting<'a> {
+struct SharedCase<'a> {
     title: String,
-    points: Vec<(&'a Named<'a>, &'a [Record])>,
+    points: Vec<(&'a NamedRun<'a>, &'a [Record])>,
 }
 
-fn settings<'a>(runs: &'a [Named]) -> Vec<Setting<'a>> {
+fn settings<'a>(runs: &'a [NamedRun]) -> Vec<SharedCase<'a>> {
     let (mut settings, mut index_of) = (Vec::new(), HashMap::new());
-    let measured = |named: &'a Named| {
+    let measured = |named: &'a NamedRun| {
         let points = named.guide.run.points().filter(|point| point[0].source == Source::Measured);
         points.map(move |point| (named, point))
     };
     let all: Vec<_> = runs.iter().flat_map(measured).collect();
     // A title names only what differs within its suite.
-    let facts = |&(named, point): &(&Named, &[Record])| {
+    let facts = |&(named, point): &(&NamedRun, &[Record])| {
         let first = &point[0];
         let params = format::params(named.guide.run, first).into_iter();
         let node = format!("memory on node {}", format::memory_node(first));
@@ -63,20 +63,20 @@ fn settings<'a>(runs: &'a [Named]) -> Vec<Setting<'a>> {
         let title = start.into_iter().chain(own).collect::<Vec<_>>().join(", ");
         let index = *index_of.entry(title.clone()).or_insert(settings.len());
         if index == settings.len() {
-            settings.push(Setting { title, points: Vec::new() });
+            settings.push(SharedCase { title, points: Vec::new() });
         }
         settings[index].points.push(one);
     }
     settings
 }
 
-impl Setting<'_> {
+impl SharedCase<'_> {
     /// Whether the runs agree, if that can be told, and the sentence for it.
     fn agreement(&self) -> (Option<bool>, String) {
         let choices: Vec<_> = (self.points.iter())
             .map(|(named, point)| named.guide.choice(point, &point[0].placement))
             .collect();
-        let near_best = |&(named, point): &(&Named, &[Record])| -> Vec<String> {
+        let near_best = |&(named, point): &(&NamedRun, &[Record])| -> Vec<String> {
             named.guide.near_best(point).iter().map(|one| one.id.clone()).collect()
         };
         let near_best: Vec<_> = self.points.iter().map(near_best).collect();
@@ -91,7 +91,7 @@ impl Setting<'_> {
                 format!("{title}: {} is within 3% of the best in {names}.", name_of(id)),
             );
         }
-        let own = |((named, point), choice): (&(&Named, &[Record]), &Option<&str>)| {
+        let own = |((named, point), choice): (&(&NamedRun, &[Record]), &Option<&str>)| {
             let crowded = match point[0].is_crowded() {
                 true => format!(", on {},", counted(point[0].cpu_count(), "CPU")),
                 false => String::new(),
@@ -120,7 +120,7 @@ impl Setting<'_> {
         let mut table = Table::new([Column::words("contender")].into_iter().chain(columns));
         let names = self.points.iter().flat_map(|(_, point)| point.iter().map(Record::name));
         for name in distinct(names) {
-            let cells = |(named, point): &(&Named, &[Record])| {
+            let cells = |(named, point): &(&NamedRun, &[Record])| {
                 let Some(record) = point.iter().find(|record| record.name() == name) else {
                     return Default::default();
                 };
@@ -141,19 +141,19 @@ impl Setting<'_> {
 }
 
 /// What the `runs` are, and where their advice differs and agrees. A single run has none of this.
-pub fn agreement(runs: &[Named]) -> Vec<Block> {
+pub fn agreement(runs: &[NamedRun]) -> Vec<Block> {
     let [first, others @ ..] = runs else { return Vec::new() };
     if others.is_empty() {
         return Vec::new();
     }
-    let describe = |Named { name, guide }: &Named| {
+    let describe = |NamedRun { name, guide }: &NamedRun| {
         let host =
             guide.run.host.name.as_deref().map(|host| format!(" on {host}")).unwrap_or_default();
         let (started, machine) =
             (overview::started(guide.run.started), overview::machine(guide.run));
         format!("{name} ran{host} at {started}: {machine}.")
     };
-    let differences = |other: &Named| {
+    let differences = |other: &NamedRun| {
         let found = first.guide.run.host.differences(&other.guide.run.host);
         let found = Some(found.join("; ")).filter(|found| !found.is_empty())?;
         Some(format!("From {} to {}, these differ: {found}.", first.name, other.name))
@@ -166,7 +166,7 @@ pub fn agreement(runs: &[Named]) -> Vec<Block> {
     ];
     let (shared, lone): (Vec<_>, Vec<_>) =
         settings(runs).into_iter().partition(|setting| setting.points.len() > 1);
-    let verdicts: Vec<_> = shared.iter().map(Setting::agreement).collect();
+    let verdicts: Vec<_> = shared.iter().map(SharedCase::agreement).collect();
     for (kind, heading, tone) in [
         (Some(false), "They differ in", Tone::Bad),
         (Some(true), "They agree in", Tone::Good),
@@ -176,7 +176,10 @@ pub fn agreement(runs: &[Named]) -> Vec<Block> {
         let sentences: Vec<_> = of_kind.map(|(_, sentence)| sentence.clone()).collect();
         if !sentences.is_empty() {
             let heading = format!("{heading} {}:", counted(sentences.len(), "case"));
-            blocks.extend([Block::Lines(vec![Line::new(heading, tone)]), Block::List(sentences)]);
+            blocks.extend([
+                Block::Lines(vec![Paragraph::new(heading, tone)]),
+                Block::List(sentences),
+            ]);
         }
     }
     if !lone.is_empty() {
@@ -187,7 +190,7 @@ pub fn agreement(runs: &[Named]) -> Vec<Block> {
 }
 
 /// A table for each setting that several `runs` measured.
-pub fn side_by_side(runs: &[Named]) -> Vec<Block> {
+pub fn side_by_side(runs: &[NamedRun]) -> Vec<Block> {
     if runs.len() < 2 {
         return Vec::new();
     }

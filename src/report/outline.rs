@@ -2,9 +2,9 @@
 
 use super::advice::Guide;
 use super::answer::{self, Answer};
-use super::document::{Block, Line};
+use super::document::{Block, Paragraph};
 use super::format::{self, shell_words};
-use super::merged::{self, Named};
+use super::merged::{self, NamedRun};
 use super::overview::{self, Sweep};
 use super::point::{self, PointView};
 use super::table::Table;
@@ -19,15 +19,15 @@ fn answer(guide: &Guide, sweep: &Sweep, describes_suite: bool, figures: Option<T
     let summary = guide.run.suites.get(sweep.suite).filter(|_| describes_suite);
     let titles = match summary {
         Some(notes) => vec![
-            Line::new(format!("{}: {}", sweep.suite, notes.summary), Tone::Title),
-            Line::new(sweep.workload.clone(), Tone::Muted),
+            Paragraph::new(format!("{}: {}", sweep.suite, notes.summary), Tone::Title),
+            Paragraph::new(sweep.workload.clone(), Tone::Muted),
         ],
-        None => vec![Line::new(format!("{}: {}", sweep.suite, sweep.workload), Tone::Title)],
+        None => vec![Paragraph::new(format!("{}: {}", sweep.suite, sweep.workload), Tone::Title)],
     };
     let mut blocks = vec![Block::Lines(titles)];
     for place in places {
         let title =
-            place.place.map(|words| Line::new(format::capitalised(&words) + ":", Tone::Muted));
+            place.place.map(|words| Paragraph::new(format::capitalised(&words) + ":", Tone::Muted));
         blocks.push(Block::Lines(title.into_iter().chain(place.advice).collect()));
         blocks.push(Block::Table(figures.clone().unwrap_or(place.grid)));
     }
@@ -55,7 +55,7 @@ fn answers(guide: &Guide, for_screen: bool) -> Vec<Block> {
         blocks.extend(tables.filter(Table::has_figures).map(Block::Table));
     }
     for curve in load::curves(run) {
-        let title = Line::new(format!("Latency against load: {}", curve.title), Tone::Title);
+        let title = Paragraph::new(format!("Latency against load: {}", curve.title), Tone::Title);
         blocks.push(Block::Group(vec![
             Block::Lines(vec![title]),
             Block::Table(curve.table(guide)),
@@ -64,7 +64,7 @@ fn answers(guide: &Guide, for_screen: bool) -> Vec<Block> {
     }
     let has_grids = only.is_none() && run.results.iter().any(|one| one.source == Source::Measured);
     let notes = has_grids.then(|| grid::LEGEND.into()).into_iter().chain(answer::noise_floor(run));
-    blocks.push(Block::Lines(notes.map(|note| Line::new(note, Tone::Muted)).collect()));
+    blocks.push(Block::Lines(notes.map(|note| Paragraph::new(note, Tone::Muted)).collect()));
     blocks
 }
 
@@ -95,9 +95,9 @@ pub fn model_screen(guide: &Guide) -> Vec<Block> {
 }
 
 /// What fits in a mail: each run's host, command, warnings and answer.
-pub fn brief(runs: &[Named]) -> Vec<Block> {
+pub fn brief(runs: &[NamedRun]) -> Vec<Block> {
     let mut blocks = merged::agreement(runs);
-    for Named { name, guide } in runs {
+    for NamedRun { name, guide } in runs {
         blocks.extend((runs.len() > 1).then(|| Block::Heading(name.clone())));
         blocks.push(introduction(guide.run));
         blocks.extend(answers(guide, false));
@@ -108,14 +108,14 @@ pub fn brief(runs: &[Named]) -> Vec<Block> {
 /// The host, the command, and the warnings that bear on every answer.
 fn introduction(run: &Run) -> Block {
     let facts = overview::host(run).into_iter().chain([format!("$ {}", shell_words(&run.command))]);
-    let facts = facts.map(|fact| Line::new(fact, Tone::Plain));
+    let facts = facts.map(|fact| Paragraph::new(fact, Tone::Plain));
     Block::Lines(facts.chain(answer::general_warnings(run)).collect())
 }
 
 /// The whole of each run. Several begin with where they agree, and end side by side.
-pub fn everything(runs: &[Named]) -> Vec<Block> {
+pub fn everything(runs: &[NamedRun]) -> Vec<Block> {
     let mut blocks = merged::agreement(runs);
-    for Named { name, guide } in runs {
+    for NamedRun { name, guide } in runs {
         let (run, several) = (guide.run, runs.len() > 1);
         let mut own = vec![introduction(run)];
         own.extend([answers(guide, false), evidence(run), points(guide)].into_iter().flatten());

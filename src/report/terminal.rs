@@ -1,7 +1,7 @@
 //! Plain, aligned text that survives being pasted into a mail.
 
 use super::advice::Guide;
-use super::document::{Block, Layout};
+use super::document::{Block, TextLayout};
 use super::format::{self, counted};
 use super::latency;
 use super::table::{Column, Table};
@@ -32,7 +32,7 @@ pub fn show(blocks: &[Block]) -> String {
 /// `blocks` as `stream` shows them.
 pub fn show_on(stream: &impl anstream::stream::RawStream, blocks: &[Block]) -> String {
     let colour = anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never;
-    document::text(blocks, Layout { width: WIDEST_TABLE, colour })
+    document::text(blocks, TextLayout { width: WIDEST_TABLE, colour })
 }
 
 /// The tables of one point of the model, which are printed as it goes.

@@ -1,6 +1,6 @@
 //! The model's results: which cache lines moved, and between which sockets.
 
-use super::document::Line;
+use super::document::Paragraph;
 use super::format::{counted, interval, known, listed, percent, quantity};
 use super::table::{Column, Table};
 use super::tone::Tone;
@@ -12,7 +12,7 @@ use serde::Serialize;
 const LEAST_FALSE_SHARE: f64 = 0.05;
 
 /// For each contender of `point`, the line that moved most and any that are falsely shared.
-pub fn hottest_lines(point: &[Record]) -> Vec<Line> {
+pub fn hottest_lines(point: &[Record]) -> Vec<Paragraph> {
     let of_record = |record: &Record| {
         let lines = &record.model.lines;
         let hottest = lines.first().filter(|line| line.transfers_per_op > 0.0)?;
@@ -32,7 +32,7 @@ pub fn hottest_lines(point: &[Record]) -> Vec<Line> {
             quantity(hottest.transfers_per_op),
             quantity(record.model.modelled?.transfers_per_op.median),
         );
-        Some(Line::new(text, Tone::Plain).at(record.point))
+        Some(Paragraph::new(text, Tone::Plain).at(record.point))
     };
     point.iter().filter_map(of_record).collect()
 }

@@ -7,7 +7,7 @@
 //! Costs: every write allocates and copies everything, on no chosen NUMA node, and a
 //! preempted reader holds up all freeing.
 
-use super::store::{Data, Store};
+use super::store::{Data, DataStore};
 use crate::about::About;
 use crate::about::Guarantee::Consistent;
 use crate::memory::{self, Cell, Context, Datum, Fields, Line, Memory, Native};
@@ -27,7 +27,7 @@ struct Shared {
 
 impl Fields for Shared {}
 
-impl Store for Epoch {
+impl DataStore for Epoch {
     type Datum = <Native as Memory>::Cell;
     type Handle = ();
 

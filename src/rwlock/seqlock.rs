@@ -8,7 +8,7 @@
 //! Costs: readers write nothing, but writers can starve them, and a section must be safe
 //! to run on torn data.
 
-use super::store::{Data, Store};
+use super::store::{Data, DataStore};
 use crate::about::About;
 use crate::about::Guarantee::Consistent;
 use crate::memory::{self, Atomic, Cell, Context, Memory, fields};
@@ -54,7 +54,7 @@ fn even(sequence: u32) -> bool {
     sequence.is_multiple_of(2)
 }
 
-impl<M: Memory> Store for Seqlock<M> {
+impl<M: Memory> DataStore for Seqlock<M> {
     type Datum = Racy<M>;
     type Handle = ();
 

@@ -8,11 +8,11 @@ use crate::wait_stats::WaitStats;
 use contend_round::Knob;
 
 /// The data that a section is given.
-pub type Data<'a, S> = memory::Data<'a, <S as Store>::Datum>;
+pub type Data<'a, S> = memory::Data<'a, <S as DataStore>::Datum>;
 
 /// A reference to some lines, and to what keeps them consistent. With `marked`, a wait
 /// must be marked as in [`RwLock::read_marked`].
-pub trait Store: Copy + Send + Sync + 'static {
+pub trait DataStore: Copy + Send + Sync + 'static {
     /// What a line keeps its count in.
     type Datum: Cell;
     /// The state that each thread keeps for the store.
@@ -77,7 +77,7 @@ impl<L: RwLock> Clone for Under<L> {
     }
 }
 
-impl<L: RwLock> Store for Under<L> {
+impl<L: RwLock> DataStore for Under<L> {
     type Datum = <L::Memory as Memory>::Cell;
     type Handle = L::Handle;
 

@@ -15,9 +15,9 @@ pub trait RwLock: Default + Send + Sync + 'static {
 }
 
 /// Adapts a [`RwLock`].
-pub struct User<L>(L);
+pub struct UserRwLock<L>(L);
 
-impl<L> Fields for User<L> {}
+impl<L> Fields for UserRwLock<L> {}
 
 /// Declares the methods that run a section by one of the user's. There is no way to try the
 /// lock, so when they are `marked` all of acquiring counts as waiting.
@@ -33,7 +33,7 @@ macro_rules! forward {
     )*};
 }
 
-impl<L: RwLock> super::RwLock for User<L> {
+impl<L: RwLock> super::RwLock for UserRwLock<L> {
     type Memory = Native;
     /// Whether there are other threads to wait for.
     type Handle = bool;
@@ -41,7 +41,7 @@ impl<L: RwLock> super::RwLock for User<L> {
     const ABOUT: About = About::ADDED;
 
     fn new(_: &Context) -> Self {
-        User(L::default())
+        UserRwLock(L::default())
     }
 
     fn handle(context: &Context, _: usize) -> bool {

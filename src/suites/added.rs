@@ -2,7 +2,9 @@
 
 use super::entry::Entry;
 use super::{commit, counter, mutex, pgss, rwlock};
-use crate::plugin::{CommitPlugin, CounterPlugin, Inspected, Offer, Plugin, PluginEntries};
+use crate::plugin::{
+    CommitPlugin, CounterPlugin, Inspected, LockPlugin, PluginEntries, PluginKind,
+};
 use crate::rwlock::store::Under;
 use contend_results::Result;
 use contend_results::input::same_name;
@@ -15,8 +17,10 @@ pub fn with_plugins(catalog: &[Suite], paths: &[PathBuf]) -> Result<Vec<Suite>> 
     for path in paths {
         let library = Inspected::read("--plugin", path)?;
         for offer in library.offers()? {
-            let caveat =
-                matches!(offer, Offer::Mutex { tries: false } | Offer::RwLock { tries: false });
+            let caveat = matches!(
+                offer,
+                PluginKind::Mutex { tries: false } | PluginKind::RwLock { tries: false }
+            );
             let caveat = caveat.then(|| format!(
                 "The plugin '{}' lacks a try function, so its `spin` includes acquiring a lock that \
                  was free. contend.h declares the optional ones.",
@@ -54,15 +58,21 @@ fn name_in(suite: &Suite, stem: &str) -> String {
 }
 
 /// The suites that a plugin's `offer` enters, each with its contender there.
-fn entries(offer: Offer) -> Vec<(&'static str, Contender)> {
+fn entries(offer: PluginKind) -> Vec<(&'static str, Contender)> {
     match offer {
-        Offer::Mutex { .. } => vec![
-            ("mutex", mutex::Load::<Plugin>::contender(true)),
-            ("pgss", pgss::Load::<PluginEntries>::contender(true)),
+        PluginKind::Mutex { .. } => vec![
+            ("mutex", mutex::MutexWorkload::<LockPlugin>::contender(true)),
+            ("pgss", pgss::PgssWorkload::<PluginEntries>::contender(true)),
         ],
-        Offer::RwLock { .. } => vec![("rwlock", rwlock::Load::<Under<Plugin>>::contender(true))],
-        Offer::Counter => vec![("counter", counter::Load::<CounterPlugin>::contender(true))],
-        Offer::Commit => vec![("commit", commit::Load::<CommitPlugin>::contender(true))],
+        PluginKind::RwLock { .. } => {
+            vec![("rwlock", rwlock::RwLockWorkload::<Under<LockPlugin>>::contender(true))]
+        }
+        PluginKind::Counter => {
+            vec![("counter", counter::CounterWorkload::<CounterPlugin>::contender(true))]
+        }
+        PluginKind::Commit => {
+            vec![("commit", commit::CommitWorkload::<CommitPlugin>::contender(true))]
+        }
     }
 }
 
@@ -94,18 +104,20 @@ impl Added {
     }
 
     pub fn mutex<L: crate::Lock>(name: &str) -> Self {
-        Self::new::<mutex::Load<crate::mutex::user::User<L>>>("mutex", name)
+        Self::new::<mutex::MutexWorkload<crate::mutex::user::UserMutex<L>>>("mutex", name)
     }
 
     pub fn rwlock<L: crate::RwLock>(name: &str) -> Self {
-        Self::new::<rwlock::Load<Under<crate::rwlock::user::User<L>>>>("rwlock", name)
+        Self::new::<rwlock::RwLockWorkload<Under<crate::rwlock::user::UserRwLock<L>>>>(
+            "rwlock", name,
+        )
     }
 
     pub fn counter<C: crate::Counter>(name: &str) -> Self {
-        Self::new::<counter::Load<crate::counter::user::User<C>>>("counter", name)
+        Self::new::<counter::CounterWorkload<crate::counter::user::UserCounter<C>>>("counter", name)
     }
 
     pub fn commit<P: crate::Commit>(name: &str) -> Self {
-        Self::new::<commit::Load<crate::commit::user::User<P>>>("commit", name)
+        Self::new::<commit::CommitWorkload<crate::commit::user::UserCommit<P>>>("commit", name)
     }
 }

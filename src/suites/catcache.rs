@@ -124,9 +124,9 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 const MOST_GROWTH: u64 = 1 << 20;
 
 /// Nothing is shared.
-pub struct Load<V>(PhantomData<fn() -> V>);
+pub struct CatCacheWorkload<V>(PhantomData<fn() -> V>);
 
-pub struct Worker {
+pub struct CatCacheWorker {
     cache: CatCache,
     clock: Clock,
     /// The keys in use.
@@ -145,7 +145,7 @@ pub struct Worker {
     misread: bool,
 }
 
-impl Worker {
+impl CatCacheWorker {
     #[inline(always)]
     fn is_full(&self) -> bool {
         self.cache.len() as u64 >= self.keys + MOST_GROWTH
@@ -158,15 +158,15 @@ impl Worker {
     }
 }
 
-impl<V: Variant<Eviction>> Entry for Load<V> {
+impl<V: Variant<Eviction>> Entry for CatCacheWorkload<V> {
     const ABOUT: About = V::ABOUT;
 }
 
-impl<V: Variant<Eviction>> Workload for Load<V> {
-    type Worker = Worker;
+impl<V: Variant<Eviction>> Workload for CatCacheWorkload<V> {
+    type Worker = CatCacheWorker;
 
     fn new(_: &Setup) -> Self {
-        Load(PhantomData)
+        CatCacheWorkload(PhantomData)
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -175,14 +175,14 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         threads as u64 * entries * CatCache::BYTES_PER_ENTRY
     }
 
-    fn worker(&self, _: usize, setup: &Setup) -> Worker {
+    fn worker(&self, _: usize, setup: &Setup) -> CatCacheWorker {
         let (params, age) = (setup.params, setup.params.number("prune_age") as u64);
         let (bound, ticks) = match V::SETTING {
             Eviction::Nothing => (Bound::Nothing, Ticks::Never),
             Eviction::Age(ticks) => (Bound::Age(age), ticks),
             Eviction::Size => (Bound::Entries(params.count("limit")), Ticks::Never),
         };
-        let mut worker = Worker {
+        let mut worker = CatCacheWorker {
             cache: CatCache::new(bound),
             clock: Clock::new(ticks, Duration::from_nanos(age)),
             first_key: 0,
@@ -205,12 +205,12 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         worker
     }
 
-    fn switch(worker: &mut Worker, on: bool) {
+    fn switch(worker: &mut CatCacheWorker, on: bool) {
         worker.clock.switch(on);
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker, _: Work, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut CatCacheWorker, _: Work, probe: &mut P) -> Role {
         // The newest keys are the likeliest: a tenth of them get 63% of the lookups.
         let age = match worker.exponential {
             true => {
@@ -238,7 +238,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         Role::Reader
     }
 
-    fn own_tallies(worker: &Worker) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &CatCacheWorker) -> Vec<(&'static str, u64)> {
         vec![
             ("misses", worker.misses),
             ("pruned", worker.cache.pruned),
@@ -246,7 +246,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         ]
     }
 
-    fn levels(&self, workers: &[&Worker]) -> Vec<(&'static str, f64)> {
+    fn levels(&self, workers: &[&CatCacheWorker]) -> Vec<(&'static str, f64)> {
         let mean = |level: fn(&CatCache) -> usize| {
             workers.iter().map(|worker| level(&worker.cache)).sum::<usize>() as f64
                 / workers.len() as f64
@@ -254,7 +254,7 @@ impl<V: Variant<Eviction>> Workload for Load<V> {
         vec![("entries", mean(CatCache::len)), ("bytes", mean(CatCache::bytes))]
     }
 
-    fn check(&self, workers: &[&Worker], _: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&CatCacheWorker], _: Done) -> Result<(), String> {
         if workers.iter().any(|worker| worker.misread) {
             Err("a lookup returned another row than the catalog has".into())
         } else if workers.iter().any(|worker| worker.cache.reachable() != worker.cache.len()) {

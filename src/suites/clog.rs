@@ -99,13 +99,13 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 }
 
 /// The log.
-pub struct Load<D: Placed<Shape>> {
+pub struct ClogWorkload<D: Placed<Shape>> {
     clog: &'static Clog<D::Memory>,
     subtransactions: u64,
 }
 
-pub struct Worker<D: Placed<Shape>> {
-    load: Load<D>,
+pub struct ClogWorker<D: Placed<Shape>> {
+    load: ClogWorkload<D>,
     /// How far back a lookup may reach.
     span: u64,
     lookups: usize,
@@ -115,7 +115,7 @@ pub struct Worker<D: Placed<Shape>> {
     session: Session<D::Memory>,
 }
 
-impl<D: Placed<Shape>> Load<D> {
+impl<D: Placed<Shape>> ClogWorkload<D> {
     const SLOTS: Knob = Knob::count(
         "slots",
         D::Variant::SETTING.slots_per_bank as u32,
@@ -124,7 +124,7 @@ impl<D: Placed<Shape>> Load<D> {
     );
 }
 
-impl<D: Placed<Shape>> Entry for Load<D> {
+impl<D: Placed<Shape>> Entry for ClogWorkload<D> {
     const ABOUT: About = D::Variant::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -132,24 +132,24 @@ impl<D: Placed<Shape>> Entry for Load<D> {
     }
 }
 
-impl<D: Placed<Shape>> Workload for Load<D> {
-    type Worker = Worker<D>;
+impl<D: Placed<Shape>> Workload for ClogWorkload<D> {
+    type Worker = ClogWorker<D>;
 
     fn new(setup: &Setup) -> Self {
         let context = Context::new(setup);
         let shape =
             Shape { slots_per_bank: context.knob(&Self::SLOTS) as usize, ..D::Variant::SETTING };
         let clog = context.place("clog", Clog::new(&context, shape, setup.params.count("age")));
-        Load { clog, subtransactions: setup.params.count("subxacts") as u64 }
+        ClogWorkload { clog, subtransactions: setup.params.count("subxacts") as u64 }
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
         (params.count("age") + SPARE_PAGES + 256) as u64 * 8192 + threads as u64 * BYTES_PER_THREAD
     }
 
-    fn worker(&self, _: usize, setup: &Setup) -> Worker<D> {
-        Worker {
-            load: Load { ..*self },
+    fn worker(&self, _: usize, setup: &Setup) -> ClogWorker<D> {
+        ClogWorker {
+            load: ClogWorkload { ..*self },
             span: setup.params.count("age") as u64 * XIDS_PER_PAGE,
             lookups: setup.params.count("lookups"),
             looked_up: 0,
@@ -160,8 +160,8 @@ impl<D: Placed<Shape>> Workload for Load<D> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<D>, _: Work, probe: &mut P) -> Role {
-        let Load { clog, subtransactions } = worker.load;
+    fn operate<P: Probe>(worker: &mut ClogWorker<D>, _: Work, probe: &mut P) -> Role {
+        let ClogWorkload { clog, subtransactions } = worker.load;
         probe.request();
         let xids = clog.begin(subtransactions);
         worker.looked_up += worker.lookups as u64;
@@ -175,7 +175,9 @@ impl<D: Placed<Shape>> Workload for Load<D> {
         Role::Writer
     }
 
-    fn own_tallies(Worker { session, looked_up, .. }: &Worker<D>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(
+        ClogWorker { session, looked_up, .. }: &ClogWorker<D>,
+    ) -> Vec<(&'static str, u64)> {
         let mut tallies = wait_stats::tallies(Some(session.client.backend.spinner.stats));
         tallies.extend([("lookups", *looked_up), ("misses", session.client.misses)]);
         if D::Variant::SETTING.setting == Setting::Grouped {
@@ -184,7 +186,7 @@ impl<D: Placed<Shape>> Workload for Load<D> {
         tallies
     }
 
-    fn check(&self, workers: &[&Worker<D>], done: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&ClogWorker<D>], done: Done) -> Result<(), String> {
         /// More than a slice of 10 ms sets.
         const CHECKED: u64 = 8 * XIDS_PER_PAGE;
         match self.clog.first_wrong(CHECKED.min(done.ops * (1 + self.subtransactions))) {

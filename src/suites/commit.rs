@@ -69,7 +69,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         pace,
         vet,
         budget_seconds: 34.0,
-        load: Some(instantiate::<Load<CommitPlugin>>),
+        load: Some(instantiate::<CommitWorkload<CommitPlugin>>),
         section: None,
         experiment: None,
     }
@@ -118,20 +118,20 @@ fn vet(params: &Params, threads: usize) -> Result<Vec<String>> {
 }
 
 /// A protocol and its log.
-pub struct Load<P: Protocol> {
+pub struct CommitWorkload<P: Protocol> {
     protocol: &'static P,
     log: &'static CheckedLog<P::Memory>,
 }
 
-pub struct Worker<P: Protocol> {
-    load: Load<P>,
+pub struct CommitWorker<P: Protocol> {
+    load: CommitWorkload<P>,
     /// The sum of the positions it was given.
     positions: u128,
     acknowledged_early: bool,
     handle: P::Handle,
 }
 
-impl<P: Protocol> Entry for Load<P> {
+impl<P: Protocol> Entry for CommitWorkload<P> {
     const ABOUT: About = P::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -139,8 +139,8 @@ impl<P: Protocol> Entry for Load<P> {
     }
 }
 
-impl<P: Protocol> Workload for Load<P> {
-    type Worker = Worker<P>;
+impl<P: Protocol> Workload for CommitWorkload<P> {
+    type Worker = CommitWorker<P>;
 
     const HELPER: bool = P::HELPER;
 
@@ -158,7 +158,7 @@ impl<P: Protocol> Workload for Load<P> {
             }
         };
         let context = &Context::new(setup);
-        Load {
+        CommitWorkload {
             protocol: context.place("protocol", P::new(context, settings(setup.params))),
             log: context.place("log", CheckedLog::new(context, device)),
         }
@@ -168,9 +168,9 @@ impl<P: Protocol> Workload for Load<P> {
         threads as u64 * BYTES_PER_THREAD
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<P> {
-        Worker {
-            load: Load { ..*self },
+    fn worker(&self, index: usize, setup: &Setup) -> CommitWorker<P> {
+        CommitWorker {
+            load: CommitWorkload { ..*self },
             positions: 0,
             acknowledged_early: false,
             handle: P::handle(&Context::new(setup), index),
@@ -178,8 +178,8 @@ impl<P: Protocol> Workload for Load<P> {
     }
 
     #[inline(always)]
-    fn operate<O: Probe>(worker: &mut Worker<P>, _: Work, probe: &mut O) -> Role {
-        let Load { protocol, log } = worker.load;
+    fn operate<O: Probe>(worker: &mut CommitWorker<P>, _: Work, probe: &mut O) -> Role {
+        let CommitWorkload { protocol, log } = worker.load;
         probe.request();
         let lsn = protocol.commit(&mut worker.handle, &Probed(log, (&mut *probe).into()));
         probe.granted();
@@ -189,11 +189,11 @@ impl<P: Protocol> Workload for Load<P> {
         Role::Writer
     }
 
-    fn own_tallies(worker: &Worker<P>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &CommitWorker<P>) -> Vec<(&'static str, u64)> {
         wait_stats::tallies(P::stats(&worker.handle))
     }
 
-    fn check(&self, workers: &[&Worker<P>], done: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&CommitWorker<P>], done: Done) -> Result<(), String> {
         let (commits, records) = (u128::from(done.ops), self.log.end());
         let positions: u128 = workers.iter().map(|worker| worker.positions).sum();
         // Overlapping flushes come first, since they can make an acknowledgement look early too.

@@ -34,14 +34,14 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             setup_ns: 0.0,
         },
         budget_seconds: 16.0,
-        load: Some(instantiate::<Load<CounterPlugin>>),
+        load: Some(instantiate::<CounterWorkload<CounterPlugin>>),
         section: None,
         experiment: None,
     }
 }
 
 /// A counter, and the counts that it is checked against.
-pub struct Load<C: Counter> {
+pub struct CounterWorkload<C: Counter> {
     shared: &'static Shared<C>,
     /// Increments that each worker has finished. They are kept up only under an auditing probe.
     finished: &'static [CachePadded<<C::Memory as Memory>::U64>],
@@ -56,8 +56,8 @@ struct Shared<C> {
 
 fields!([C: Counter] Shared<C>: counter; last_holder);
 
-pub struct Worker<C: Counter> {
-    load: Load<C>,
+pub struct CounterWorker<C: Counter> {
+    load: CounterWorkload<C>,
     index: usize,
     mix: ReadMix,
     increments: u64,
@@ -70,7 +70,7 @@ pub struct Worker<C: Counter> {
     handle: C::Handle,
 }
 
-impl<C: Counter> Entry for Load<C> {
+impl<C: Counter> Entry for CounterWorkload<C> {
     const ABOUT: About = C::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -78,15 +78,15 @@ impl<C: Counter> Entry for Load<C> {
     }
 }
 
-impl<C: Counter> Workload for Load<C> {
-    type Worker = Worker<C>;
+impl<C: Counter> Workload for CounterWorkload<C> {
+    type Worker = CounterWorker<C>;
 
     const ROLES: Option<[&'static str; 2]> = Some(["read", "write"]);
 
     fn new(setup: &Setup) -> Self {
         let context = Context::new(setup);
         let zero = |_| CachePadded::new(Atomic::new(0));
-        Load {
+        CounterWorkload {
             shared: context.place(
                 "counter",
                 Shared { counter: C::new(&context), last_holder: LastHolder::default() },
@@ -99,9 +99,9 @@ impl<C: Counter> Workload for Load<C> {
         threads as u64 * BYTES_PER_THREAD
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<C> {
-        Worker {
-            load: Load { ..*self },
+    fn worker(&self, index: usize, setup: &Setup) -> CounterWorker<C> {
+        CounterWorker {
+            load: CounterWorkload { ..*self },
             index,
             mix: ReadMix::new(setup),
             increments: 0,
@@ -114,9 +114,9 @@ impl<C: Counter> Workload for Load<C> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<C>, _: Work, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut CounterWorker<C>, _: Work, probe: &mut P) -> Role {
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
-        let (Load { shared: Shared { counter, last_holder }, finished }, handle) =
+        let (CounterWorkload { shared: Shared { counter, last_holder }, finished }, handle) =
             (&worker.load, &mut worker.handle);
         // Acquire and Release: an increment in `finished` happened before this read.
         let audited = (P::AUDITS && role == Role::Reader)
@@ -153,11 +153,11 @@ impl<C: Counter> Workload for Load<C> {
         role
     }
 
-    fn is_bare(_: &Worker<C>) -> bool {
+    fn is_bare(_: &CounterWorker<C>) -> bool {
         true
     }
 
-    fn own_tallies(worker: &Worker<C>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &CounterWorker<C>) -> Vec<(&'static str, u64)> {
         [
             wait_stats::tallies(C::stats(&worker.handle)),
             vec![("missed", worker.missed), ("audits", worker.audits)],
@@ -165,7 +165,7 @@ impl<C: Counter> Workload for Load<C> {
         .concat()
     }
 
-    fn check(&self, workers: &[&Worker<C>], done: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&CounterWorker<C>], done: Done) -> Result<(), String> {
         let counter = &self.shared.counter;
         let total = counter.total();
         if total > done.writes || done.writes - total > counter.total_slack() {

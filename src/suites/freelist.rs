@@ -130,7 +130,7 @@ impl Pages {
 }
 
 /// The pool, and its background writer.
-pub struct Load<D: Placed<VictimPolicy>> {
+pub struct FreelistWorkload<D: Placed<VictimPolicy>> {
     pool: &'static Pool<D::Memory>,
     period: Duration,
     /// With the time until its next round, which passes only in this contender's slices.
@@ -138,14 +138,14 @@ pub struct Load<D: Placed<VictimPolicy>> {
     dismissal: (Sender<()>, Receiver<()>),
 }
 
-pub struct Worker<M: Memory> {
+pub struct FreelistWorker<M: Memory> {
     pool: &'static Pool<M>,
     pages: Pages,
     reads: u64,
     session: Session<M>,
 }
 
-impl<D: Placed<VictimPolicy>> Entry for Load<D> {
+impl<D: Placed<VictimPolicy>> Entry for FreelistWorkload<D> {
     const ABOUT: About = D::Variant::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -154,8 +154,8 @@ impl<D: Placed<VictimPolicy>> Entry for Load<D> {
     }
 }
 
-impl<D: Placed<VictimPolicy>> Workload for Load<D> {
-    type Worker = Worker<D::Memory>;
+impl<D: Placed<VictimPolicy>> Workload for FreelistWorkload<D> {
+    type Worker = FreelistWorker<D::Memory>;
 
     const HELPER: bool = D::Variant::SETTING.1;
 
@@ -177,7 +177,7 @@ impl<D: Placed<VictimPolicy>> Workload for Load<D> {
         // A round may be shorter than the period, so it starts at a random point of one.
         let first_round = period.mul_f64(pages.rng.f64());
         let feeder = Mutex::new((pool.feeder(&context), first_round));
-        Load { pool, period, feeder, dismissal: bounded(1) }
+        FreelistWorkload { pool, period, feeder, dismissal: bounded(1) }
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -186,7 +186,7 @@ impl<D: Placed<VictimPolicy>> Workload for Load<D> {
 
     fn worker(&self, _: usize, setup: &Setup) -> Self::Worker {
         let session = Session::new(&Context::new(setup), Some(setup.draws("read")));
-        Worker { pool: self.pool, pages: Pages::new(setup), reads: 0, session }
+        FreelistWorker { pool: self.pool, pages: Pages::new(setup), reads: 0, session }
     }
 
     #[inline(always)]
@@ -217,7 +217,9 @@ impl<D: Placed<VictimPolicy>> Workload for Load<D> {
         self.dismissal.0.send(()).expect("both ends are kept together");
     }
 
-    fn own_tallies(Worker { session, reads, .. }: &Self::Worker) -> Vec<(&'static str, u64)> {
+    fn own_tallies(
+        FreelistWorker { session, reads, .. }: &Self::Worker,
+    ) -> Vec<(&'static str, u64)> {
         let (stats, [listed, swept]) = (session.stats, session.stats.holds);
         let own = [
             ("reads", *reads),

@@ -24,19 +24,19 @@ use contend_round::Suite;
 /// `default` puts it in the suite's handful. The
 /// first of each suite is its baseline.
 macro_rules! contenders {
-    ($($suite:ident { $($default:tt $origin:ident $name:ident: $algorithm:ty,)* })*) => {
+    ($($suite:ident: $workload:ident { $($default:tt $origin:ident $name:ident: $algorithm:ty,)* })*) => {
         /// Every suite, with every contender.
         pub fn catalog() -> Vec<Suite> {
             type M = Native;
             vec![$(super::$suite::suite(vec![
-                $(super::$suite::Load::<$algorithm>::contender(contenders!(@is $default)),)*
+                $(super::$suite::$workload::<$algorithm>::contender(contenders!(@is $default)),)*
             ]),)*]
         }
 
         /// What runs the contender `id` in the coherence model, if it can be.
         pub fn model_of(id: &str) -> Option<Simulator> {
             type M = Model;
-            let models = [$($((stringify!($suite), contenders!(@model $origin super::$suite::Load<$algorithm>)),)*)*];
+            let models = [$($((stringify!($suite), contenders!(@model $origin super::$suite::$workload<$algorithm>)),)*)*];
             models.into_iter().find_map(|(suite, model): (_, Option<(&str, Simulator)>)| {
                 model.filter(|(name, _)| id.split_once('/') == Some((suite, name))).map(|(_, model)| model)
             })
@@ -48,38 +48,38 @@ macro_rules! contenders {
                 mod $name {
                     #[allow(unused_imports)]
                     use crate::suites::list::*;
-                    crate::suites::tests::generic_tests!($origin $suite $algorithm);
-                    contenders!(@assembly $origin $suite $name $algorithm);
+                    crate::suites::tests::generic_tests!($origin $suite $workload $algorithm);
+                    contenders!(@assembly $origin $suite $workload $name $algorithm);
                 }
             )*}
         )*}
 
-        $($(contenders!(@probe $origin $suite $name $algorithm);)*)*
+        $($(contenders!(@probe $origin $suite $workload $name $algorithm);)*)*
     };
     (@probe native $($rest:tt)*) => {};
     // With `--cfg assembly_probes`, each operation is a function whose instructions a test can find.
-    (@probe $origin:ident $suite:ident $name:ident $algorithm:ty) => {
+    (@probe $origin:ident $suite:ident $workload:ident $name:ident $algorithm:ty) => {
         #[cfg(assembly_probes)]
         const _: () = {
             use contend_round::{Unobserved, Work, Workload};
             type M = Native;
-            type Load = super::$suite::Load<$algorithm>;
+            type Probed = super::$suite::$workload<$algorithm>;
 
             // SAFETY: no other symbol has a name of this form.
             #[unsafe(export_name = concat!("probe_", stringify!($suite), "_", stringify!($name)))]
-            fn probe(worker: &mut <Load as Workload>::Worker, hold: Work) {
-                Load::operate(worker, hold, &mut Unobserved::<false>);
+            fn probe(worker: &mut <Probed as Workload>::Worker, hold: Work) {
+                Probed::operate(worker, hold, &mut Unobserved::<false>);
             }
         };
     };
     (@assembly native $($rest:tt)*) => {};
-    (@assembly $origin:ident $suite:ident $name:ident $algorithm:ty) => {
+    (@assembly $origin:ident $suite:ident $workload:ident $name:ident $algorithm:ty) => {
         #[test]
         #[ignore = "needs optimised assembly; `make test-emulated` runs it"]
         fn compiles_as_written() {
             type M = Model;
             let probe = concat!("probe_", stringify!($suite), "_", stringify!($name));
-            crate::suites::tests::keeps_its_updates::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite), probe);
+            crate::suites::tests::keeps_its_updates::<crate::suites::$suite::$workload<$algorithm>>(stringify!($suite), probe);
         }
     };
     (@model native $load:ty) => { None };
@@ -89,7 +89,7 @@ macro_rules! contenders {
 }
 
 contenders! {
-    mutex {
+    mutex: MutexWorkload {
         default ours s_lock: SpinLock<M>,
         extra ours s_lock_18: SpinLock<M, 18>,
         default large lwlock: LwLock<M>,
@@ -120,7 +120,7 @@ contenders! {
         extra native pthread_spin: mutex::pthread::PthreadSpin,
         default ours none: mutex::none::NoLock<M>,
     }
-    rwlock {
+    rwlock: RwLockWorkload {
         default large lwlock: Under<LwLock<M>>,
         extra large lwlock_xadd: Under<crate::postgres::lwlock::XaddLwLock<M>>,
         extra large lwlock_93: Under<LwLock93<M>>,
@@ -144,7 +144,7 @@ contenders! {
         extra native mutex_standard: Under<Exclusive<std::sync::Mutex<()>>>,
         extra native mutex_parking: Under<Exclusive<parking_lot::Mutex<()>>>,
     }
-    commit {
+    commit: CommitWorkload {
         default large serial: commit::serial::Serial<M>,
         default ours pg_group: commit::pg_group::PgGroup<M>,
         default large pg_wal: commit::pg_wal::PgWal<M>,
@@ -153,7 +153,7 @@ contenders! {
         extra ours pipelined: commit::pipelined::Pipelined<M>,
         extra native flusher_thread: commit::flusher_thread::FlusherThread,
     }
-    counter {
+    counter: CounterWorkload {
         default ours locked: counter::locked::Locked<M>,
         default ours atomic: counter::atomic::FetchAdd<M>,
         extra ours cas_loop: counter::cas_loop::CasLoop<M>,
@@ -166,13 +166,13 @@ contenders! {
         default ours batched: counter::batched::Batched<M>,
         extra ours funnel: counter::funnel::Funnel<M>,
     }
-    pgss {
+    pgss: PgssWorkload {
         default modelled under_spinlock: statements::UnderSpinlock<M>,
         default modelled under_lw_lock: statements::UnderLwLock<M>,
         default modelled split: statements::Split<M>,
         default modelled sharded: statements::Sharded<M>,
     }
-    clog {
+    clog: ClogWorkload {
         default modelled buffers32: On<clog::Buffers32, M>,
         default modelled buffers128: On<clog::Buffers128, M>,
         default modelled group_update: On<clog::GroupUpdate, M>,
@@ -180,32 +180,32 @@ contenders! {
         default modelled no_content_lock: On<clog::NoContentLock, M>,
         default modelled banks: On<clog::Banks, M>,
     }
-    freelist {
+    freelist: FreelistWorkload {
         default modelled locked: On<freelist::Locked, M>,
         default native fed: On<freelist::Fed, M>,
         default modelled atomic_clock: On<freelist::AtomicClock, M>,
         default modelled no_freelist: On<freelist::NoFreelist, M>,
         default modelled batched_clock: On<freelist::BatchedClock, M>,
     }
-    relbuffers {
+    relbuffers: RelBuffersWorkload {
         default native scan: relbuffers::Scan,
         default native relation_hash: relbuffers::RelationHash,
         default native lookup: relbuffers::Lookup,
     }
-    catcache {
+    catcache: CatCacheWorkload {
         default native no_pruning: catcache::NoPruning,
         default native statement_clock: catcache::StatementClock,
         default native statement_timer: catcache::StatementTimer,
         default native periodic_timer: catcache::PeriodicTimer,
         default native size_limit: catcache::SizeLimit,
     }
-    walinsert {
+    walinsert: WalInsertWorkload {
         default modelled spinlock: On<walinsert::Spinlock8, M>,
         default modelled spinlock128: On<walinsert::Spinlock128, M>,
         default modelled lock_free: On<walinsert::LockFree8, M>,
         default modelled lock_free128: On<walinsert::LockFree128, M>,
     }
-    lockmgr {
+    lockmgr: LockMgrWorkload {
         default modelled slots16: crate::postgres::lockmgr::InlineSlots<M>,
         default modelled slot_groups: crate::postgres::lockmgr::GroupedSlots<M>,
     }

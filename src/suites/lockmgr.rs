@@ -121,7 +121,7 @@ fn read(version: &impl Atomic<u64>) -> u64 {
 }
 
 /// The lock manager, and the relations that it guards.
-pub struct Load<D: Design> {
+pub struct LockMgrWorkload<D: Design> {
     manager: LockManager<D::Memory, D>,
     relations: usize,
     /// How many times DDL has changed each relation. It is empty if there is no DDL, so that
@@ -130,8 +130,8 @@ pub struct Load<D: Design> {
     versions: &'static [<D::Memory as Memory>::U64],
 }
 
-pub struct Worker<D: Design> {
-    load: Load<D>,
+pub struct LockMgrWorker<D: Design> {
+    load: LockMgrWorkload<D>,
     session: Session<D::Memory, D>,
     /// The chance that a transaction is DDL.
     strong: f64,
@@ -140,11 +140,11 @@ pub struct Worker<D: Design> {
     saw_change: bool,
 }
 
-impl<D: Design> Worker<D> {
+impl<D: Design> LockMgrWorker<D> {
     /// Locks every relation weakly, and looks whether any changed after it was locked.
     #[inline(always)]
     fn query(&mut self, probe: &mut impl Probe) {
-        let Load { manager, relations, versions } = &self.load;
+        let LockMgrWorkload { manager, relations, versions } = &self.load;
         let mut sum_when_locked = 0;
         for index in 0..*relations {
             manager.acquire(&mut self.session, oid(index), LockMode::AccessShare, probe);
@@ -156,7 +156,7 @@ impl<D: Design> Worker<D> {
     /// Locks relation number `index` strongly, changes it, and looks whether anyone else did too.
     #[inline(always)]
     fn alter(&mut self, index: usize, probe: &mut impl Probe) {
-        let Load { manager, versions, .. } = &self.load;
+        let LockMgrWorkload { manager, versions, .. } = &self.load;
         manager.acquire(&mut self.session, oid(index), LockMode::AccessExclusive, probe);
         // Relaxed: the relation's lock orders it.
         let version = versions[index].fetch_add(1, Relaxed) + 1;
@@ -164,7 +164,7 @@ impl<D: Design> Worker<D> {
     }
 }
 
-impl<D: Design> Entry for Load<D> {
+impl<D: Design> Entry for LockMgrWorkload<D> {
     const ABOUT: About = D::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -172,8 +172,8 @@ impl<D: Design> Entry for Load<D> {
     }
 }
 
-impl<D: Design> Workload for Load<D> {
-    type Worker = Worker<D>;
+impl<D: Design> Workload for LockMgrWorkload<D> {
+    type Worker = LockMgrWorker<D>;
 
     const ROLES: Option<[&'static str; 2]> = Some(["query", "DDL"]);
 
@@ -181,7 +181,7 @@ impl<D: Design> Workload for Load<D> {
         let (context, relations) = (Context::new(setup), setup.params.count("tables"));
         let versions = if setup.params.number("strong") > 0.0 { relations } else { 0 };
         let [max_locks, alignment] = [MAX_LOCKS, SLOT_ALIGNMENT].map(|knob| context.knob(&knob));
-        Load {
+        LockMgrWorkload {
             manager: LockManager::new(&context, (0..relations).map(oid), max_locks, alignment),
             relations,
             versions: context.place_all("relations", (0..versions).map(|_| Atomic::new(0))),
@@ -199,9 +199,9 @@ impl<D: Design> Workload for Load<D> {
             + threads * BYTES_PER_THREAD
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<D> {
-        Worker {
-            load: Load { manager: self.manager.share(), ..*self },
+    fn worker(&self, index: usize, setup: &Setup) -> LockMgrWorker<D> {
+        LockMgrWorker {
+            load: LockMgrWorkload { manager: self.manager.share(), ..*self },
             session: self.manager.session(&Context::new(setup), index),
             strong: setup.params.number("strong") / 100.0,
             rng: fastrand::Rng::with_seed(setup.seed),
@@ -210,7 +210,7 @@ impl<D: Design> Workload for Load<D> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<D>, _: Work, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut LockMgrWorker<D>, _: Work, probe: &mut P) -> Role {
         let role = if worker.rng.f64() < worker.strong { Role::Writer } else { Role::Reader };
         probe.request();
         worker.load.manager.begin(&mut worker.session);
@@ -227,13 +227,13 @@ impl<D: Design> Workload for Load<D> {
         role
     }
 
-    fn own_tallies(Worker { session, .. }: &Worker<D>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(LockMgrWorker { session, .. }: &LockMgrWorker<D>) -> Vec<(&'static str, u64)> {
         let mut tallies = wait_stats::tallies(Some(session.backend.spinner.stats));
         tallies.extend([("locks", session.locks), ("fast_locks", session.fast_locks)]);
         tallies
     }
 
-    fn check(&self, workers: &[&Worker<D>], _: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&LockMgrWorker<D>], _: Done) -> Result<(), String> {
         if workers.iter().any(|worker| worker.saw_change) {
             return Err("a relation was changed while another transaction had it locked".into());
         }

@@ -8,7 +8,7 @@ use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::{Cell, Context, Data, Inline, Line, Memory};
 use crate::mutex::Mutex;
-use crate::plugin::Plugin;
+use crate::plugin::LockPlugin;
 use contend_results::Params;
 use contend_round::{
     Contender, Done, Kind, Knob, Pace, Parameter, Probe, Role, SectionCode, Setup, Suite, Work,
@@ -36,7 +36,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             setup_ns: params.number("locks") * (300.0 + 50.0 * params.number("lines")),
         },
         budget_seconds: 52.0,
-        load: Some(instantiate::<Load<Plugin>>),
+        load: Some(instantiate::<MutexWorkload<LockPlugin>>),
         section: None,
         experiment: None,
     }
@@ -45,7 +45,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 type Word<L> = <<L as Mutex>::Memory as Memory>::Cell;
 
 /// Locks, and the data of each.
-pub struct Load<L: Mutex> {
+pub struct MutexWorkload<L: Mutex> {
     /// The locks, if their data is apart; and otherwise none.
     apart: &'static [CachePadded<L>],
     /// The locks, if their data is inline; and otherwise none.
@@ -69,12 +69,16 @@ struct Target<L: Mutex> {
     section: Option<&'static Guarded>,
 }
 
-impl<L: Mutex> Load<L> {
+impl<L: Mutex> MutexWorkload<L> {
     /// The same locks, with new data.
     fn with_own_data(&self, setup: &Setup) -> Self {
         let data = Line::place(&Context::new(setup), self.locks * self.stride);
         let each = |code| (0..self.locks).map(move |_| Guarded::new(setup, code));
-        Load { data, sections: Vec::leak(self.code.into_iter().flat_map(each).collect()), ..*self }
+        MutexWorkload {
+            data,
+            sections: Vec::leak(self.code.into_iter().flat_map(each).collect()),
+            ..*self
+        }
     }
 
     #[inline(always)]
@@ -97,14 +101,14 @@ impl<L: Mutex> Load<L> {
     }
 }
 
-pub struct Worker<L: Mutex> {
+pub struct MutexWorker<L: Mutex> {
     target: Target<L>,
-    load: Load<L>,
+    load: MutexWorkload<L>,
     rng: fastrand::Rng,
     handle: L::Handle,
 }
 
-impl<L: Mutex> Entry for Load<L> {
+impl<L: Mutex> Entry for MutexWorkload<L> {
     const ABOUT: About = L::ABOUT;
     const CONTROL: bool = L::SHARES_NOTHING;
 
@@ -113,14 +117,14 @@ impl<L: Mutex> Entry for Load<L> {
     }
 }
 
-impl<L: Mutex> Workload for Load<L> {
-    type Worker = Worker<L>;
+impl<L: Mutex> Workload for MutexWorkload<L> {
+    type Worker = MutexWorker<L>;
 
     fn new(setup: &Setup) -> Self {
         let context = &Context::new(setup);
         let [locks, lines] = ["locks", "lines"].map(|name| setup.params.count(name));
         let inline = if context.is_inline() && !L::SHARES_NOTHING { locks } else { 0 };
-        let load = Load {
+        let load = MutexWorkload {
             apart: context.place_all("lock", (inline..locks).map(|_| L::new(context).into())),
             inline: context
                 .place_all("lock", (0..inline).map(|_| Inline::new(L::new(context)).into())),
@@ -145,10 +149,11 @@ impl<L: Mutex> Workload for Load<L> {
             .saturating_add(threads as u64 * BYTES_PER_THREAD)
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<L> {
+    fn worker(&self, index: usize, setup: &Setup) -> MutexWorker<L> {
         let context = &Context::new(setup);
-        let load = if L::SHARES_NOTHING { self.with_own_data(setup) } else { Load { ..*self } };
-        Worker {
+        let load =
+            if L::SHARES_NOTHING { self.with_own_data(setup) } else { MutexWorkload { ..*self } };
+        MutexWorker {
             target: load.target(0),
             load,
             rng: fastrand::Rng::with_seed(setup.seed),
@@ -157,7 +162,7 @@ impl<L: Mutex> Workload for Load<L> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<L>, hold: Work, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut MutexWorker<L>, hold: Work, probe: &mut P) -> Role {
         if !P::BARE && worker.load.locks > 1 {
             worker.target = worker.load.target(worker.rng.usize(..worker.load.locks));
         }
@@ -190,19 +195,19 @@ impl<L: Mutex> Workload for Load<L> {
         Role::Writer
     }
 
-    fn is_bare(worker: &Worker<L>) -> bool {
+    fn is_bare(worker: &MutexWorker<L>) -> bool {
         worker.load.locks == 1 && worker.load.lines == 1 && worker.load.code.is_none()
     }
 
-    fn own_tallies(worker: &Worker<L>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &MutexWorker<L>) -> Vec<(&'static str, u64)> {
         wait_stats::tallies(L::stats(&worker.handle))
     }
 
-    fn levels(&self, _: &[&Worker<L>]) -> Vec<(&'static str, f64)> {
+    fn levels(&self, _: &[&MutexWorker<L>]) -> Vec<(&'static str, f64)> {
         call_cost(self.is_plugin)
     }
 
-    fn check(&self, workers: &[&Worker<L>], done: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&MutexWorker<L>], done: Done) -> Result<(), String> {
         let found = match L::SHARES_NOTHING {
             true => workers.iter().map(|worker| worker.load.writes()).sum(),
             false => self.writes(),

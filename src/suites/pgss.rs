@@ -65,27 +65,27 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             setup_ns: 1500.0 * params.number("queries"),
         },
         budget_seconds: 0.0,
-        load: Some(instantiate::<Load<PluginEntries>>),
+        load: Some(instantiate::<PgssWorkload<PluginEntries>>),
         section: None,
         experiment: Some(EXPERIMENT),
     }
 }
 
 /// The table.
-pub struct Load<D: CounterLayout> {
+pub struct PgssWorkload<D: CounterLayout> {
     table: &'static Statements<D>,
     planning: bool,
 }
 
-pub struct Worker<D: CounterLayout> {
-    load: Load<D>,
+pub struct PgssWorker<D: CounterLayout> {
+    load: PgssWorkload<D>,
     queries: u64,
     mix: ReadMix,
     torn: bool,
     client: Client<D::Memory>,
 }
 
-impl<D: CounterLayout> Entry for Load<D> {
+impl<D: CounterLayout> Entry for PgssWorkload<D> {
     const ABOUT: About = D::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -93,8 +93,8 @@ impl<D: CounterLayout> Entry for Load<D> {
     }
 }
 
-impl<D: CounterLayout> Workload for Load<D> {
-    type Worker = Worker<D>;
+impl<D: CounterLayout> Workload for PgssWorkload<D> {
+    type Worker = PgssWorker<D>;
 
     const ROLES: Option<[&'static str; 2]> = Some(["view", "statement"]);
 
@@ -102,7 +102,7 @@ impl<D: CounterLayout> Workload for Load<D> {
         let context = Context::new(setup);
         let table =
             context.place("table", Statements::new(&context, setup.params.count("queries")));
-        Load { table, planning: setup.params.is("planning", "on") }
+        PgssWorkload { table, planning: setup.params.is("planning", "on") }
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -110,9 +110,9 @@ impl<D: CounterLayout> Workload for Load<D> {
             + threads as u64 * BYTES_PER_THREAD
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<D> {
-        Worker {
-            load: Load { ..*self },
+    fn worker(&self, index: usize, setup: &Setup) -> PgssWorker<D> {
+        PgssWorker {
+            load: PgssWorkload { ..*self },
             queries: setup.params.count("queries") as u64,
             mix: ReadMix::new(setup),
             torn: false,
@@ -121,8 +121,8 @@ impl<D: CounterLayout> Workload for Load<D> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<D>, _: Work, probe: &mut P) -> Role {
-        let (Load { table, planning }, client) = (&worker.load, &mut worker.client);
+    fn operate<P: Probe>(worker: &mut PgssWorker<D>, _: Work, probe: &mut P) -> Role {
+        let (PgssWorkload { table, planning }, client) = (&worker.load, &mut worker.client);
         let role = if worker.mix.next_is_read() { Role::Reader } else { Role::Writer };
         let (query, time) = (worker.mix.rng.u64(..worker.queries), worker.mix.rng.f64());
         probe.request();
@@ -140,11 +140,11 @@ impl<D: CounterLayout> Workload for Load<D> {
         role
     }
 
-    fn own_tallies(worker: &Worker<D>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &PgssWorker<D>) -> Vec<(&'static str, u64)> {
         wait_stats::tallies(D::COUNTS_WAITS.then_some(worker.client.backend.spinner.stats))
     }
 
-    fn check(&self, workers: &[&Worker<D>], done: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&PgssWorker<D>], done: Done) -> Result<(), String> {
         let total = self.table.total();
         no_lost_updates(
             total.calls[0] + total.calls[1],

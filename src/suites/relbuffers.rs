@@ -105,7 +105,7 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 }
 
 /// The pool. Relations from `relations` up are the workers' own, to fill and drop.
-pub struct Load<V> {
+pub struct RelBuffersWorkload<V> {
     pool: &'static Pool<Native>,
     relations: usize,
     /// Pages that are read again and again: an eighth of the pool.
@@ -113,7 +113,7 @@ pub struct Load<V> {
     variant: PhantomData<fn() -> V>,
 }
 
-impl<V> Load<V> {
+impl<V> RelBuffersWorkload<V> {
     /// Pages are dealt out over the relations.
     #[inline(always)]
     fn page(&self, number: usize) -> Tag {
@@ -121,8 +121,8 @@ impl<V> Load<V> {
     }
 }
 
-pub struct Worker<V> {
-    load: Load<V>,
+pub struct RelBuffersWorker<V> {
+    load: RelBuffersWorkload<V>,
     own_relation: usize,
     /// The number of its next new page, and the step to the one after.
     unseen: (usize, usize),
@@ -136,7 +136,7 @@ pub struct Worker<V> {
     session: Session<Native>,
 }
 
-impl<V: Variant<Dropping>> Entry for Load<V> {
+impl<V: Variant<Dropping>> Entry for RelBuffersWorkload<V> {
     const ABOUT: About = V::ABOUT;
     const WEAKER_CONTRACT: Option<&'static str> = match V::SETTING {
         Dropping::Lookup => {
@@ -146,8 +146,8 @@ impl<V: Variant<Dropping>> Entry for Load<V> {
     };
 }
 
-impl<V: Variant<Dropping>> Workload for Load<V> {
-    type Worker = Worker<V>;
+impl<V: Variant<Dropping>> Workload for RelBuffersWorkload<V> {
+    type Worker = RelBuffersWorker<V>;
 
     const ROLES: Option<[&'static str; 2]> = Some(["read", "drop"]);
 
@@ -159,7 +159,7 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
         let indexed = (V::SETTING == Dropping::Index).then_some(relations + context.threads);
         let pool = context
             .place("pool", Pool::new(&context, buffers, partitions, Victims::Atomic, indexed));
-        let load = Load { pool, relations, hot: buffers / 8, variant: PhantomData };
+        let load = RelBuffersWorkload { pool, relations, hot: buffers / 8, variant: PhantomData };
         pool::warm(
             &context,
             pool,
@@ -172,9 +172,9 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
         pool::bytes(params, threads) + 16 * params.count("relations") as u64
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<V> {
-        Worker {
-            load: Load { ..*self },
+    fn worker(&self, index: usize, setup: &Setup) -> RelBuffersWorker<V> {
+        RelBuffersWorker {
+            load: RelBuffersWorkload { ..*self },
             own_relation: self.relations + index,
             unseen: (setup.params.count("pool") + index, setup.cpus.len()),
             misses: setup.params.number("misses") / 100.0,
@@ -187,7 +187,7 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
     }
 
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<V>, _: Work, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut RelBuffersWorker<V>, _: Work, probe: &mut P) -> Role {
         let (pool, session) = (worker.load.pool, &mut worker.session);
         let mut note = |kind: usize, since: u64| {
             let (count, ns) = &mut worker.timed[kind];
@@ -220,7 +220,7 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
         role
     }
 
-    fn own_tallies(worker: &Worker<V>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &RelBuffersWorker<V>) -> Vec<(&'static str, u64)> {
         let names = [
             "reads",
             "misses",
@@ -236,7 +236,7 @@ impl<V: Variant<Dropping>> Workload for Load<V> {
         pool::tallies(&worker.session, &names.into_iter().zip(counts).collect::<Vec<_>>())
     }
 
-    fn check(&self, workers: &[&Worker<V>], _: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&RelBuffersWorker<V>], _: Done) -> Result<(), String> {
         pool::check(self.pool, self.relations, workers.iter().map(|worker| &worker.session))
     }
 }

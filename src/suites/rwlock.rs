@@ -7,8 +7,8 @@ use super::section::{Guarded, code_of};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::about::About;
 use crate::memory::{Cell, Context, Data, Datum, Line};
-use crate::plugin::Plugin;
-use crate::rwlock::store::{Store, Under};
+use crate::plugin::LockPlugin;
+use crate::rwlock::store::{DataStore, Under};
 use contend_results::Params;
 use contend_round::{
     Contender, Done, Knob, Pace, Probe, Role, Setup, Suite, WaitSamples, Work, Workload,
@@ -29,20 +29,20 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             setup_ns: 50.0 * params.number("lines"),
         },
         budget_seconds: 40.0,
-        load: Some(instantiate::<Load<Under<Plugin>>>),
+        load: Some(instantiate::<RwLockWorkload<Under<LockPlugin>>>),
         section: None,
         experiment: None,
     }
 }
 
 /// Shared data.
-pub struct Load<S> {
+pub struct RwLockWorkload<S> {
     store: S,
     section: Option<&'static Guarded>,
     is_plugin: bool,
 }
 
-pub struct Worker<S: Store> {
+pub struct RwLockWorker<S: DataStore> {
     store: S,
     section: Option<&'static Guarded>,
     lines: usize,
@@ -56,7 +56,7 @@ pub struct Worker<S: Store> {
     handle: S::Handle,
 }
 
-impl<S: Store> Entry for Load<S> {
+impl<S: DataStore> Entry for RwLockWorkload<S> {
     const ABOUT: About = S::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -70,13 +70,13 @@ fn split<P: Probe, D>(data: Data<'_, D>) -> (&Datum<D>, &[Line<D>]) {
     (data.first, if P::BARE { &[] } else { data.rest })
 }
 
-impl<S: Store> Workload for Load<S> {
-    type Worker = Worker<S>;
+impl<S: DataStore> Workload for RwLockWorkload<S> {
+    type Worker = RwLockWorker<S>;
 
     const ROLES: Option<[&'static str; 2]> = Some(["read", "write"]);
 
     fn new(setup: &Setup) -> Self {
-        Load {
+        RwLockWorkload {
             store: S::new(&Context::new(setup), setup.params.count("lines")),
             section: code_of(setup).map(|code| &*Box::leak(Box::new(Guarded::new(setup, code)))),
             is_plugin: setup.plugin.is_some(),
@@ -88,8 +88,8 @@ impl<S: Store> Workload for Load<S> {
         (data * (1 + threads * S::COPIES)) as u64 + threads as u64 * BYTES_PER_THREAD
     }
 
-    fn worker(&self, index: usize, setup: &Setup) -> Worker<S> {
-        Worker {
+    fn worker(&self, index: usize, setup: &Setup) -> RwLockWorker<S> {
+        RwLockWorker {
             store: self.store,
             section: self.section,
             lines: setup.params.count("lines"),
@@ -104,7 +104,7 @@ impl<S: Store> Workload for Load<S> {
     /// A writer raises the first line twice, before its work and after; a reader looks at
     /// the same two moments. So a reader that overlaps a writer sees an odd count, or a change.
     #[inline(always)]
-    fn operate<P: Probe>(worker: &mut Worker<S>, hold: Work, probe: &mut P) -> Role {
+    fn operate<P: Probe>(worker: &mut RwLockWorker<S>, hold: Work, probe: &mut P) -> Role {
         let store = worker.store;
         let is_read =
             if !P::BARE && worker.is_replayed { hold.is_read() } else { worker.mix.next_is_read() };
@@ -164,19 +164,19 @@ impl<S: Store> Workload for Load<S> {
         role
     }
 
-    fn is_bare(worker: &Worker<S>) -> bool {
+    fn is_bare(worker: &RwLockWorker<S>) -> bool {
         worker.lines == 1 && worker.section.is_none()
     }
 
-    fn own_tallies(worker: &Worker<S>) -> Vec<(&'static str, u64)> {
+    fn own_tallies(worker: &RwLockWorker<S>) -> Vec<(&'static str, u64)> {
         wait_stats::tallies(S::stats(&worker.handle))
     }
 
-    fn levels(&self, _: &[&Worker<S>]) -> Vec<(&'static str, f64)> {
+    fn levels(&self, _: &[&RwLockWorker<S>]) -> Vec<(&'static str, f64)> {
         call_cost(self.is_plugin)
     }
 
-    fn check(&self, workers: &[&Worker<S>], done: Done) -> Result<(), String> {
+    fn check(&self, workers: &[&RwLockWorker<S>], done: Done) -> Result<(), String> {
         no_lost_updates(self.store.writes() / 2, done.writes)?;
         match workers.iter().any(|worker| worker.torn != 0) {
             true => Err("torn read: a reader saw the data in the middle of a write".into()),

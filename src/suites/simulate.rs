@@ -1,7 +1,7 @@
 //! Runs a workload on the coherence model.
 
 use crate::memory::Memory;
-use crate::memory::model::{self, Counted, Fault, Model, Rules};
+use crate::memory::model::{self, Model, ModelFault, Rules, TrafficCount};
 use crate::memory::placed::Names;
 use contend_results::{Cpu, Params};
 use contend_round::shape::Shapes;
@@ -27,7 +27,7 @@ pub struct Scenario<'a> {
     pub counted_ops: u64,
     /// Warming and counting each also end after this many of the model's events.
     pub most_events: u64,
-    /// Another thread sets this to end the simulation at once, with [`Fault::Stopped`].
+    /// Another thread sets this to end the simulation at once, with [`ModelFault::Stopped`].
     pub stop: &'a AtomicBool,
 }
 
@@ -44,7 +44,7 @@ pub struct Operation {
 
 /// What happened while traffic was counted.
 pub struct Simulation {
-    pub counted: Counted,
+    pub counted: TrafficCount,
     /// How many operations finished.
     pub counted_ops: u64,
     /// The operations that finished while traffic was counted, and those under way when counting
@@ -70,15 +70,15 @@ impl Probe for Operation {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+enum ModelPhase {
     Warming,
     Counting,
     Draining,
 }
 
 /// What the threads of a simulation keep together.
-struct Progress<Worker> {
-    phase: Phase,
+struct SimulationState<Worker> {
+    phase: ModelPhase,
     /// The operations done and the tick when the current phase began.
     since: (u64, u64),
     done: Done,
@@ -88,10 +88,10 @@ struct Progress<Worker> {
 }
 
 /// [`simulate`], for some workload.
-pub type Simulator = fn(Scenario) -> Result<Simulation, Fault>;
+pub type Simulator = fn(Scenario) -> Result<Simulation, ModelFault>;
 
 /// Runs `W`, which must be built on [`Model`], as `scenario` says.
-pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
+pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, ModelFault> {
     let setup = |seed| {
         let mut setup = Setup::detached(scenario.params, scenario.cpus, seed);
         (setup.shapes, setup.tuning) = (scenario.shapes, scenario.tuning);
@@ -109,8 +109,8 @@ pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
         (workload, workers)
     });
 
-    let progress = Rc::new(RefCell::new(Progress {
-        phase: Phase::Warming,
+    let progress = Rc::new(RefCell::new(SimulationState {
+        phase: ModelPhase::Warming,
         since: (0, 0),
         done: Done::default(),
         counted_ops: 0,
@@ -129,24 +129,24 @@ pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
                     waiting: None,
                     granted: 0,
                 };
-                while progress.borrow().phase != Phase::Draining {
+                while progress.borrow().phase != ModelPhase::Draining {
                     operation.role = pacer.operate::<W, _>(&mut worker, &mut operation);
                     model::progress();
                     let progress = &mut *progress.borrow_mut();
                     progress.done += Done::one(operation.role);
-                    progress.counted_ops += u64::from(progress.phase == Phase::Counting);
+                    progress.counted_ops += u64::from(progress.phase == ModelPhase::Counting);
                     progress
                         .operations
-                        .extend((progress.phase != Phase::Warming).then_some(operation));
-                    let (ops, next) = if progress.phase == Phase::Warming {
-                        (warm_ops, Phase::Counting)
+                        .extend((progress.phase != ModelPhase::Warming).then_some(operation));
+                    let (ops, next) = if progress.phase == ModelPhase::Warming {
+                        (warm_ops, ModelPhase::Counting)
                     } else {
-                        (counted_ops, Phase::Draining)
+                        (counted_ops, ModelPhase::Draining)
                     };
                     let now = (progress.done.ops, model::tick());
                     if now.0 - progress.since.0 >= ops || now.1 - progress.since.1 >= most_events {
                         (progress.phase, progress.since) = (next, now);
-                        model::count_traffic(next == Phase::Counting);
+                        model::count_traffic(next == ModelPhase::Counting);
                     }
                 }
                 progress.borrow_mut().finished.push(worker);
@@ -158,7 +158,7 @@ pub fn simulate<W: Workload>(scenario: Scenario) -> Result<Simulation, Fault> {
     let progress = &mut *progress.borrow_mut();
     workload
         .check(&progress.finished.iter().collect::<Vec<_>>(), progress.done)
-        .map_err(Fault::Broken)?;
+        .map_err(ModelFault::Broken)?;
     Ok(Simulation {
         counted,
         counted_ops: progress.counted_ops,

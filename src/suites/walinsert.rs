@@ -95,11 +95,11 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
 }
 
 /// The log.
-pub struct Load<D: Placed<Design>> {
+pub struct WalInsertWorkload<D: Placed<Design>> {
     wal: Wal<D::Memory>,
 }
 
-pub struct Worker<M: Memory> {
+pub struct WalInsertWorker<M: Memory> {
     wal: Wal<M>,
     session: Session<M>,
     /// The chance that an operation commits.
@@ -107,7 +107,7 @@ pub struct Worker<M: Memory> {
     rng: fastrand::Rng,
 }
 
-impl<D: Placed<Design>> Load<D> {
+impl<D: Placed<Design>> WalInsertWorkload<D> {
     const INSERT_LOCKS: Knob = Knob::count(
         "insert_locks",
         D::Variant::SETTING.insert_locks,
@@ -116,7 +116,7 @@ impl<D: Placed<Design>> Load<D> {
     );
 }
 
-impl<D: Placed<Design>> Entry for Load<D> {
+impl<D: Placed<Design>> Entry for WalInsertWorkload<D> {
     const ABOUT: About = D::Variant::ABOUT;
 
     fn knobs() -> Vec<Knob> {
@@ -124,15 +124,15 @@ impl<D: Placed<Design>> Entry for Load<D> {
     }
 }
 
-impl<D: Placed<Design>> Workload for Load<D> {
-    type Worker = Worker<D::Memory>;
+impl<D: Placed<Design>> Workload for WalInsertWorkload<D> {
+    type Worker = WalInsertWorker<D::Memory>;
 
     fn new(setup: &Setup) -> Self {
         let context = Context::new(setup);
         let design =
             Design { insert_locks: context.knob(&Self::INSERT_LOCKS), ..D::Variant::SETTING };
         let [buffers, record] = ["wal_buffers", "record"].map(|name| setup.params.count(name));
-        Load { wal: Wal::new(&context, design, buffers, record as u64) }
+        WalInsertWorkload { wal: Wal::new(&context, design, buffers, record as u64) }
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -144,7 +144,7 @@ impl<D: Placed<Design>> Workload for Load<D> {
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> Self::Worker {
-        Worker {
+        WalInsertWorker {
             wal: self.wal.share(),
             session: self.wal.session(&Context::new(setup), index, setup.draws("write")),
             commits: setup.params.number("commits") / 100.0,
@@ -165,7 +165,7 @@ impl<D: Placed<Design>> Workload for Load<D> {
         Role::Writer
     }
 
-    fn own_tallies(Worker { session, .. }: &Self::Worker) -> Vec<(&'static str, u64)> {
+    fn own_tallies(WalInsertWorker { session, .. }: &Self::Worker) -> Vec<(&'static str, u64)> {
         let mut tallies = wait_stats::tallies(Some(session.backend.spinner.stats));
         tallies.extend([("writes", session.writes), ("evictions", session.evictions)]);
         tallies

@@ -1,6 +1,6 @@
 //! The parts of an operation read right where their sizes are known.
 
-use super::check::{Check, Method, Reading, Unit, near, needed, unless};
+use super::check::{Check, Procedure, Reading, Unit, near, needed, unless};
 use contend_results::{Part, Record};
 use contend_round::Topology;
 
@@ -15,7 +15,7 @@ fn share(record: &Record, part: Part) -> Reading {
 
 pub fn checks(topology: &Topology) -> Vec<Check> {
     let of_two = |words: &str, figure: fn(&[Record]) -> Reading| {
-        Method::run(format!("{words} --threads 2 --placement compact --rounds 8"), figure)
+        Procedure::run(format!("{words} --threads 2 --placement compact --rounds 8"), figure)
             .on_two_cores(topology)
     };
     let cpu = topology.given[0];
@@ -36,7 +36,7 @@ pub fn checks(topology: &Topology) -> Vec<Check> {
             "preemption",
             "The share preempted, of 4 threads on a CPU",
             (Unit::Ratio, near(0.75, 0.05)),
-            Method::run(format!("mutex/none --cpus {cpu} --threads 4 --rounds 3"), |all| {
+            Procedure::run(format!("mutex/none --cpus {cpu} --threads 4 --rounds 3"), |all| {
                 share(&all[0], Part::Preempted)
             }),
         ),

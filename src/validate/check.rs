@@ -16,7 +16,7 @@ pub struct Check {
     pub unit: Unit,
     /// The known answer, with its tolerance.
     pub accepted: RangeInclusive<f64>,
-    pub method: Method,
+    pub method: Procedure,
 }
 
 /// What a figure is in.
@@ -46,7 +46,7 @@ type FromRun = Box<dyn Fn(&Seen) -> Reading>;
 type FromHost = Box<dyn Fn(&Topology) -> contend_results::Result<Reading>>;
 
 /// How a figure is measured.
-pub enum Method {
+pub enum Procedure {
     /// By `contend run` with these words.
     Run(String, FromRun),
     /// On the host's counters themselves.
@@ -64,7 +64,7 @@ pub struct Seen {
 /// How a check came out.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum CheckStatus {
     Passed,
     Failed,
     Skipped,
@@ -72,9 +72,9 @@ pub enum Status {
 
 /// A check and its result, as JSON has them.
 #[derive(Debug, Serialize)]
-pub struct Outcome {
+pub struct Judgement {
     pub check: String,
-    pub status: Status,
+    pub status: CheckStatus,
     pub subject: String,
     pub unit: Unit,
     /// The least figure that passes.
@@ -109,20 +109,20 @@ pub fn suffix(distance: Distance) -> String {
 }
 
 /// Why a check cannot be made at `distance`.
-pub fn no_pair(distance: Distance) -> Method {
-    Method::Impossible(format!("no two CPUs are at the distance '{}'", distance.words()))
+pub fn no_pair(distance: Distance) -> Procedure {
+    Procedure::Impossible(format!("no two CPUs are at the distance '{}'", distance.words()))
 }
 
-impl Method {
+impl Procedure {
     /// Runs `contend run` with `words`, and has `figure` read its results in the plan's order.
     pub fn run(words: impl Into<String>, figure: impl Fn(&[Record]) -> Reading + 'static) -> Self {
-        Method::Run(words.into(), Box::new(move |seen| figure(&seen.run.results)))
+        Procedure::Run(words.into(), Box::new(move |seen| figure(&seen.run.results)))
     }
 
     /// This method, if `topology` allows two cores.
     pub fn on_two_cores(self, topology: &Topology) -> Self {
         match cores(topology) {
-            1 => Method::Impossible("it needs two cores".into()),
+            1 => Procedure::Impossible("it needs two cores".into()),
             _ => self,
         }
     }
@@ -150,20 +150,22 @@ impl Check {
         name: &str,
         subject: &str,
         (unit, accepted): (Unit, RangeInclusive<f64>),
-        method: Method,
+        method: Procedure,
     ) -> Self {
         Check { name: name.into(), subject: subject.into(), unit, accepted, method }
     }
 
     /// The outcome of this check with `reading`.
-    pub fn judge(&self, reading: Reading) -> Outcome {
+    pub fn judge(&self, reading: Reading) -> Judgement {
         let (status, measured, reason) = match reading {
-            Ok(figure) if self.accepted.contains(&figure) => (Status::Passed, Some(figure), None),
-            Ok(figure) => (Status::Failed, Some(figure), None),
-            Err(NoFigure::Wrong(reason)) => (Status::Failed, None, Some(reason)),
-            Err(NoFigure::NotPossible(reason)) => (Status::Skipped, None, Some(reason)),
+            Ok(figure) if self.accepted.contains(&figure) => {
+                (CheckStatus::Passed, Some(figure), None)
+            }
+            Ok(figure) => (CheckStatus::Failed, Some(figure), None),
+            Err(NoFigure::Wrong(reason)) => (CheckStatus::Failed, None, Some(reason)),
+            Err(NoFigure::NotPossible(reason)) => (CheckStatus::Skipped, None, Some(reason)),
         };
-        Outcome {
+        Judgement {
             check: self.name.clone(),
             status,
             subject: self.subject.clone(),
@@ -173,8 +175,8 @@ impl Check {
             measured,
             reason,
             command: match &self.method {
-                Method::Run(words, _) => Some(format!("contend run {words}")),
-                Method::Count(_) | Method::Impossible(_) => None,
+                Procedure::Run(words, _) => Some(format!("contend run {words}")),
+                Procedure::Count(_) | Procedure::Impossible(_) => None,
             },
         }
     }

@@ -1,6 +1,6 @@
 //! A PMU's counts agree with time, with known code, and with the model.
 
-use super::check::{Check, Method, Reading, Unit, near, needed, no_pair, suffix, unless};
+use super::check::{Check, Procedure, Reading, Unit, near, needed, no_pair, suffix, unless};
 use contend_results::{Distance, Record};
 use contend_round::{Topology, counts_per_instruction, transfers_per_turn};
 
@@ -12,7 +12,7 @@ pub fn checks(topology: &Topology) -> Vec<Check> {
         "instructions",
         "Counts for each instruction of a known loop",
         (Unit::Ratio, near(1.0, 0.01)),
-        Method::Count(Box::new(|topology| {
+        Procedure::Count(Box::new(|topology| {
             Ok(unless(counts_per_instruction(topology)?, "no PMU counts instructions"))
         })),
     ));
@@ -33,13 +33,13 @@ fn cycles() -> [Check; 2] {
             "cycles-rate",
             "Cycles of a busy CPU",
             (Unit::PerSecond, 0.4e9..=7e9),
-            Method::run(WORDS, |all| per_second(&all[0])),
+            Procedure::run(WORDS, |all| per_second(&all[0])),
         ),
         Check::new(
             "cycles-time",
             "That rate with 4 times the work, over it",
             (Unit::Ratio, near(1.0, 0.1)),
-            Method::run(WORDS, |all| Ok(per_second(&all[1])? / per_second(&all[0])?)),
+            Procedure::run(WORDS, |all| Ok(per_second(&all[1])? / per_second(&all[0])?)),
         ),
     ]
 }
@@ -50,7 +50,7 @@ fn ping_pong(topology: &Topology, distance: Distance) -> Check {
         "Lines moved for each turn",
         (Unit::Ratio, 0.7..=1.5),
         topology.pair_at(distance).map_or(no_pair(distance), |pair| {
-            Method::Count(Box::new(move |topology| {
+            Procedure::Count(Box::new(move |topology| {
                 Ok(unless(transfers_per_turn(topology, pair)?, NO_TRANSFERS))
             }))
         }),
@@ -70,6 +70,6 @@ fn model(topology: &Topology, lock: &'static str) -> Check {
         &format!("model-{lock}"),
         "Counted transfers over modelled ones",
         (Unit::Ratio, 0.4..=2.0),
-        Method::run(words, counted_over_modelled).on_two_cores(topology),
+        Procedure::run(words, counted_over_modelled).on_two_cores(topology),
     )
 }

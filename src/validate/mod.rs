@@ -8,7 +8,7 @@ mod placement;
 mod tests;
 mod timing;
 
-pub use check::{Check, Method, NoFigure, Outcome, Reading, Seen, Status, Unit};
+pub use check::{Check, CheckStatus, Judgement, NoFigure, Procedure, Reading, Seen, Unit};
 use contend_round::Topology;
 
 /// Every check, fitted to the CPUs that `topology` allows.

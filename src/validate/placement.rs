@@ -1,6 +1,6 @@
 //! Workers and pages are where the plan put them, and the topology's distances are real.
 
-use super::check::{Check, Method, Reading, Seen, Unit, near, needed, no_pair, suffix, unless};
+use super::check::{Check, Procedure, Reading, Seen, Unit, near, needed, no_pair, suffix, unless};
 use contend_results::input::{distinct, format_cpus};
 use contend_results::{Distance, Record};
 use contend_round::Topology;
@@ -30,8 +30,8 @@ fn pinning(topology: &Topology) -> Check {
         "The least use of a planned CPU, by the kernel",
         (Unit::Ratio, 0.9..=1.0),
         match topology.given.len() {
-            1 => Method::Impossible("it needs two CPUs".into()),
-            _ => Method::Run(words, Box::new(least_share)),
+            1 => Procedure::Impossible("it needs two CPUs".into()),
+            _ => Procedure::Run(words, Box::new(least_share)),
         },
     )
 }
@@ -54,8 +54,8 @@ fn pages(topology: &Topology) -> Check {
         "The share of nodes that got their pages",
         (Unit::Ratio, 1.0..=1.0),
         match topology.nodes.len() {
-            0 | 1 => Method::Impossible("it needs two NUMA nodes".into()),
-            _ => Method::run(words, share_in_place),
+            0 | 1 => Procedure::Impossible("it needs two NUMA nodes".into()),
+            _ => Procedure::run(words, share_in_place),
         },
     )
 }
@@ -75,8 +75,10 @@ fn distances(topology: &Topology) -> Check {
         "A distance's latency over the next nearer's",
         (Unit::Ratio, 0.9..=100.0),
         match pairs.len() {
-            0 | 1 => Method::Impossible("it needs CPUs at two distances".into()),
-            _ => Method::Run(format!("mutex/none --cpus {cpus} --rounds 1"), Box::new(least_step)),
+            0 | 1 => Procedure::Impossible("it needs CPUs at two distances".into()),
+            _ => {
+                Procedure::Run(format!("mutex/none --cpus {cpus} --rounds 1"), Box::new(least_step))
+            }
         },
     )
 }
@@ -84,7 +86,7 @@ fn distances(topology: &Topology) -> Check {
 /// Two threads that never think take a ticket lock in turn.
 fn handoffs(topology: &Topology, distance: Distance) -> Check {
     let method = topology.pair_at(distance).map_or(no_pair(distance), |[a, b]| {
-        Method::run(
+        Procedure::run(
             format!("mutex/ticket --cpus {a},{b} --hold 10us --think 0 --rounds 3"),
             move |all| {
                 let counts = needed(all[0].observed.handoffs_per_op.as_ref())?;

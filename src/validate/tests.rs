@@ -15,8 +15,8 @@ fn described(machine: &str) -> Topology {
 
 /// The status of `check` on the [`LARGE`] host, if its results have the fields of `changes`, in
 /// order. A last change of its own is for the run.
-fn status_with(check: &Check, changes: &Value) -> Status {
-    let Method::Run(words, figure) = &check.method else { panic!("{} is no run", check.name) };
+fn status_with(check: &Check, changes: &Value) -> CheckStatus {
+    let Procedure::Run(words, figure) = &check.method else { panic!("{} is no run", check.name) };
     let (catalog, topology) = (crate::suites::catalog(), described(LARGE));
     let plan = plan_of(&catalog, &topology, words).unwrap();
     let mut changes = changes.as_array().unwrap().iter();
@@ -88,10 +88,15 @@ fn changes(name: &str, error: f64) -> Value {
 fn each_check_passes_its_known_answer_and_fails_another() {
     for check in checks(&described(LARGE)) {
         let status = |error| match check.method {
-            Method::Count(_) => check.judge(Ok(error)).status,
+            Procedure::Count(_) => check.judge(Ok(error)).status,
             _ => status_with(&check, &changes(&check.name, error)),
         };
-        assert_eq!([status(1.0), status(0.3)], [Status::Passed, Status::Failed], "{}", check.name);
+        assert_eq!(
+            [status(1.0), status(0.3)],
+            [CheckStatus::Passed, CheckStatus::Failed],
+            "{}",
+            check.name
+        );
     }
 }
 
@@ -104,15 +109,18 @@ fn a_broken_lock_or_a_lost_figure_fails_and_a_busy_host_or_no_pmu_skips() {
     let right = json!({"median": 1000});
     assert_eq!(
         status("serial", json!([{"ops_per_sec": right, "status": "failed"}])),
-        Status::Failed
+        CheckStatus::Failed
     );
-    assert_eq!(status("serial", json!([])), Status::Failed);
-    assert_eq!(status("saturation", json!([{"ops_per_sec": {"median": 10e3}}])), Status::Failed);
+    assert_eq!(status("serial", json!([])), CheckStatus::Failed);
+    assert_eq!(
+        status("saturation", json!([{"ops_per_sec": {"median": 10e3}}])),
+        CheckStatus::Failed
+    );
     assert_eq!(
         status("serial", json!([{"ops_per_sec": right, "disturbed": true}])),
-        Status::Skipped
+        CheckStatus::Skipped
     );
-    assert_eq!(status("cycles-rate", json!([{"ops_per_sec": right}])), Status::Skipped);
+    assert_eq!(status("cycles-rate", json!([{"ops_per_sec": right}])), CheckStatus::Skipped);
 }
 
 #[test]
@@ -125,7 +133,7 @@ fn every_host_has_the_same_checks_and_can_plan_those_that_it_allows() {
         let ours = checks(&topology);
         assert_eq!(names(&ours), names(&checks(&described(LARGE))));
         let seconds = ours.iter().map(|check| match &check.method {
-            Method::Run(words, _) => plan_of(&catalog, &topology, words).unwrap().seconds(),
+            Procedure::Run(words, _) => plan_of(&catalog, &topology, words).unwrap().seconds(),
             _ => 0.0,
         });
         let seconds: f64 = seconds.sum();

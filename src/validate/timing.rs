@@ -1,6 +1,6 @@
 //! Work takes the time that was asked for, and rates and latencies follow from it.
 
-use super::check::{Check, Method, NoFigure, Reading, Unit, near, needed};
+use super::check::{Check, NoFigure, Procedure, Reading, Unit, near, needed};
 use contend_results::{CONTROL_SUFFIX, Record};
 use contend_round::Topology;
 
@@ -22,7 +22,7 @@ fn work(topology: &Topology) -> Vec<Check> {
             "work-long",
             "An operation with 10us of work",
             (Unit::Ns, near(10e3, 0.05)),
-            Method::run("mutex/none --threads 1 --hold 10us --think 0 --quick --rounds 10", |all| {
+            Procedure::run("mutex/none --threads 1 --hold 10us --think 0 --quick --rounds 10", |all| {
                 needed(all[0].thread_ns_per_op())
             }),
         ),
@@ -30,7 +30,7 @@ fn work(topology: &Topology) -> Vec<Check> {
             "work-short",
             "What 200ns more work adds",
             (Unit::Ns, near(200.0, 0.15)),
-            Method::run(
+            Procedure::run(
                 "mutex/none --threads 1 --hold 100ns,300ns --think 0 --quick --rounds 10",
                 |all| Ok(needed(all[1].thread_ns_per_op())? - needed(all[0].thread_ns_per_op())?),
             ),
@@ -39,7 +39,7 @@ fn work(topology: &Topology) -> Vec<Check> {
             "serial",
             "Two threads that hold a lock for 1ms",
             (Unit::PerSecond, near(1000.0, 0.05)),
-            Method::run("mutex/ticket --threads 2 --hold 1ms --think 0 --quick --rounds 5", |all| {
+            Procedure::run("mutex/ticket --threads 2 --hold 1ms --think 0 --quick --rounds 5", |all| {
                 rate(&all[0])
             })
             .on_two_cores(topology),
@@ -48,7 +48,7 @@ fn work(topology: &Topology) -> Vec<Check> {
             "scaling",
             "A core's rate among all, over its rate alone",
             (Unit::Ratio, near(1.0, 0.1)),
-            Method::run(
+            Procedure::run(
                 format!(
                     "mutex/none --threads 1,{cores} --placement compact --hold 0 --think 1us --quick --rounds 10"
                 ),
@@ -69,7 +69,7 @@ fn queues() -> [Check; 3] {
             "queue-constant",
             "The mean latency of an M/D/1 queue",
             (Unit::Ns, near(150e3, 0.15)),
-            Method::run(words("--rate 5k --hold 100us"), |all| {
+            Procedure::run(words("--rate 5k --hold 100us"), |all| {
                 Ok(needed(all[0].load.latency_ns)?.mean)
             }),
         ),
@@ -77,7 +77,7 @@ fn queues() -> [Check; 3] {
             "queue-exponential",
             "The median latency of an M/M/1 queue",
             (Unit::Ns, near(200e3 * std::f64::consts::LN_2, 0.15)),
-            Method::run(words("--rate 5k --hold exp:100us"), |all| {
+            Procedure::run(words("--rate 5k --hold exp:100us"), |all| {
                 Ok(needed(needed(all[0].load.latency_ns)?.p50)? as f64)
             }),
         ),
@@ -85,7 +85,7 @@ fn queues() -> [Check; 3] {
             "saturation",
             "The rate of an overloaded queue",
             (Unit::PerSecond, near(10e3, 0.05)),
-            Method::run(words("--rate 12k --hold 100us"), |all| match all[0].load.saturated {
+            Procedure::run(words("--rate 12k --hold 100us"), |all| match all[0].load.saturated {
                 true => rate(&all[0]),
                 false => Err(NoFigure::Wrong("it was not called saturated".into())),
             }),
@@ -97,7 +97,7 @@ fn copies(topology: &Topology) -> [Check; 3] {
     let against_copy = |threads| {
         let words =
             format!("mutex/ticket --threads {threads} --placement compact --control --quick");
-        Method::run(words, |all| {
+        Procedure::run(words, |all| {
             let copy = needed(all.iter().find(|record| record.id.ends_with(CONTROL_SUFFIX)))?;
             needed(needed(copy.standing.vs_baseline.as_ref())?.ratio)
         })

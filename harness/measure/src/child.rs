@@ -1,6 +1,6 @@
 //! The life of a child process: read the orders, run them, report.
 
-use super::protocol::{Event, Orders, Recipe, Round, Turn};
+use super::protocol::{Message, Orders, Recipe, Round, Turn};
 use contend_round::controller::{Controller, Fault};
 use contend_round::orders::{Pass, SliceOrders};
 use contend_round::slice::Slice;
@@ -34,7 +34,7 @@ impl Outbox {
         Ok(Outbox(Arc::new(Mutex::new(pipe.into()))))
     }
 
-    fn send(&self, event: &Event) {
+    fn send(&self, event: &Message) {
         let line = serde_json::to_string(event).unwrap_or_default() + "\n";
         if self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes()).is_err()
         {
@@ -66,17 +66,17 @@ pub fn serve_round(catalog: &[Suite]) -> ! {
     let Ok(outbox) = Outbox::open() else { exit_now() };
     let on_panic = outbox.clone();
     std::panic::set_hook(Box::new(move |panic| {
-        on_panic.send(&Event::Broken(reason_for(panic)));
+        on_panic.send(&Message::Broken(reason_for(panic)));
         exit_now();
     }));
-    let (Ok(last) | Err(last)) = run(catalog, &outbox).map(|round| Event::Finished(round.into()));
+    let (Ok(last) | Err(last)) = run(catalog, &outbox).map(|round| Message::Finished(round.into()));
     outbox.send(&last);
     exit_now()
 }
 
 /// Runs the round. The error is the event that explains why it could not be finished.
-fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
-    let fatal = |error: &dyn std::fmt::Display| Event::Fatal(error.to_string());
+fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Message> {
+    let fatal = |error: &dyn std::fmt::Display| Message::Fatal(error.to_string());
     let orders: Orders =
         serde_json::from_reader(io::stdin().lock()).map_err(|error| fatal(&error))?;
     let unknown = || fatal(&"the program lists other contenders when it is started again");
@@ -97,11 +97,11 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
             }
         };
         subjects.insert(index, Subject { index, foreign });
-        outbox.send(&Event::Building(index));
+        outbox.send(&Message::Building(index));
         controller.build(subjects[&index], build, plugin.as_ref(), tuning);
     }
 
-    outbox.send(&Event::Idle);
+    outbox.send(&Message::Idle);
     let (ledger, distance_ns) = (controller.cpu_ledger(), controller.core_distance(None));
     let mut turns = Turns {
         controller,
@@ -114,7 +114,7 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Event> {
     orders.turns.iter().try_for_each(|turn| turns.take(turn))?;
     let Turns { controller, round, .. } = turns;
 
-    outbox.send(&Event::Idle);
+    outbox.send(&Message::Idle);
     let work = suite.parameters.iter().filter(|parameter| parameter.kind == Kind::Work);
     Ok(Round {
         disturbed: controller.cpu_ledger().disturbed_since(&ledger),
@@ -142,7 +142,7 @@ struct Turns<'a> {
 }
 
 impl Turns<'_> {
-    fn take(&mut self, Turn { pass, slices }: &Turn) -> Result<(), Event> {
+    fn take(&mut self, Turn { pass, slices }: &Turn) -> Result<(), Message> {
         if *pass == Pass::EveryWait {
             self.round.latency_ns = self.controller.latencies();
         }
@@ -168,21 +168,21 @@ impl Turns<'_> {
         Ok(())
     }
 
-    fn slice(&mut self, contender: usize, orders: SliceOrders) -> Result<Slice, Event> {
+    fn slice(&mut self, contender: usize, orders: SliceOrders) -> Result<Slice, Message> {
         let lengths = orders.lengths;
-        self.outbox.send(&Event::Running(contender, lengths.warm_ns + lengths.window_ns));
+        self.outbox.send(&Message::Running(contender, lengths.warm_ns + lengths.window_ns));
         let mut last_word = Instant::now();
         let alive = || {
             if last_word.elapsed() > Duration::from_millis(500) {
-                self.outbox.send(&Event::Alive);
+                self.outbox.send(&Message::Alive);
                 last_word = Instant::now();
             }
         };
         let slice =
             self.controller.slice(self.subjects[&contender], orders, alive).map_err(|fault| {
                 match fault {
-                    Fault::Broken(reason) => Event::Broken(reason),
-                    Fault::Unpinned(reason) => Event::Fatal(reason),
+                    Fault::Broken(reason) => Message::Broken(reason),
+                    Fault::Unpinned(reason) => Message::Fatal(reason),
                 }
             })?;
         let before_ns = self.distance_ns;

@@ -27,4 +27,4 @@ pub use plan::tune::add_variants;
 pub use plan::{Plan, Point};
 pub use protocol::ROUND_ARGUMENT;
 pub use run::{Watcher, measure};
-pub use stopwatch::{Cost, Stopwatch};
+pub use stopwatch::{Spent, Stopwatch};

@@ -25,7 +25,7 @@ const NEGLIGIBLE_STALLS: f64 = 0.02;
 
 /// What was found for one contender.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Finding {
+pub(super) struct PilotFinding {
     pub lengths: Lengths,
     /// Whether the rate settled, if the pilot could tell.
     pub steady: Option<bool>,
@@ -107,7 +107,7 @@ impl Pilot {
     }
 
     /// Takes in a trace. Gives the finding, or `None` if another of [`Self::trace_ns`] is needed.
-    pub fn add(&mut self, trace: Slice) -> Option<Finding> {
+    pub fn add(&mut self, trace: Slice) -> Option<PilotFinding> {
         self.traces.push(trace);
         self.starts += 1;
         let moving_bins = self.moving_bins();
@@ -124,7 +124,7 @@ impl Pilot {
     }
 
     /// The best that the traces so far support.
-    pub fn finding(&self) -> Finding {
+    pub fn finding(&self) -> PilotFinding {
         let moving_bins = self.moving_bins().min(PILOT_BINS / 2);
         let clean = || self.traces.iter().filter(|trace| !trace.disturbed);
         // A thread that starves is absent for as long as one cares to look, so this has a limit.
@@ -140,7 +140,7 @@ impl Pilot {
             warm_ns: warm_ns.max(self.least.warm_ns),
             window_ns: window_ns.max(self.least.window_ns),
         };
-        Finding { lengths, steady }
+        PilotFinding { lengths, steady }
     }
 }
 
@@ -163,7 +163,7 @@ mod tests {
                 bins: (0..PILOT_BINS).map(bin).collect(),
                 longest_absence_ns: absence_ms * MS,
             };
-            if let Some(Finding { lengths, steady }) =
+            if let Some(PilotFinding { lengths, steady }) =
                 pilot.add(Slice { trace, ..crate::made_up::slice(1.0, 2, 0) })
             {
                 return ([lengths.warm_ns / MS, lengths.window_ns / MS], steady, start);

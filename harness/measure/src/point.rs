@@ -1,11 +1,11 @@
 //! Measures one point: a pilot, and then rounds until its verdicts are settled or its time is spent.
 
 use super::counted::Counted;
-use super::pilot::{Finding, Pilot};
+use super::pilot::{Pilot, PilotFinding};
 use super::protocol::{Orders, Recipe, Round, Turn};
 use super::queueing::allow_for_queue;
 use super::schedule::{arrange, shuffled};
-use super::summary::{self, Measured, Setting};
+use super::summary::{self, HostFacts, Measured};
 use super::supervise::{Failure, run_round};
 use crate::plan::timing::{Schedule, collapsed};
 use crate::plan::{Plan, Point};
@@ -62,7 +62,7 @@ impl<'a> PointRun<'a> {
     }
 
     /// The point's results, in the order of its entrants.
-    pub fn measure(mut self, setting: &Setting) -> Result<Vec<Record>> {
+    pub fn measure(mut self, setting: &HostFacts) -> Result<Vec<Record>> {
         (self.progress)(0, 0.0);
         let findings = self.pilot()?;
         let lengths: Vec<_> = findings.iter().map(|finding| finding.lengths).collect();
@@ -90,10 +90,10 @@ impl<'a> PointRun<'a> {
     }
 
     /// Each entrant's lengths. A control copy gets its original's, so that it is a true copy.
-    fn pilot(&mut self) -> Result<Vec<Finding>> {
+    fn pilot(&mut self) -> Result<Vec<PilotFinding>> {
         let Point { timing, entrants, .. } = self.point;
         let mut findings =
-            vec![Finding { lengths: self.point.effort.least, steady: None }; entrants.len()];
+            vec![PilotFinding { lengths: self.point.effort.least, steady: None }; entrants.len()];
         let Some((trace_ns, longest_ns)) = self.point.effort.traces_ns else {
             return Ok(findings);
         };

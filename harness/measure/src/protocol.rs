@@ -1,10 +1,10 @@
 //! What parent and child say to each other: one [`Orders`] on the child's standard
-//! input, then an [`Event`] a line on its standard output, all as JSON.
+//! input, then an [`Message`] a line on its standard output, all as JSON.
 
 use contend_results::{Distance, Figures};
 use contend_round::orders::{Lengths, Pass, RoundSetup};
 use contend_round::slice::Slice;
-use contend_round::{Plugin, Tuning};
+use contend_round::{PluginFile, Tuning};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ pub(crate) struct Orders {
     pub spare_cpus: Vec<usize>,
     pub suite: String,
     /// The library of the user's critical section, if that is in one.
-    pub section: Option<Plugin>,
+    pub section: Option<PluginFile>,
     /// The contenders, in the order to set them up.
     pub contenders: Vec<Recipe>,
     pub turns: Vec<Turn>,
@@ -32,7 +32,7 @@ pub(crate) struct Recipe {
     pub index: usize,
     /// The name of its algorithm in the suite.
     pub algorithm: String,
-    pub plugin: Option<Plugin>,
+    pub plugin: Option<PluginFile>,
     pub tuning: Tuning,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Turn {
 /// What the child tells the parent. All but the last are short, since the parent that reads them
 /// may be running on a worker's CPU.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Event {
+pub enum Message {
     /// This contender is being built; what goes wrong from now on is its fault.
     Building(usize),
     /// A slice of this contender begins, which should take so many nanoseconds.

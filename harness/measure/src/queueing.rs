@@ -1,6 +1,6 @@
 //! How long a queue of requests takes to settle, and whether it ever does.
 
-use super::pilot::Finding;
+use super::pilot::PilotFinding;
 use crate::plan::Point;
 use contend_results::stats::{mean_and_variance, student};
 use contend_round::arrivals::OVERHEAD_NS;
@@ -23,10 +23,10 @@ const OFTEN: f64 = 0.4;
 /// idle, changed to suit the point's offered rate. No warm-up is longer than `longest_ns` for that.
 pub(super) fn allow_for_queue(
     point: &Point,
-    closed: Finding,
+    closed: PilotFinding,
     capacity: f64,
     longest_ns: f64,
-) -> Finding {
+) -> PilotFinding {
     let Some(offer) = point.offer else { return closed };
     let pace = point.pace();
     let capacity = 1e9 / (1e9 / capacity + OVERHEAD_NS / point.threads() as f64);
@@ -36,11 +36,11 @@ pub(super) fn allow_for_queue(
 
 /// Every slice starts with an empty queue, which is shorter than the steady one for about the
 /// relaxation time of M/M/1: the service time over (1 - √load)² (Morse, 1955).
-fn settled(closed: Finding, service_ns: f64, load: f64, longest_ns: f64) -> Finding {
+fn settled(closed: PilotFinding, service_ns: f64, load: f64, longest_ns: f64) -> PilotFinding {
     let needed_ns = RELAXATIONS * service_ns / (1.0 - load.sqrt()).max(0.0).powi(2);
     let queue_ns = if load < HOPELESS_LOAD { needed_ns.min(longest_ns) } else { 0.0 };
     let warm_ns = closed.lengths.warm_ns.max(queue_ns);
-    Finding {
+    PilotFinding {
         lengths: Lengths { warm_ns, window_ns: closed.lengths.window_ns.max(queue_ns) },
         steady: if needed_ns <= warm_ns { closed.steady } else { Some(false) },
     }
@@ -97,9 +97,9 @@ mod tests {
     #[test]
     fn a_fuller_queue_warms_up_for_longer_and_a_full_one_is_unsteady() {
         let closed =
-            Finding { lengths: Lengths { warm_ns: 5e6, window_ns: 40e6 }, steady: Some(true) };
+            PilotFinding { lengths: Lengths { warm_ns: 5e6, window_ns: 40e6 }, steady: Some(true) };
         let at = |load| {
-            let Finding { lengths, steady } = settled(closed, 100e3, load, 500e6);
+            let PilotFinding { lengths, steady } = settled(closed, 100e3, load, 500e6);
             ((lengths.warm_ns / 1e6).round(), steady)
         };
         assert_eq!([0.5, 0.9].map(at), [(5.0, Some(true)), (114.0, Some(true))]);

@@ -1,7 +1,7 @@
 //! Runs a plan, point by point.
 
 use super::point::PointRun;
-use super::summary::Setting;
+use super::summary::HostFacts;
 use crate::plan::{Plan, Point};
 use contend_results::input::distinct;
 use contend_results::warnings::{ResultWarnings, is_about_points};
@@ -35,7 +35,7 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
     let mut done_seconds = plan.points[..finished].iter().map(seconds).sum::<f64>();
     for point in &plan.points[finished..] {
         let counters = counters.for_threads(point.threads());
-        let setting = Setting {
+        let setting = HostFacts {
             nodes: plan.topology.nodes.len(),
             events: &run.events,
             sampling: counters.sampling,

@@ -24,7 +24,7 @@ pub struct Stopwatch {
 }
 
 /// What some operations cost.
-pub struct Cost {
+pub struct Spent {
     /// The time that all threads together took over them.
     pub nanoseconds: f64,
     /// The cycles of all threads, if they were asked for and the host counts them.
@@ -46,7 +46,7 @@ impl Stopwatch {
 
     /// The cost of `ops` operations, at the rate of one steady window of about their
     /// length. Counting out exactly `ops` would measure the start and the drain as well.
-    pub fn measure(&mut self, ops: u64) -> Result<Cost> {
+    pub fn measure(&mut self, ops: u64) -> Result<Spent> {
         let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
         let lengths = Lengths { window_ns, ..self.shortest };
         let orders = SliceOrders { pass: Pass::Throughput, lengths, turn: 0 };
@@ -58,6 +58,6 @@ impl Stopwatch {
         self.ns_per_op =
             if self.ns_per_op > 0.0 { ns_per_op.min(2.0 * self.ns_per_op) } else { ns_per_op };
         let cycles = per_op(&[&slice], &[])["cycles"].map(|each| each * ops as f64);
-        Ok(Cost { nanoseconds: ns_per_op * ops as f64, cycles })
+        Ok(Spent { nanoseconds: ns_per_op * ops as f64, cycles })
     }
 }

@@ -1,6 +1,6 @@
 //! The parent's side of a round: starts the child, listens, and ends it.
 
-use super::protocol::{Event, Orders, ROUND_ARGUMENT, Round};
+use super::protocol::{Message, Orders, ROUND_ARGUMENT, Round};
 use contend_results::{Error, Result, Status};
 use contend_round::host::resources::memory_limit;
 use crossbeam::channel::{Receiver, RecvTimeoutError, unbounded};
@@ -61,7 +61,7 @@ impl Supervised {
 }
 
 /// How one process of a round ended.
-enum Outcome {
+enum RoundEnd {
     Finished(Box<Round>),
     Spoiled(Failure),
     /// It was stopped by a signal, so its times mean nothing.
@@ -70,7 +70,7 @@ enum Outcome {
 
 /// What the child is doing, which says whose fault a failure is.
 #[derive(Clone, Copy)]
-enum Activity {
+enum Stage {
     Idle,
     Building(usize),
     Running(usize),
@@ -123,9 +123,9 @@ pub(super) fn run_round(
     for _ in 0..=SUSPENSIONS {
         let start = Instant::now();
         match attempt(orders, interrupted)? {
-            Outcome::Finished(round) => return Ok(Ok((*round, start.elapsed()))),
-            Outcome::Spoiled(failure) => return Ok(Err(failure)),
-            Outcome::Suspended => {}
+            RoundEnd::Finished(round) => return Ok(Ok((*round, start.elapsed()))),
+            RoundEnd::Spoiled(failure) => return Ok(Err(failure)),
+            RoundEnd::Suspended => {}
         }
     }
     Err(Error::Host(
@@ -133,7 +133,7 @@ pub(super) fn run_round(
     ))
 }
 
-fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
+fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<RoundEnd> {
     let cannot_start = |error: io::Error| {
         let limit = memory_limit().map(|limit| format!("; {limit}")).unwrap_or_default();
         Error::Host(format!("cannot start a round: {error}{limit}"))
@@ -146,14 +146,14 @@ fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
     // If the child has died already, the loop below finds out why.
     let _ = child.0.stdin.take().expect(piped).write_all(&text);
 
-    let (mut activity, mut allowance, mut silence) = (Activity::Idle, SET_UP, Duration::ZERO);
+    let (mut activity, mut allowance, mut silence) = (Stage::Idle, SET_UP, Duration::ZERO);
     let mut complaint = Complaint::default();
     let (status, reason) = loop {
         let heard = events.recv_timeout(TICK);
         if interrupted() {
             return Err(Error::Interrupted);
         } else if child.was_suspended() {
-            return Ok(Outcome::Suspended);
+            return Ok(RoundEnd::Suspended);
         }
         complaints.try_iter().for_each(|line| complaint.add(&line));
         let event = match heard {
@@ -179,18 +179,18 @@ fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
         };
         silence = Duration::ZERO;
         match event {
-            Ok(Event::Building(contender)) => {
-                (activity, allowance) = (Activity::Building(contender), SET_UP)
+            Ok(Message::Building(contender)) => {
+                (activity, allowance) = (Stage::Building(contender), SET_UP)
             }
-            Ok(Event::Running(contender, ns)) => {
-                activity = Activity::Running(contender);
+            Ok(Message::Running(contender, ns)) => {
+                activity = Stage::Running(contender);
                 allowance = GRACE + 3 * Duration::from_nanos(ns as u64);
             }
-            Ok(Event::Idle) => (activity, allowance) = (Activity::Idle, SET_UP),
-            Ok(Event::Alive) => {}
-            Ok(Event::Broken(reason)) => break (Status::Failed, reason),
-            Ok(Event::Fatal(reason)) => return Err(Error::Host(reason)),
-            Ok(Event::Finished(round)) => return Ok(Outcome::Finished(round)),
+            Ok(Message::Idle) => (activity, allowance) = (Stage::Idle, SET_UP),
+            Ok(Message::Alive) => {}
+            Ok(Message::Broken(reason)) => break (Status::Failed, reason),
+            Ok(Message::Fatal(reason)) => return Err(Error::Host(reason)),
+            Ok(Message::Finished(round)) => return Ok(RoundEnd::Finished(round)),
             // Cut short by a crash, or printed before the child took over its output.
             Err(_) => {}
         }
@@ -199,17 +199,17 @@ fn attempt(orders: &Orders, interrupted: &dyn Fn() -> bool) -> Result<Outcome> {
     let limit = memory_limit();
     match (activity, complaint.line.filter(|_| complaint.out_of_memory)) {
         // With no limit, a running contender that exhausts memory has a leak of its own.
-        (Activity::Running(contender), Some(_)) if limit.is_none() => {
-            Ok(Outcome::Spoiled(Failure { contender, status, reason }))
+        (Stage::Running(contender), Some(_)) if limit.is_none() => {
+            Ok(RoundEnd::Spoiled(Failure { contender, status, reason }))
         }
         (_, Some(line)) => Err(Error::Host(format!(
             "the host has too little memory for a round ({line}): {}, or choose smaller sizes",
             limit.as_deref().unwrap_or("free some")
         ))),
-        (Activity::Building(contender) | Activity::Running(contender), None) => {
-            Ok(Outcome::Spoiled(Failure { contender, status, reason }))
+        (Stage::Building(contender) | Stage::Running(contender), None) => {
+            Ok(RoundEnd::Spoiled(Failure { contender, status, reason }))
         }
-        (Activity::Idle, None) => {
+        (Stage::Idle, None) => {
             let limit = limit.map(|limit| format!("; {limit}")).unwrap_or_default();
             Err(Error::Host(format!("a round failed outside any contender: {reason}{limit}")))
         }

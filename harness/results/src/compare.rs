@@ -233,7 +233,7 @@ fn unfit(pair: [&Record; 2]) -> Option<(Doubt, String)> {
 }
 
 /// One contender's rounds in one run.
-struct Sample {
+struct RoundSample {
     /// The logarithm of the mean rate.
     log_mean: f64,
     /// Each round's distance from the mean, as a share of the mean. The standard error of these
@@ -241,19 +241,19 @@ struct Sample {
     deviations: Vec<f64>,
 }
 
-impl Sample {
+impl RoundSample {
     /// Gives the record's sample, unless it has no rate that is precise enough for a ratio.
     fn of(record: &Record) -> Option<Self> {
         let (mean, rounds) = (mean_rate(record)?, &record.throughput.rounds);
         if Health::of(record) != Health::Ok || rounds.is_empty() || mean <= 0.0 {
             return None;
         }
-        Some(Sample { log_mean: mean.ln(), deviations: mean_of_rounds(record).1 })
+        Some(RoundSample { log_mean: mean.ln(), deviations: mean_of_rounds(record).1 })
     }
 
     /// Gives the squared standard error of `log_mean`, less what each round did to the `others`
     /// too. Only those with as many rounds are known to have shared the same ones.
-    fn variance<'a>(&self, others: impl Iterator<Item = &'a Sample>) -> f64 {
+    fn variance<'a>(&self, others: impl Iterator<Item = &'a RoundSample>) -> f64 {
         let others: Vec<_> =
             others.filter(|other| other.deviations.len() == self.deviations.len()).collect();
         let own = |(round, deviation): (usize, &f64)| {
@@ -381,7 +381,7 @@ fn change(
         note: None,
         doubt: None,
     };
-    let (Some(old_sample), Some(new_sample)) = (Sample::of(old), Sample::of(new)) else {
+    let (Some(old_sample), Some(new_sample)) = (RoundSample::of(old), RoundSample::of(new)) else {
         // Collapse is a threshold on a rate that differs tenfold between runs.
         let near = before.zip(after).is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
         let reshaped = changed_shapes(pair).filter(|_| was.min(is) > Health::Failed);
@@ -406,7 +406,7 @@ fn change(
         .iter()
         .filter(|[_, other]| !other.id.ends_with(CONTROL_SUFFIX))
         .filter(|[_, other]| other.id != new.id.trim_end_matches(CONTROL_SUFFIX))
-        .filter_map(|&[old, new]| Some([Sample::of(old)?, Sample::of(new)?]))
+        .filter_map(|&[old, new]| Some([RoundSample::of(old)?, RoundSample::of(new)?]))
         .collect();
     let relative = others.len() >= LEAST_OTHERS;
     if !relative {

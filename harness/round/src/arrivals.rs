@@ -5,7 +5,7 @@
 //! holds up, and not only the one that met it.
 
 use super::clocks::reading_cost_ns;
-use super::distribution::{Distribution, Recorder};
+use super::distribution::{Distribution, DurationLog};
 use super::orders::{Lengths, Offer};
 use super::phase::{Phase, now_ns};
 use super::window::Operations;
@@ -104,8 +104,8 @@ pub(super) struct Arrivals {
     due_ns: f64,
     /// The latest reading of the clock.
     seen_ns: u64,
-    latency: Recorder,
-    lateness: Recorder,
+    latency: DurationLog,
+    lateness: DurationLog,
     idle_ns: u64,
     requests: u64,
     busy: Option<BusyTime>,
@@ -121,8 +121,8 @@ impl Arrivals {
             rng: fastrand::Rng::with_seed(seed),
             started_ns: 0,
             due_ns: 0.0,
-            latency: Recorder::new(reading_cost_ns() as u64),
-            lateness: Recorder::new(0),
+            latency: DurationLog::new(reading_cost_ns() as u64),
+            lateness: DurationLog::new(0),
             idle_ns: 0,
             seen_ns: 0,
             requests: 0,

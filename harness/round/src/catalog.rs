@@ -2,7 +2,7 @@
 
 use super::parameter::Parameter;
 use crate::instance::Instance;
-use crate::plugin_file::Plugin;
+use crate::plugin_file::PluginFile;
 use crate::section::Section;
 use crate::tuning::{Knob, Tuning};
 use crate::workload::Setup;
@@ -106,7 +106,7 @@ pub struct Contender {
     /// Whether it is a user's code, whose memory must stay in place outside its slices.
     pub foreign: bool,
     /// The library that it is loaded from. It then joins any selection from its suite.
-    pub plugin: Option<Plugin>,
+    pub plugin: Option<PluginFile>,
     /// Whether readers may see a write under way, or a copy. A user's section is not safe then.
     pub optimistic: bool,
     /// How it promises less than others of its suite do, as the clause that follows "but".

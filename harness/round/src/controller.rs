@@ -5,7 +5,7 @@ use super::metering::{CPU_NS, growth};
 use super::observed::Observed;
 use super::orders::{Pass, Regime, RoundSetup, SliceOrders};
 use super::other_programs::CpuLedger;
-use super::plugin_file::Plugin;
+use super::plugin_file::PluginFile;
 use super::section::SectionSource;
 use super::slice::Slice;
 use super::tuning::Tuning;
@@ -118,7 +118,7 @@ impl Controller {
         &self,
         contender: Subject,
         build: fn(&Setup) -> Instance,
-        plugin: Option<&Plugin>,
+        plugin: Option<&PluginFile>,
         tuning: &Tuning,
     ) {
         let round = &self.shared.setup;

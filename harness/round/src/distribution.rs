@@ -66,7 +66,7 @@ impl Distribution {
 }
 
 /// Records the times between pairs of clock readings, without allocating.
-pub(super) struct Recorder {
+pub(super) struct DurationLog {
     histogram: Histogram<u64>,
     /// What two readings with nothing between them differ by.
     clock_cost_ns: u64,
@@ -74,12 +74,12 @@ pub(super) struct Recorder {
     longest: (u64, bool),
 }
 
-impl Recorder {
+impl DurationLog {
     pub fn new(clock_cost_ns: u64) -> Self {
         let mut histogram = histogram();
         // Touches its pages, so that no fault falls inside the window.
         histogram.reset();
-        Recorder { histogram, total_ns: 0, longest: (0, false), clock_cost_ns }
+        DurationLog { histogram, total_ns: 0, longest: (0, false), clock_cost_ns }
     }
 
     #[inline(always)]

@@ -67,20 +67,20 @@ struct Typed<W: Workload> {
 }
 
 /// A worker in a slice. It is on its thread's stack, where it shares a line with no other.
-struct Running<'a, 'cpus, W: Workload> {
+struct ActiveWorker<'a, 'cpus, W: Workload> {
     worker: W::Worker,
     pacer: Pacer,
     observer: AnyObserver<'a, 'cpus>,
 }
 
-impl<W: Workload> Operations for Running<'_, '_, W> {
+impl<W: Workload> Operations for ActiveWorker<'_, '_, W> {
     fn run_while(
         &mut self,
         phase: &AtomicU32,
         current: Phase,
         lasting: Phase,
     ) -> (Done, Phase, Option<Role>) {
-        let Running { worker, pacer, observer } = self;
+        let ActiveWorker { worker, pacer, observer } = self;
         match observer {
             AnyObserver::None if pacer.is_idle() && W::is_bare(worker) => {
                 measured_loop::<W>(worker, pacer, &mut Unobserved::<true>, phase, current, lasting)
@@ -150,7 +150,7 @@ impl<W: Workload> AnyWorkload for Typed<W> {
         drive: &mut dyn FnMut(&mut dyn Operations) -> Passage,
     ) -> Passage {
         let (worker, mut total) = self.slot(index).take().expect("workers are built first");
-        let mut running = Running::<W> { worker, pacer, observer };
+        let mut running = ActiveWorker::<W> { worker, pacer, observer };
         W::switch(&mut running.worker, true);
         let passage = drive(&mut running);
         W::switch(&mut running.worker, false);

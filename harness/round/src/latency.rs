@@ -1,7 +1,7 @@
 //! The passes that time waits and hand-offs.
 
 use super::clocks::{Clocks, reading_cost_ns};
-use super::distribution::Recorder;
+use super::distribution::DurationLog;
 use super::handoff::HandoffCounter;
 use super::last_holder::LastHolder;
 use super::observed::Observed;
@@ -27,7 +27,7 @@ pub(super) struct WaitTimer<'a> {
     unrecorded: Option<[u64; 2]>,
     /// The role of the last operation and the phase in which it ended, until its wait is recorded.
     ended: Option<(Role, Phase)>,
-    waits: [Recorder; 2],
+    waits: [DurationLog; 2],
     /// Shows whether timing has changed how often the lock changes hands.
     handoffs: HandoffCounter<'a>,
     /// The times of hand-offs, in the pass for those.
@@ -38,9 +38,9 @@ pub(super) struct WaitTimer<'a> {
 struct HandoffTimes<'a> {
     cpus: &'a [Cpu],
     pending: Option<(Distance, u64)>,
-    by_distance: [Recorder; 4],
+    by_distance: [DurationLog; 4],
     /// The part of each wait for which the lock had been on other sockets without a break.
-    socket_waits: Recorder,
+    socket_waits: DurationLog,
     /// When the lock had last left this worker's socket, as of its last coming from another.
     departed_ns: u64,
     /// Whether there are readers, whose sections would fall in the gaps.
@@ -53,7 +53,7 @@ impl<'a> WaitTimer<'a> {
     pub fn new(cpus: &'a [Cpu], pacer: Pacer, ns_per_op: f64, every_wait: bool) -> (Self, Pacer) {
         let cost_ns = reading_cost_ns();
         let (clocks, pacer) = Clocks::choose(pacer, ns_per_op, cost_ns, every_wait);
-        let recorder = || Recorder::new(cost_ns as u64);
+        let recorder = || DurationLog::new(cost_ns as u64);
         let timer = WaitTimer {
             clocks,
             has_hold: pacer.hold_ns.is_some(),
@@ -168,12 +168,12 @@ impl<'a> WaitTimer<'a> {
         let times = self.handoff_times.filter(|times| !times.shared);
         let socket_waits = times.as_ref().map(|times| times.socket_waits.distribution());
         Observed {
-            waits: self.waits.each_ref().map(Recorder::distribution),
+            waits: self.waits.each_ref().map(DurationLog::distribution),
             socket_waits: socket_waits.unwrap_or_default(),
             clocks: Some(self.clocks),
             handoffs: self.handoffs.counts(),
             handoff_times: times
-                .map(|times| times.by_distance.each_ref().map(Recorder::distribution))
+                .map(|times| times.by_distance.each_ref().map(DurationLog::distribution))
                 .unwrap_or_default(),
             ..Observed::default()
         }

@@ -60,7 +60,7 @@ pub use metering::give_way;
 pub use pacer::Pacer;
 pub use parameter::{Kind, Parameter};
 pub use phase::{draining, set_draining, window_is_open};
-pub use plugin_file::Plugin;
+pub use plugin_file::PluginFile;
 pub use section::{Section, SectionCode, SectionSource};
 pub use tuning::{Knob, Tuning};
 pub use workload::{

@@ -2,7 +2,7 @@
 
 /// A user's shared library.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Plugin {
+pub struct PluginFile {
     /// The library's absolute path.
     pub path: String,
     /// A [`fingerprint`](contend_results::fingerprint) of its contents.

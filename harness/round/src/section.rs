@@ -1,6 +1,6 @@
 //! A user's own critical section, which every lock of a suite then guards.
 
-use super::plugin_file::Plugin;
+use super::plugin_file::PluginFile;
 use std::alloc::Layout;
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ pub trait SectionCode: Send + Sync {
 #[derive(Clone)]
 pub enum SectionSource {
     /// In a shared library, which only a round's process loads.
-    Library(Plugin),
+    Library(PluginFile),
     /// In this program.
     Linked(Arc<dyn SectionCode>),
 }
@@ -50,7 +50,7 @@ pub struct Section {
 
 impl Section {
     /// The library that it is in, if it is in one.
-    pub fn library(&self) -> Option<&Plugin> {
+    pub fn library(&self) -> Option<&PluginFile> {
         match &self.source {
             SectionSource::Library(library) => Some(library),
             SectionSource::Linked(_) => None,

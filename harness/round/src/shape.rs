@@ -20,7 +20,7 @@ pub type Shapes = BTreeMap<String, Shape>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
     text: String,
-    parts: Arc<[Part]>,
+    parts: Arc<[Component]>,
     /// The durations in their order, if they were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sequence: Option<Arc<[Draw]>>,
@@ -52,7 +52,7 @@ impl From<Draw> for (f64, bool, bool) {
 
 /// One part of a mixture. The shares of a shape's parts add up to 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Part {
+struct Component {
     share: f64,
     asleep: bool,
     law: Law,
@@ -118,7 +118,7 @@ impl Shape {
     }
 
     fn of(text: String, law: Law) -> Self {
-        Shape { text, parts: [Part { share: 1.0, asleep: false, law }].into(), sequence: None }
+        Shape { text, parts: [Component { share: 1.0, asleep: false, law }].into(), sequence: None }
     }
 
     /// Work that repeats `sequence` in its order. Its length must be a power of two.
@@ -129,7 +129,11 @@ impl Shape {
                 sequence.iter().filter(|draw| draw.asleep == asleep).map(|draw| draw.ns).collect();
             let share = own.len() as f64 / sequence.len() as f64;
             let parts = Self::of_samples(String::new(), own).parts.to_vec();
-            parts.into_iter().map(move |part| Part { share: share * part.share, asleep, ..part })
+            parts.into_iter().map(move |part| Component {
+                share: share * part.share,
+                asleep,
+                ..part
+            })
         });
         let mean_ns = sequence.iter().map(|draw| draw.ns).sum::<f64>() / sequence.len() as f64;
         let text = format!("recorded:{}", nanoseconds(mean_ns));
@@ -170,7 +174,7 @@ impl Shape {
             shape
                 .parts
                 .iter()
-                .map(move |part| Part { share: part.share * percent / 100.0, ..*part })
+                .map(move |part| Component { share: part.share * percent / 100.0, ..*part })
         });
         let text = texts.collect::<Vec<_>>().join("+");
         Ok(Shape { text, parts: parts.collect(), sequence: None })
@@ -214,14 +218,14 @@ impl Shape {
             (group, rest) = rest.split_at(rest.partition_point(|&ns| ns <= least * GROUP_WIDTH));
             let mean = group.iter().sum::<f64>() / group.len() as f64;
             let share = group.len() as f64 / samples.len() as f64;
-            parts.push(Part { share, asleep: false, law: Law::Uniform(mean, mean) });
+            parts.push(Component { share, asleep: false, law: Law::Uniform(mean, mean) });
         }
         Shape { text, parts: parts.into(), sequence: None }
     }
 
     /// The same durations, all spent off the CPU.
     pub fn asleep(&self) -> Self {
-        let sleeping = |part: &Part| Part { asleep: part.law.mean() > 0.0, ..*part };
+        let sleeping = |part: &Component| Component { asleep: part.law.mean() > 0.0, ..*part };
         Shape {
             text: format!("sleep:{}", self.text),
             parts: self.parts.iter().map(sleeping).collect(),
@@ -244,10 +248,10 @@ impl Shape {
     /// Whether it is busy work that always takes the same time.
     pub fn is_constant(&self) -> bool {
         self.sequence.is_none()
-            && matches!(*self.parts, [Part { asleep: false, law: Law::Uniform(least, most), .. }] if least == most)
+            && matches!(*self.parts, [Component { asleep: false, law: Law::Uniform(least, most), .. }] if least == most)
     }
 
-    fn average(&self, figure: impl Fn(&Part) -> f64) -> f64 {
+    fn average(&self, figure: impl Fn(&Component) -> f64) -> f64 {
         self.parts.iter().map(|part| part.share * figure(part)).sum()
     }
 
@@ -263,7 +267,7 @@ impl Shape {
 
     /// The longest duration, or for an exponential part the longest in 20,000 draws.
     pub(crate) fn longest_ns(&self) -> f64 {
-        let longest = |part: &Part| match part.law {
+        let longest = |part: &Component| match part.law {
             Law::Uniform(_, most) => most,
             Law::Exponential(mean) => 10.0 * mean,
         };
@@ -298,7 +302,7 @@ impl Shape {
                 below += self.parts[index].share;
                 index += 1;
             }
-            let Part { share, asleep, law } = self.parts[index];
+            let Component { share, asleep, law } = self.parts[index];
             Draw { ns: law.quantile(((at - below) / share).min(1.0)), asleep, is_read: false }
         };
         let mut durations: Vec<_> = (0..count).map(&mut draw).collect();

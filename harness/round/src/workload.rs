@@ -2,7 +2,7 @@
 
 use super::allocations::Allocation;
 use super::last_holder::LastHolder;
-use super::plugin_file::Plugin;
+use super::plugin_file::PluginFile;
 use super::section::SectionSource;
 use super::seed::named_seed;
 use super::tuning::Tuning;
@@ -197,7 +197,7 @@ pub struct Setup<'a> {
     /// The worker that is being built, if one is.
     pub worker: Option<usize>,
     /// The library whose shared state is being built, if one is.
-    pub plugin: Option<&'a Plugin>,
+    pub plugin: Option<&'a PluginFile>,
     /// The user's critical section, if there is one and shared state is being built.
     pub section: Option<&'a SectionSource>,
     pub(crate) arena: Option<&'a Arena>,

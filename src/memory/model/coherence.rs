@@ -71,7 +71,7 @@ struct History {
 }
 
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct LineState {
     /// A CPU of each core that has a copy. Siblings share theirs.
     holders: Vec<Cpu>,
     modified: bool,
@@ -91,7 +91,7 @@ pub(super) struct Line {
     accesses: u64,
 }
 
-impl Line {
+impl LineState {
     /// Whether `cpu` can read, or write, without asking anybody.
     pub fn allows(&self, cpu: &Cpu, write: bool) -> bool {
         (!write || self.holders.len() == 1)

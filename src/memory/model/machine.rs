@@ -1,6 +1,6 @@
 //! The scheduler: runs coroutines in the order of a simulated clock.
 
-use super::coherence::{Access, LINE_BYTES, Line, Rules};
+use super::coherence::{Access, LINE_BYTES, LineState, Rules};
 use super::names::{self, LineTraffic};
 use crate::memory::placed::Names;
 use contend_results::Cpu;
@@ -28,7 +28,7 @@ const MOST_LINES: usize = 100_000;
 const STACK_BYTES: usize = 256 << 10;
 
 /// What a run counted.
-pub struct Counted {
+pub struct TrafficCount {
     pub lines: Vec<LineTraffic>,
     /// The lines that were first used while traffic was counted. Each was a miss, and no transfer.
     pub cold_lines: usize,
@@ -50,7 +50,7 @@ pub enum Update {
 
 /// Why a run has no figures.
 #[derive(Debug)]
-pub enum Fault {
+pub enum ModelFault {
     /// The workload broke its invariant.
     Broken(String),
     /// The workload's threads never finished.
@@ -62,7 +62,7 @@ pub enum Fault {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Event {
+enum Step {
     Resume(usize),
     /// The line with this number can be given to the next in its queue.
     Free(usize),
@@ -84,10 +84,10 @@ struct Machine {
     /// Counts scheduled events and calls of [`tick`].
     ticks: u64,
     last_progress: u64,
-    events: BinaryHeap<Reverse<(u64, u64, Event)>>,
+    events: BinaryHeap<Reverse<(u64, u64, Step)>>,
     threads: Vec<Thread>,
     current: usize,
-    lines: FxHashMap<usize, Line>,
+    lines: FxHashMap<usize, LineState>,
     futexes: FxHashMap<usize, VecDeque<usize>>,
     counting: bool,
     updates: BTreeSet<Update>,
@@ -114,7 +114,7 @@ fn step(act: impl FnOnce(&mut Machine) -> bool) {
 }
 
 impl Machine {
-    fn schedule(&mut self, after_ns: u64, event: Event) {
+    fn schedule(&mut self, after_ns: u64, event: Step) {
         self.ticks += 1;
         self.events.push(Reverse((self.now + after_ns, self.ticks, event)));
     }
@@ -131,8 +131,8 @@ impl Machine {
         if let Some(access) = request {
             let distance = line.grant(access, self.rules, self.counting);
             let ns = self.jitter(TRANSFER_NS[distance.map_or(0, |distance| distance as usize)]);
-            self.schedule(ns, Event::Resume(access.thread));
-            self.schedule(ns + TENURE_NS, Event::Free(number));
+            self.schedule(ns, Step::Resume(access.thread));
+            self.schedule(ns + TENURE_NS, Step::Free(number));
         }
     }
 
@@ -163,7 +163,7 @@ pub(super) fn delay(ns: u64) {
             machine.now += ns;
             return false;
         }
-        machine.schedule(ns, Event::Resume(machine.current));
+        machine.schedule(ns, Step::Resume(machine.current));
         true
     });
 }
@@ -203,7 +203,7 @@ pub(super) fn access(address: usize, write: bool) {
             // One that watches two lines may be on its way already.
             if std::mem::take(&mut machine.threads[thread].parked) {
                 let ns = machine.jitter(PAUSE_NS);
-                machine.schedule(ns, Event::Resume(thread));
+                machine.schedule(ns, Step::Resume(thread));
             }
         }
     });
@@ -271,7 +271,7 @@ pub(super) fn wake(address: usize, count: u32) {
         let woken: Vec<_> = sleepers.drain(..sleepers.len().min(count as usize)).collect();
         for thread in woken {
             let ns = machine.jitter(WAKE_UP_NS);
-            machine.schedule(ns, Event::Resume(thread));
+            machine.schedule(ns, Step::Resume(thread));
         }
     });
     delay(SYSTEM_CALL_NS);
@@ -317,7 +317,7 @@ pub fn run(
     seed: u64,
     stop: &AtomicBool,
     bodies: Vec<Box<dyn FnOnce()>>,
-) -> Result<Counted, Fault> {
+) -> Result<TrafficCount, ModelFault> {
     let thread = |&cpu| Thread {
         cpu,
         yielder: std::ptr::null(),
@@ -342,14 +342,14 @@ pub fn run(
     let mut coroutines = Vec::new();
     for (index, body) in bodies.into_iter().enumerate() {
         let stack = DefaultStack::new(STACK_BYTES).map_err(|error| {
-            Fault::Unsupported(format!("no memory for a thread's stack: {error}"))
+            ModelFault::Unsupported(format!("no memory for a thread's stack: {error}"))
         })?;
         coroutines.push(Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| {
             with(|machine| machine.threads[index].yielder = yielder);
             body();
         }));
         let start = machine.rng.u64(0..1000);
-        machine.schedule(start, Event::Resume(index));
+        machine.schedule(start, Step::Resume(index));
     }
     MACHINE.set(Some(machine));
 
@@ -358,25 +358,27 @@ pub fn run(
         // Relaxed: the flag carries no other data.
         if stop.load(Relaxed) {
             MACHINE.set(None);
-            return Err(Fault::Stopped);
+            return Err(ModelFault::Stopped);
         }
         unfinished -=
             usize::from(matches!(coroutines[thread].resume(()), CoroutineResult::Return(())));
     }
     let machine = MACHINE.take().expect("it was set above");
     match unfinished {
-        _ if machine.lines.len() > MOST_LINES => Err(Fault::Unsupported(format!(
+        _ if machine.lines.len() > MOST_LINES => Err(ModelFault::Unsupported(format!(
             "it uses more than {MOST_LINES} cache lines, which is more than a run can warm"
         ))),
-        0 => Ok(Counted {
+        0 => Ok(TrafficCount {
             lines: names::traffic(&names, &machine.lines),
             cold_lines: machine.lines.values().filter(|line| line.cold).count(),
             updates: machine.updates,
         }),
-        _ if machine.events.is_empty() => Err(Fault::Stuck(format!(
+        _ if machine.events.is_empty() => Err(ModelFault::Stuck(format!(
             "{unfinished} threads wait for ever: a deadlock or a lost wake-up"
         ))),
-        _ => Err(Fault::Stuck("threads run without finishing an operation: a livelock".into())),
+        _ => {
+            Err(ModelFault::Stuck("threads run without finishing an operation: a livelock".into()))
+        }
     }
 }
 
@@ -386,8 +388,8 @@ impl Machine {
             let Reverse((time, _, event)) = self.events.pop()?;
             self.now = time;
             match event {
-                Event::Free(line) => self.grant_next(line),
-                Event::Resume(thread) => {
+                Step::Free(line) => self.grant_next(line),
+                Step::Resume(thread) => {
                     self.current = thread;
                     return Some(thread);
                 }

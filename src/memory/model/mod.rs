@@ -12,6 +12,6 @@ mod words;
 pub use coherence::{Rules, Traffic};
 #[cfg(test)]
 pub use machine::Update;
-pub use machine::{Counted, Fault, count_traffic, first_wait, progress, run, tick};
+pub use machine::{ModelFault, TrafficCount, count_traffic, first_wait, progress, run, tick};
 pub use names::LineTraffic;
 pub use words::Model;

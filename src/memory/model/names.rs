@@ -1,6 +1,6 @@
 //! Sums up traffic by the names under which lines were placed.
 
-use super::coherence::{LINE_BYTES, Line, Traffic};
+use super::coherence::{LINE_BYTES, LineState, Traffic};
 use crate::memory::placed::Names;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ pub struct LineTraffic {
 }
 
 /// Sums up the traffic of `lines` in order of name, leaving out lines that never moved.
-pub(super) fn traffic(names: &Names, lines: &FxHashMap<usize, Line>) -> Vec<LineTraffic> {
+pub(super) fn traffic(names: &Names, lines: &FxHashMap<usize, LineState>) -> Vec<LineTraffic> {
     let mut sums = BTreeMap::<_, Traffic>::new();
     for (number, line) in lines.iter().filter(|(_, line)| line.traffic.transfers != [0; 4]) {
         let described = names.describe(number * LINE_BYTES, line.offsets());

@@ -4,7 +4,7 @@
 use super::machine::{self, PAUSE_NS, SYSTEM_CALL_NS, Update};
 use crate::memory::context::Context;
 use crate::memory::fields::Fields;
-use crate::memory::traits::{Atomic, Cell, Memory, Part, Semaphore};
+use crate::memory::traits::{Atomic, Cell, Memory, Semaphore, Subword};
 use contend_round::Work;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -13,14 +13,14 @@ use std::time::Duration;
 pub struct Model;
 
 impl Memory for Model {
-    type U8 = Word<u8>;
-    type U32 = Word<u32>;
-    type U64 = Word<u64>;
-    type Cell = Word<u64>;
-    type Semaphore = Count;
+    type U8 = ModelWord<u8>;
+    type U32 = ModelWord<u32>;
+    type U64 = ModelWord<u64>;
+    type Cell = ModelWord<u64>;
+    type Semaphore = ModelSemaphore;
 
-    fn semaphore(context: &Context) -> &'static Count {
-        context.place("semaphore", Count(Atomic::new(0)))
+    fn semaphore(context: &Context) -> &'static ModelSemaphore {
+        context.place("semaphore", ModelSemaphore(Atomic::new(0)))
     }
 
     fn sleep(time: Duration) {
@@ -59,36 +59,36 @@ impl Memory for Model {
         }
     }
 
-    fn futex_wait(word: &Word<u32>, expected: u32) {
+    fn futex_wait(word: &ModelWord<u32>, expected: u32) {
         machine::delay(SYSTEM_CALL_NS);
         if word.read() == expected {
             machine::block(word.address());
         }
     }
 
-    fn futex_wake(word: &Word<u32>, count: u32) {
+    fn futex_wake(word: &ModelWord<u32>, count: u32) {
         machine::wake(word.address(), count);
     }
 
-    fn pause_while_both((first, a): (&Word<u32>, u32), (second, b): (&Word<u32>, u32)) {
+    fn pause_while_both((first, a): (&ModelWord<u32>, u32), (second, b): (&ModelWord<u32>, u32)) {
         machine::spin(
             &[first.address(), second.address()],
             (first.0.get(), second.0.get()) == (a, b),
         );
     }
 
-    fn clear_low_byte(word: &Word<u32>) {
-        Self::store_part(word, Part::LowByte, 0);
+    fn clear_low_byte(word: &ModelWord<u32>) {
+        Self::store_part(word, Subword::LowByte, 0);
     }
 
-    fn store_part(word: &Word<u32>, part: Part, value: u16) {
+    fn store_part(word: &ModelWord<u32>, part: Subword, value: u16) {
         word.update(|old| part.set_in(old, value).0);
     }
 
-    fn swap_high_half(word: &Word<u32>, value: u16) -> u16 {
+    fn swap_high_half(word: &ModelWord<u32>, value: u16) -> u16 {
         machine::note(Update::Swap);
-        let old = word.update(|old| Part::HighHalf.set_in(old, value).0);
-        Part::HighHalf.set_in(old, value).1
+        let old = word.update(|old| Subword::HighHalf.set_in(old, value).0);
+        Subword::HighHalf.set_in(old, value).1
     }
 
     /// A line that nobody writes stays in every cache, so its reads need no events.
@@ -98,21 +98,21 @@ impl Memory for Model {
         }
     }
 
-    fn prefetch_for_write(word: &Word<u32>) {
+    fn prefetch_for_write(word: &ModelWord<u32>) {
         word.update(|old| old);
     }
 }
 
 /// An atomic, or a word of data.
 #[repr(transparent)]
-pub struct Word<T>(std::cell::Cell<T>);
+pub struct ModelWord<T>(std::cell::Cell<T>);
 
 // SAFETY: a model's words are made, used and checked on one real thread.
-unsafe impl<T> Sync for Word<T> {}
+unsafe impl<T> Sync for ModelWord<T> {}
 
-impl<T> Fields for Word<T> {}
+impl<T> Fields for ModelWord<T> {}
 
-impl<T: Copy> Word<T> {
+impl<T: Copy> ModelWord<T> {
     fn address(&self) -> usize {
         self.0.as_ptr().addr()
     }
@@ -131,9 +131,9 @@ impl<T: Copy> Word<T> {
 
 macro_rules! model_atomic {
     ($($int:ty)*) => {$(
-        impl Atomic<$int> for Word<$int> {
+        impl Atomic<$int> for ModelWord<$int> {
             fn new(value: $int) -> Self {
-                Word(value.into())
+                ModelWord(value.into())
             }
 
             fn load(&self, _: Ordering) -> $int {
@@ -195,9 +195,9 @@ macro_rules! model_atomic {
 
 model_atomic!(u8 u32 u64);
 
-impl Cell for Word<u64> {
+impl Cell for ModelWord<u64> {
     fn new(value: u64) -> Self {
-        Word(value.into())
+        ModelWord(value.into())
     }
 
     fn get(&self) -> u64 {
@@ -210,11 +210,11 @@ impl Cell for Word<u64> {
 }
 
 /// A semaphore: a count, and a futex on it.
-pub struct Count(Word<u32>);
+pub struct ModelSemaphore(ModelWord<u32>);
 
-impl Fields for Count {}
+impl Fields for ModelSemaphore {}
 
-impl Semaphore for Count {
+impl Semaphore for ModelSemaphore {
     fn wait(&self) {
         while self.0.update(|count| count.saturating_sub(1)) == 0 {
             Model::futex_wait(&self.0, 0);

@@ -5,7 +5,7 @@ use super::{build, params};
 use crate::about::About;
 use crate::memory::{Context, Fields, Native};
 use crate::mutex::Mutex;
-use crate::suites::mutex::Load;
+use crate::suites::mutex::MutexWorkload;
 use contend_round::Unobserved;
 
 /// A lock that refuses a section which has an address on the calling thread's stack.
@@ -40,11 +40,12 @@ impl Mutex for Inspector {
 
 #[test]
 fn the_mutex_suites_section_borrows_nothing_from_its_stack() {
-    let (_, mut workers) = build::<Load<Inspector>>(&params("mutex", &[("lines", 4.0)]), &[1]);
+    let (_, mut workers) =
+        build::<MutexWorkload<Inspector>>(&params("mutex", &[("lines", 4.0)]), &[1]);
     let (mut worker, mut pacer) = workers.remove(0);
     // A probe of no size is never read, wherever it lies.
     let mut probe = Box::new(Unobserved::<false>);
-    pacer.operate::<Load<Inspector>, _>(&mut worker, &mut *probe);
+    pacer.operate::<MutexWorkload<Inspector>, _>(&mut worker, &mut *probe);
 }
 
 #[test]

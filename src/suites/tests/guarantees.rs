@@ -3,7 +3,7 @@
 
 use super::params;
 use crate::about::Guarantee::{self, *};
-use crate::memory::model::{Fault, Model, Rules};
+use crate::memory::model::{Model, ModelFault, Rules};
 use crate::mutex::NUMA_BATCH;
 use crate::suites::entry::Entry;
 use crate::suites::simulate::{Operation, Scenario, Simulation, simulate};
@@ -209,7 +209,7 @@ pub(in crate::suites) fn survives_its_knobs<W: Entry>(suite: &str) {
 
 #[test]
 fn an_endless_simulation_ends_when_it_is_stopped() {
-    type Ticket = crate::suites::mutex::Load<crate::mutex::ticket::Ticket<Model>>;
+    type Ticket = crate::suites::mutex::MutexWorkload<crate::mutex::ticket::Ticket<Model>>;
     for threads in [1, THREADS] {
         let (params, cpus, stop) =
             (params("mutex", &[]), super::cpus(threads), AtomicBool::new(false));
@@ -226,7 +226,7 @@ fn an_endless_simulation_ends_when_it_is_stopped() {
                 // Relaxed: the flag carries no other data.
                 stop.store(true, Relaxed);
             });
-            assert!(matches!(simulate::<Ticket>(scenario), Err(Fault::Stopped)));
+            assert!(matches!(simulate::<Ticket>(scenario), Err(ModelFault::Stopped)));
         });
     }
 }
@@ -238,8 +238,8 @@ fn inline_data_travels_with_its_lock() {
         params.0.insert("layout".into(), contend_results::Value::Word(layout.into()));
         simulate::<W>(scenario(&params, &super::cpus(2), &NEVER)).unwrap().counted.lines.len()
     }
-    type Ttas = crate::suites::mutex::Load<crate::mutex::ttas::Ttas<Model>>;
-    type Seqlock = crate::suites::rwlock::Load<crate::rwlock::seqlock::Seqlock<Model>>;
+    type Ttas = crate::suites::mutex::MutexWorkload<crate::mutex::ttas::Ttas<Model>>;
+    type Seqlock = crate::suites::rwlock::RwLockWorkload<crate::rwlock::seqlock::Seqlock<Model>>;
     assert_eq!(["apart", "inline"].map(|layout| lines_that_move::<Ttas>("mutex", layout)), [2, 1]);
     assert_eq!(
         ["apart", "inline"].map(|layout| lines_that_move::<Seqlock>("rwlock", layout)),

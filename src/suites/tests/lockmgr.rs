@@ -4,7 +4,7 @@ use super::{cpus, explore_seeds, params};
 use crate::memory::loom::{Bug, Loom, plant};
 use crate::memory::model::{Model, Rules};
 use crate::postgres::lockmgr::{GroupedSlots, InlineSlots};
-use crate::suites::lockmgr::{Design, Load};
+use crate::suites::lockmgr::{Design, LockMgrWorkload};
 use crate::suites::simulate::{Scenario, simulate};
 use contend_round::Tuning;
 use contend_round::shape::Shapes;
@@ -17,7 +17,7 @@ fn explore<D: Design>(strong: &[bool]) {
         (0..).find(|seed| is_strong(seed) == (strong.get(thread) == Some(&true))).unwrap()
     };
     let params = params("lockmgr", &[("tables", 1.0), ("strong", 50.0), ("think", 0.0)]);
-    explore_seeds::<Load<D>>(&params, [0, 1, 2].map(seed), &[1, 1, 1][..strong.len()]);
+    explore_seeds::<LockMgrWorkload<D>>(&params, [0, 1, 2].map(seed), &[1, 1, 1][..strong.len()]);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn moving_lines<D: Design>(relations: f64, tuning: &Tuning) -> Vec<&'static str>
         most_events: u64::MAX,
         stop: &AtomicBool::new(false),
     };
-    let lines = simulate::<Load<D>>(scenario).unwrap().counted.lines;
+    let lines = simulate::<LockMgrWorkload<D>>(scenario).unwrap().counted.lines;
     lines.iter().map(|line| line.name).collect()
 }
 

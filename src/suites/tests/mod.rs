@@ -21,48 +21,48 @@ use std::time::{Duration, Instant};
 
 /// The tests that every contender gets.
 macro_rules! generic_tests {
-    (native $suite:ident $algorithm:ty) => {
+    (native $suite:ident $workload:ident $algorithm:ty) => {
         #[test]
         fn stress() {
             #[allow(dead_code)]
             type M = crate::memory::Native;
-            crate::suites::tests::stress::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite));
+            crate::suites::tests::stress::<crate::suites::$suite::$workload<$algorithm>>(stringify!($suite));
         }
     };
-    (ours $suite:ident $algorithm:ty) => {
-        crate::suites::tests::generic_tests!(@ours $suite $algorithm, &[&[2, 1, 1]]);
+    (ours $suite:ident $workload:ident $algorithm:ty) => {
+        crate::suites::tests::generic_tests!(@ours $suite $workload $algorithm, &[&[2, 1, 1]]);
     };
-    (large $suite:ident $algorithm:ty) => {
-        crate::suites::tests::generic_tests!(@ours $suite $algorithm, &[&[1, 1, 1], &[2, 1]]);
+    (large $suite:ident $workload:ident $algorithm:ty) => {
+        crate::suites::tests::generic_tests!(@ours $suite $workload $algorithm, &[&[1, 1, 1], &[2, 1]]);
     };
-    (@ours $suite:ident $algorithm:ty, $casts:expr) => {
-        crate::suites::tests::generic_tests!(modelled $suite $algorithm);
+    (@ours $suite:ident $workload:ident $algorithm:ty, $casts:expr) => {
+        crate::suites::tests::generic_tests!(modelled $suite $workload $algorithm);
 
         #[test]
         fn loom() {
             type M = crate::memory::loom::Loom;
-            crate::suites::tests::explore::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite), $casts);
+            crate::suites::tests::explore::<crate::suites::$suite::$workload<$algorithm>>(stringify!($suite), $casts);
         }
     };
-    (modelled $suite:ident $algorithm:ty) => {
-        crate::suites::tests::generic_tests!(native $suite $algorithm);
+    (modelled $suite:ident $workload:ident $algorithm:ty) => {
+        crate::suites::tests::generic_tests!(native $suite $workload $algorithm);
 
         #[test]
         fn guarantees() {
             type M = crate::memory::model::Model;
-            crate::suites::tests::keeps_its_guarantees::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite));
+            crate::suites::tests::keeps_its_guarantees::<crate::suites::$suite::$workload<$algorithm>>(stringify!($suite));
         }
 
         #[test]
         fn at_128_threads() {
             type M = crate::memory::model::Model;
-            crate::suites::tests::survives_eight_sockets::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite));
+            crate::suites::tests::survives_eight_sockets::<crate::suites::$suite::$workload<$algorithm>>(stringify!($suite));
         }
 
         #[test]
         fn tuned() {
             type M = crate::memory::model::Model;
-            crate::suites::tests::survives_its_knobs::<crate::suites::$suite::Load<$algorithm>>(stringify!($suite));
+            crate::suites::tests::survives_its_knobs::<crate::suites::$suite::$workload<$algorithm>>(stringify!($suite));
         }
     };
 }

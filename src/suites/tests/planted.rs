@@ -15,27 +15,27 @@ use contend_round::{Role, Workload};
 
 /// Declares a test in which loom must find `bug` in an algorithm, and say `what`.
 macro_rules! caught {
-    ($($test:ident: $bug:ident in $suite:ident $algorithm:ty => $what:literal,)*) => {$(
+    ($($test:ident: $bug:ident in $suite:ident $workload:ty => $what:literal,)*) => {$(
         #[test]
         #[should_panic(expected = $what)]
         fn $test() {
             plant(Bug::$bug);
-            explore::<$suite::Load<$algorithm>>(stringify!($suite), &[&[2, 1, 1]]);
+            explore::<$workload>(stringify!($suite), &[&[2, 1, 1]]);
         }
     )*};
 }
 
 caught! {
-    a_relaxed_release_in_tas: RelaxedStores in mutex crate::mutex::tas::Tas<Loom> => "Causality violation",
-    a_relaxed_hand_off_in_clh: RelaxedStores in mutex crate::mutex::clh::Clh<Loom> => "Causality violation",
-    a_relaxed_wait_in_ticket: RelaxedLoads in mutex crate::mutex::ticket::Ticket<Loom> => "Causality violation",
-    no_store_load_barrier_in_bravo: NoSeqCst in rwlock Under<crate::rwlock::bravo::Bravo<Loom>> => "Causality violation",
-    no_fences_in_seqlock: NoFences in rwlock crate::rwlock::seqlock::Seqlock<Loom> => "torn read",
-    a_relaxed_acknowledgement_in_funnel: RelaxedStores in counter crate::counter::funnel::Funnel<Loom> => "stale read",
-    a_dropped_wake_up_in_futex: DroppedWakeUps in mutex crate::mutex::futex::Futex<Loom> => "deadlock",
-    a_dropped_wake_up_in_mcs_park: DroppedWakeUps in mutex crate::mutex::mcs::McsPark<Loom> => "deadlock",
-    a_dropped_post_in_lwlock: DroppedWakeUps in mutex LwLock<Loom> => "deadlock",
-    a_futex_wait_that_ignores_its_word: BlindFutex in commit crate::commit::queue_leader::QueueLeader<Loom> => "deadlock",
+    a_relaxed_release_in_tas: RelaxedStores in mutex mutex::MutexWorkload<crate::mutex::tas::Tas<Loom>> => "Causality violation",
+    a_relaxed_hand_off_in_clh: RelaxedStores in mutex mutex::MutexWorkload<crate::mutex::clh::Clh<Loom>> => "Causality violation",
+    a_relaxed_wait_in_ticket: RelaxedLoads in mutex mutex::MutexWorkload<crate::mutex::ticket::Ticket<Loom>> => "Causality violation",
+    no_store_load_barrier_in_bravo: NoSeqCst in rwlock rwlock::RwLockWorkload<Under<crate::rwlock::bravo::Bravo<Loom>>> => "Causality violation",
+    no_fences_in_seqlock: NoFences in rwlock rwlock::RwLockWorkload<crate::rwlock::seqlock::Seqlock<Loom>> => "torn read",
+    a_relaxed_acknowledgement_in_funnel: RelaxedStores in counter counter::CounterWorkload<crate::counter::funnel::Funnel<Loom>> => "stale read",
+    a_dropped_wake_up_in_futex: DroppedWakeUps in mutex mutex::MutexWorkload<crate::mutex::futex::Futex<Loom>> => "deadlock",
+    a_dropped_wake_up_in_mcs_park: DroppedWakeUps in mutex mutex::MutexWorkload<crate::mutex::mcs::McsPark<Loom>> => "deadlock",
+    a_dropped_post_in_lwlock: DroppedWakeUps in mutex mutex::MutexWorkload<LwLock<Loom>> => "deadlock",
+    a_futex_wait_that_ignores_its_word: BlindFutex in commit commit::CommitWorkload<crate::commit::queue_leader::QueueLeader<Loom>> => "deadlock",
 }
 
 #[test]
@@ -48,10 +48,19 @@ fn a_guarantee_that_a_lock_lacks_is_found_broken() {
     }
     use crate::rwlock::{reader_preferring::ReaderPreferring, writer_preferring::WriterPreferring};
     use Guarantee::*;
-    breaks::<mutex::Load<crate::mutex::reciprocating::Reciprocating<Model>>>("mutex", &[Fifo]);
-    breaks::<mutex::Load<crate::mutex::cna::Cna<Model>>>("mutex", &[BoundedBypass]);
-    breaks::<rwlock::Load<Under<ReaderPreferring<Model>>>>("rwlock", &[WritersFirst, Fifo]);
-    breaks::<rwlock::Load<Under<WriterPreferring<Model>>>>("rwlock", &[ReadersFirst, PhaseFair]);
+    breaks::<mutex::MutexWorkload<crate::mutex::reciprocating::Reciprocating<Model>>>(
+        "mutex",
+        &[Fifo],
+    );
+    breaks::<mutex::MutexWorkload<crate::mutex::cna::Cna<Model>>>("mutex", &[BoundedBypass]);
+    breaks::<rwlock::RwLockWorkload<Under<ReaderPreferring<Model>>>>(
+        "rwlock",
+        &[WritersFirst, Fifo],
+    );
+    breaks::<rwlock::RwLockWorkload<Under<WriterPreferring<Model>>>>(
+        "rwlock",
+        &[ReadersFirst, PhaseFair],
+    );
 }
 
 #[test]
@@ -105,10 +114,12 @@ fn the_invariant_catches_an_early_acknowledgement_and_a_double_record() {
         load.check(&[&worker], done).unwrap_err()
     }
     assert_eq!(
-        verdict::<commit::Load<Flawed<'e'>>>(),
+        verdict::<commit::CommitWorkload<Flawed<'e'>>>(),
         "a commit was acknowledged before its flush"
     );
-    assert!(verdict::<commit::Load<Flawed<'2'>>>().contains("did not each get their own"));
+    assert!(
+        verdict::<commit::CommitWorkload<Flawed<'2'>>>().contains("did not each get their own")
+    );
 }
 
 #[test]
@@ -129,5 +140,5 @@ fn the_invariant_catches_two_leaders() {
             Flawed::<' '>.commit(handle, log)
         }
     }
-    histories::<commit::Load<Anarchy>>("commit");
+    histories::<commit::CommitWorkload<Anarchy>>("commit");
 }

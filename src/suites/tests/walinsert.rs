@@ -6,12 +6,16 @@ use crate::memory::loom::{Bug, Loom, plant};
 use crate::postgres::wal::Design;
 use crate::suites::variant::On;
 use crate::suites::variant::Variant;
-use crate::suites::walinsert::{Load, LockFree8, Spinlock8};
+use crate::suites::walinsert::{LockFree8, Spinlock8, WalInsertWorkload};
 
 /// Explores threads that insert as many records as `cast` says, into two buffers.
 fn explore<V: Variant<Design>>(record: f64, commits: f64, cast: &'static [u64]) {
     let changes = [("record", record), ("commits", commits), ("wal_buffers", 2.0), ("think", 0.0)];
-    explore_seeds::<Load<On<V, Loom>>>(&params("walinsert", &changes), [0, 1, 2], cast);
+    explore_seeds::<WalInsertWorkload<On<V, Loom>>>(
+        &params("walinsert", &changes),
+        [0, 1, 2],
+        cast,
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::timing::Timing;
 use contend_results::{Cpu, Goal, OfferedLoad, Params, Record, Standing};
 use contend_round::orders::Offer;
 use contend_round::shape::Shapes;
-use contend_round::{Pace, Plugin, Suite};
+use contend_round::{Pace, PluginFile, Suite};
 
 /// A suite at one thread count, placement and set of parameters.
 pub struct Point<'a> {
@@ -43,7 +43,7 @@ impl Point<'_> {
     }
 
     /// The library of the user's critical section, if there is one.
-    pub(crate) fn section_library(&self) -> Option<&Plugin> {
+    pub(crate) fn section_library(&self) -> Option<&PluginFile> {
         self.suite.section.as_ref()?.library()
     }
 

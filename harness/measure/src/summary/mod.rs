@@ -26,7 +26,7 @@ use series::Series;
 
 /// What a summary needs to know of the host.
 #[derive(Default)]
-pub(super) struct Setting<'a> {
+pub(super) struct HostFacts<'a> {
     /// How many NUMA nodes the host has.
     pub nodes: usize,
     pub events: &'a [EventNotes],
@@ -38,7 +38,7 @@ pub(super) fn summarise(
     measured: &Measured,
     counted: &Counted,
     error_share: f64,
-    setting: &Setting,
+    setting: &HostFacts,
 ) -> Vec<Record> {
     let mut records = verdicts(measured, counted, error_share);
     throughput::add_other_distances(&mut records, measured, counted);

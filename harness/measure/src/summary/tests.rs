@@ -34,7 +34,7 @@ fn summary_of(rounds: &[Round], failures: &[Failure], steady: [Option<bool>; 4])
     let plan = Plan::new(&catalog, &topology, &request).unwrap();
     let point = &plan.points[0];
     let measured = Measured { point, failures, lengths: &[point.timing.least; 4], steady: &steady };
-    summarise(&measured, &Counted::of(rounds), 1.0, &Setting::default())
+    summarise(&measured, &Counted::of(rounds), 1.0, &HostFacts::default())
 }
 
 fn summary(threads: usize, ops: [u64; 4], failures: &[Failure]) -> Vec<Record> {
@@ -214,7 +214,7 @@ fn a_part_that_nothing_sampled_is_unknown_and_not_zero() {
             lengths: &[point.timing.least; 4],
             steady: &[None; 4],
         };
-        let setting = Setting { sampling: Some(Method::Timer), ..Setting::default() };
+        let setting = HostFacts { sampling: Some(Method::Timer), ..HostFacts::default() };
         let record = summarise(&measured, &Counted::of(&rounds), 1.0, &setting).swap_remove(0);
         [Part::Spin, Part::Kernel, Part::Bounce].map(|part| record.part_ns(part).is_some())
     };

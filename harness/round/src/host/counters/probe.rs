@@ -6,7 +6,7 @@ use super::group::EventGroup;
 use super::meter::TASK_CLOCK_NS;
 use super::plan::{CounterPlan, may_count_kernel, raise_descriptor_limit};
 use super::pmu::PMUS;
-use super::proof::Evidence;
+use super::proof::SelfCheck;
 use super::table::{self, Transfer};
 use crate::host::counters::sampler::Sampler;
 use crate::host::finding::Finding;
@@ -175,20 +175,24 @@ impl Prober<'_> {
         let best_of = |(encoding, pairs): (&super::event::Encoding, Vec<[usize; 2]>)| {
             let sides = pairs
                 .into_iter()
-                .flat_map(|pair| pair.into_iter().zip(Evidence::gather(self.pinned, pair, event)));
+                .flat_map(|pair| pair.into_iter().zip(SelfCheck::gather(self.pinned, pair, event)));
             let ours = sides.filter(|&(index, _)| encoding.covers(self.cpus[index].id));
             ours.filter_map(|(_, evidence)| evidence).max_by_key(|evidence| evidence.convincing())
         };
         let worst =
-            kinds.into_iter().map(best_of).min_by_key(|best| best.map(Evidence::convincing))?;
+            kinds.into_iter().map(best_of).min_by_key(|best| best.map(SelfCheck::convincing))?;
         let evidence = worst.map_or(
             "the two cores hardly ran at once".into(),
-            |Evidence { shared, private }| {
+            |SelfCheck { shared, private }| {
                 format!("{shared:.2} a turn in a ping-pong, {private:.2} on private lines")
             },
         );
         Some(notes(
-            if worst.is_some_and(Evidence::convincing) { Trust::Trusted } else { Trust::Untrusted },
+            if worst.is_some_and(SelfCheck::convincing) {
+                Trust::Trusted
+            } else {
+                Trust::Untrusted
+            },
             Some(evidence),
         ))
     }

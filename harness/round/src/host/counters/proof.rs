@@ -47,12 +47,12 @@ impl SharedLines {
 
 /// What an event read for each turn.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Evidence {
+pub(super) struct SelfCheck {
     pub shared: f64,
     pub private: f64,
 }
 
-impl Evidence {
+impl SelfCheck {
     /// A turn moves two to four lines. An event that counts cycles or instructions also
     /// rises in a ping-pong, so it must be all but silent on private lines, too.
     pub fn convincing(self) -> bool {
@@ -65,7 +65,7 @@ impl Evidence {
         pinned: &PinnedThreads,
         pair: [usize; 2],
         event: &Event,
-    ) -> [Option<Evidence>; 2] {
+    ) -> [Option<SelfCheck>; 2] {
         // On the first side's NUMA node, which is what AMD's near and far refer to.
         let build = |thread: &PinnedThread| thread.arena.place(SharedLines::default());
         let (lines, event) = (pinned.start_on([pair[0]], build).wait()[0], event.clone());
@@ -84,7 +84,7 @@ impl Evidence {
             };
             let shared = per_turn(lines, u32::from(index != pair[0]), 2);
             let private = per_turn(&SharedLines::default(), 0, 1);
-            (index, shared.zip(private).map(|(shared, private)| Evidence { shared, private }))
+            (index, shared.zip(private).map(|(shared, private)| SelfCheck { shared, private }))
         };
         let sides = pinned.start_on(pair, move |thread| play(thread.index, thread.cpu.id)).wait();
         pair.map(|index| sides.iter().find(|side| side.0 == index).and_then(|side| side.1))
@@ -97,7 +97,7 @@ mod tests {
 
     #[test]
     fn only_what_behaves_like_a_transfer_convinces() {
-        let convinces = |shared, private| Evidence { shared, private }.convincing();
+        let convinces = |shared, private| SelfCheck { shared, private }.convincing();
         assert!(convinces(1.02, 0.001) && convinces(0.5, 0.0));
         // Unimplemented; stray noise; cycles; stores; the spin's pauses.
         for (shared, private) in [(0.0, 0.0), (0.01, 0.0), (300.0, 4.0), (2.0, 2.0), (90.0, 0.0)] {
