@@ -33,7 +33,6 @@ mod postgres;
 mod profile;
 mod program;
 mod record;
-mod report;
 mod rwlock;
 mod suites;
 mod validate;

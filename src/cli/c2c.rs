@@ -1,14 +1,16 @@
 //! `contend c2c`: runs one contender under `perf c2c`, and names the hot addresses.
 
+mod labels;
+
 use super::options::Options;
 use super::output::new_folder;
 use super::print::{note, say};
-use crate::report::c2c::{hot_lines, label};
-use crate::report::text_table;
 use clap::Parser;
 use contend_measure::Plan;
+use contend_report::text_table;
 use contend_results::{Error, Result, Store, files};
 use contend_round::{ALLOCATIONS_VARIABLE, Allocation, Suite, Topology};
+use labels::{hot_lines, label};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 

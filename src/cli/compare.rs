@@ -1,7 +1,7 @@
 //! `contend compare`: what changed between two runs.
 
 use super::print::{note, say, say_json};
-use crate::report::{changes, terminal};
+use contend_report::{changes, terminal};
 use contend_results::compare::{Changes, Gate};
 use contend_results::{Error, Result, load};
 use std::path::PathBuf;

@@ -2,7 +2,7 @@
 
 use super::output::{command_line, this_build};
 use super::print::{say, say_json};
-use crate::report::terminal;
+use contend_report::terminal;
 use contend_results::Result;
 use contend_round::{Finding, Severity, Topology, diagnose};
 use serde_json::json;

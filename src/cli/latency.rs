@@ -1,7 +1,7 @@
 //! `contend latency`: the core-to-core matrix.
 
 use super::output::{Output, command_line, this_build};
-use crate::report::terminal;
+use contend_report::terminal;
 use contend_results::input::parse_cpus;
 use contend_results::{Result, Run};
 use contend_round::{Topology, latency_matrix};

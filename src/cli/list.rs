@@ -1,7 +1,7 @@
 //! `contend list`: what can be measured.
 
 use super::print::{say, say_json};
-use crate::report::{Column, Table, text_table};
+use contend_report::{Column, Table, text_table};
 use contend_results::Result;
 use contend_results::input::distinct;
 use contend_round::shape::Shape;

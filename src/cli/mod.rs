@@ -19,8 +19,8 @@ mod run;
 mod stored;
 mod validate;
 
-use crate::report::format::printable;
 use clap::{CommandFactory, Parser, Subcommand};
+use contend_report::format::printable;
 use contend_results::Error;
 use contend_round::{Suite, descriptor_limit};
 use print::note;

@@ -1,7 +1,7 @@
 //! Where a command's results go: a folder, and standard output.
 
 use super::print::{note, say, say_json};
-use crate::report::{html, merged};
+use contend_report::{html, merged};
 use contend_results::{Build, Result, Run, Store};
 use std::path::{Path, PathBuf};
 

@@ -1,8 +1,8 @@
 //! Shows a run as it goes, and notices Ctrl-C.
 
 use super::print::note;
-use crate::report::format;
 use contend_measure::Watcher;
+use contend_report::format;
 use contend_results::{Error, Result, Run};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::cell::{Cell, OnceCell};

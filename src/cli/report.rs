@@ -3,8 +3,8 @@
 use super::print::say;
 use super::stored::{Stored, concluded};
 use crate::record::{self, FILE, Recording};
-use crate::report::document::{self, TextLayout};
-use crate::report::{csv, html, merged, outline};
+use contend_report::document::{self, TextLayout};
+use contend_report::{csv, html, merged, outline};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Run, files, load};
 use contend_round::Suite;

@@ -13,9 +13,9 @@ pub use script::{Script, SqlFile};
 pub use variants::{ServerVariant, variants};
 pub use workload::{QueryMode, SqlWorkload};
 
-use crate::report::format::{counted, percent};
 use cluster::Cluster;
 use contend_measure::Watcher;
+use contend_report::format::{counted, percent};
 use contend_results::input::distinct;
 use contend_results::{
     Observations, Rate, Record, Result, RoundFigures, Run, Status, Throughput, judge,

@@ -1,8 +1,8 @@
 //! A profile as text for a terminal.
 
 use super::summary::{Caller, Profile};
-use crate::report::format::{counted, known, percent};
-use crate::report::{Column, Table, terminal, text_table};
+use contend_report::format::{counted, known, percent};
+use contend_report::{Column, Table, terminal, text_table};
 
 /// The most rows in a table.
 const MOST_ROWS: usize = 10;

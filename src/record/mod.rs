@@ -20,7 +20,7 @@ pub use command::Running;
 pub use recording::{FILE, FORMAT, RecordedLock, Recording};
 pub use replay::Replay;
 
-use crate::report::format::listed;
+use contend_report::format::listed;
 use contend_results::input::distinct;
 use contend_results::{Error, Result};
 use memory::SharedMemory;

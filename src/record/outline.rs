@@ -2,13 +2,13 @@
 
 use super::recording::{RecordedLock, Recording, Spread};
 use super::replay::{SATURATED, doubt_about_holds, too_long};
-use crate::report::document::{Block, Paragraph};
-use crate::report::format::{
+use contend_report::document::{Block, Paragraph};
+use contend_report::format::{
     UNKNOWN, counted, known, listed, nanoseconds, percent, quantity, shell_words,
 };
-use crate::report::overview::started;
-use crate::report::tone::Tone;
-use crate::report::{Column, Table};
+use contend_report::overview::started;
+use contend_report::tone::Tone;
+use contend_report::{Column, Table};
 
 /// The locks in the table on a terminal, and those of them that are described.
 const ON_SCREEN: (usize, usize) = (10, 3);

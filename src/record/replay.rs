@@ -1,8 +1,8 @@
 //! Turns a recorded lock into the workload of a run, and says how far that run may be believed.
 
 use super::recording::{LockKind, Pair, RecordedLock, Recording};
-use crate::report::format::{counted, listed, nanoseconds, percent, printable, quantity};
 use contend_measure::Request;
+use contend_report::format::{counted, listed, nanoseconds, percent, printable, quantity};
 use contend_results::input::{ThreadCount, same_name};
 use contend_results::{Error, Record, Result, Run};
 use contend_round::shape::{Draw, Shape};

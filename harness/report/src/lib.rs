@@ -1,10 +1,13 @@
 //! Results in; text, Markdown, CSV and HTML out. Reports read nothing but results.
+//!
+//! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
+
+#![doc(hidden)]
 
 mod advice;
 mod answer;
 mod bars;
 mod breakdown;
-pub mod c2c;
 pub mod changes;
 mod chart;
 mod conditions;

@@ -1,6 +1,6 @@
 //! Labels the addresses in `perf c2c report --stdio` with the names of our allocations.
 
-use super::table::{Column, Table};
+use contend_report::{Column, Table};
 use contend_round::Allocation;
 
 /// The first address in `line`. Smaller numbers are offsets.
