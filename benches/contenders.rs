@@ -31,7 +31,7 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let budget =
         std::env::var("CONTEND_BENCH_SECONDS").ok().and_then(|seconds| seconds.parse::<f64>().ok());
-    let (catalog, topology) = (contend::__catalog(), Topology::of_this_host()?);
+    let (catalog, topology) = (contend_suites::catalog(), Topology::of_this_host()?);
     let threads = if budget.is_some() { vec![PerCpu(1)] } else { vec![Exactly(1), PerCpu(1)] };
     let request = Request {
         all: budget.is_none(),

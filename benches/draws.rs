@@ -15,7 +15,7 @@ const TURNS: usize = 61;
 const TURN_NS: f64 = 10e6;
 
 fn main() -> Result<()> {
-    let (catalog, topology) = (contend::__catalog(), Topology::of_this_host()?);
+    let (catalog, topology) = (contend_suites::catalog(), Topology::of_this_host()?);
     let ns_per_op = |think: &str, seed| -> Result<f64> {
         let request = Request {
             selectors: vec!["mutex/none".into()],

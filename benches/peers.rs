@@ -14,7 +14,7 @@ const TURN_MS: f64 = 30.0;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let peer = std::env::var("CONTEND_PEER").map_err(|_| "run this with `make bench-peers`")?;
-    let (catalog, topology) = (contend::__catalog(), Topology::of_this_host()?);
+    let (catalog, topology) = (contend_suites::catalog(), Topology::of_this_host()?);
     println!(
         "| Lock | Threads | Ours, M/s | Theirs, M/s | Ratio | Quartiles |\n|---|--:|--:|--:|--:|--:|"
     );

@@ -72,10 +72,10 @@ else
 fi
 
 # A library that exports only the probes has no other code to compile.
-cargo_for_guest rustc --lib --crate-type cdylib -- --cfg assembly_probes --emit "asm=$work/probes.s" \
+cargo_for_guest rustc -p contend-suites --lib --crate-type cdylib -- --cfg assembly_probes --emit "asm=$work/probes.s" \
   -C opt-level=3 -C codegen-units=1 -C debuginfo=0 -C debug-assertions=off -C overflow-checks=off
 [ "${2:-}" != --prepare ] || exit 0
-CONTEND_ASSEMBLY=$work/probes.s cargo test --locked --target-dir target --lib -- --quiet --ignored compiles_as_written
+CONTEND_ASSEMBLY=$work/probes.s cargo test --locked --target-dir target --test contenders -- --quiet --ignored compiles_as_written
 
 root=$work/root
 rm -rf "$root"

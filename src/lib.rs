@@ -19,31 +19,16 @@
 //! }
 //! ```
 
-mod about;
 mod cli;
-mod commit;
-mod counter;
-mod explain;
 mod image;
-mod memory;
-mod mutex;
 mod pgbench;
-mod plugin;
-mod postgres;
 mod profile;
 mod program;
 mod record;
-mod rwlock;
-mod suites;
 mod validate;
-mod wait_stats;
 
-pub use commit::user::{Commit, Log};
-pub use counter::user::Counter;
-pub use mutex::user::Lock;
+pub use contend_locks::commit::user::{Commit, Log};
+pub use contend_locks::counter::user::Counter;
+pub use contend_locks::mutex::user::Lock;
+pub use contend_locks::rwlock::user::RwLock;
 pub use program::Program;
-pub use rwlock::user::RwLock;
-
-/// For this package's own benchmarks. Not an interface.
-#[doc(hidden)]
-pub use suites::catalog as __catalog;

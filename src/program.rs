@@ -1,9 +1,10 @@
 //! The command line as a value, to which a program can add contenders.
 
-use crate::suites::{self, Added, Closures, set_section, suite_named};
 use crate::{Commit, Counter, Lock, RwLock, cli};
 use contend_measure::{ROUND_ARGUMENT, serve_round};
 use contend_round::{Section, SectionSource, Suite};
+use contend_suites;
+use contend_suites::{Added, Closures, set_section, suite_named};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -84,7 +85,7 @@ impl Program {
     }
 
     fn catalog(self) -> contend_results::Result<Vec<Suite>> {
-        let mut catalog = suites::catalog();
+        let mut catalog = contend_suites::catalog();
         for Added { suite, contender } in self.added {
             suite_named(&mut catalog, suite).add(contender)?;
         }

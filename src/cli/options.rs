@@ -1,12 +1,12 @@
 //! The options that say what to measure, where, and how thoroughly.
 
-use crate::plugin::Inspected;
 use crate::record::Replay;
-use crate::suites::{set_section, with_plugins};
 use contend_measure::{Request, add_variants};
 use contend_results::input::{parse_count, parse_cpus, parse_duration, parse_list, parse_rate};
 use contend_results::{Error, Goal, Result};
 use contend_round::Suite;
+use contend_suites::plugin::Inspected;
+use contend_suites::{set_section, with_plugins};
 use std::path::PathBuf;
 
 /// Lists are separated by commas, and an option that takes one may be repeated.

@@ -97,6 +97,6 @@ pub fn this_build() -> Build {
         commit: option_env!("CONTEND_COMMIT").map(String::from),
         compiler: option_env!("CONTEND_COMPILER").map(String::from),
         optimised: !cfg!(debug_assertions),
-        atomics: crate::memory::Native::atomics().map(String::from),
+        atomics: contend_locks::memory::Native::atomics().map(String::from),
     }
 }

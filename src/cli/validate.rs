@@ -4,12 +4,12 @@ use super::options::Options;
 use super::output::this_build;
 use super::print::{note, say, say_json};
 use super::progress::catch_interrupts;
-use crate::explain::set_beside_counters;
 use crate::validate::{
     Check, CheckStatus, Judgement, NoFigure, Procedure, Reading, Seen, Unit, checks,
 };
 use clap::{Args, FromArgMatches};
 use contend_measure::{Plan, Watcher, measure};
+use contend_model::explain::set_beside_counters;
 use contend_report::{Column, Table, format, terminal, text_table};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Store, units};

@@ -17,7 +17,7 @@ fn described(machine: &str) -> Topology {
 /// order. A last change of its own is for the run.
 fn status_with(check: &Check, changes: &Value) -> CheckStatus {
     let Procedure::Run(words, figure) = &check.method else { panic!("{} is no run", check.name) };
-    let (catalog, topology) = (crate::suites::catalog(), described(LARGE));
+    let (catalog, topology) = (contend_suites::catalog(), described(LARGE));
     let plan = plan_of(&catalog, &topology, words).unwrap();
     let mut changes = changes.as_array().unwrap().iter();
     let mut change = |mut whole: Value| {
@@ -125,7 +125,7 @@ fn a_broken_lock_or_a_lost_figure_fails_and_a_busy_host_or_no_pmu_skips() {
 
 #[test]
 fn every_host_has_the_same_checks_and_can_plan_those_that_it_allows() {
-    let catalog = crate::suites::catalog();
+    let catalog = contend_suites::catalog();
     let names =
         |checks: &[Check]| checks.iter().map(|check| check.name.clone()).collect::<Vec<_>>();
     for machine in ["pu:1", "core:1 pu:2", "core:2 pu:1", "pack:2 numa:1 l3:8 core:8 pu:2"] {
