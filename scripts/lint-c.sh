@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-recorder=src/record/recorder/recorder.c
+recorder=programs/src/record/recorder/recorder.c
 strict=(-Wall -Wextra -Wshadow -Werror)
 cc -std=gnu11 -O2 "${strict[@]}" -c "$recorder" -o /dev/null
 cppcheck --quiet --error-exitcode=1 --enable=warning,portability '-D__GLIBC_PREREQ(major,minor)=1' "$recorder"

@@ -20,11 +20,7 @@
 //! ```
 
 mod cli;
-mod image;
-mod pgbench;
-mod profile;
 mod program;
-mod record;
 mod validate;
 
 pub use contend_locks::commit::user::{Commit, Log};

@@ -1,7 +1,7 @@
 //! The options that say what to measure, where, and how thoroughly.
 
-use crate::record::Replay;
 use contend_measure::{Request, add_variants};
+use contend_programs::record::Replay;
 use contend_results::input::{parse_count, parse_cpus, parse_duration, parse_list, parse_rate};
 use contend_results::{Error, Goal, Result};
 use contend_round::Suite;

@@ -3,7 +3,9 @@
 use super::output::{Output, command_line, this_build};
 use super::print::{note, say};
 use super::progress::Progress;
-use crate::pgbench::{Matchup, QueryMode, SUITE, Script, SqlFile, SqlWorkload, variants};
+use contend_programs::pgbench::{
+    Matchup, QueryMode, SUITE, Script, SqlFile, SqlWorkload, variants,
+};
 use contend_report::terminal;
 use contend_results::input::{distinct, parse_count, parse_duration, parse_list};
 use contend_results::{Error, Result, Run, SuiteNotes};

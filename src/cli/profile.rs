@@ -2,7 +2,7 @@
 
 use super::print::{say, say_json};
 use super::progress::catch_interrupts;
-use crate::profile::{COLLECT_EVERY, Profiler, Scope, live_threads};
+use contend_programs::profile::{COLLECT_EVERY, Profiler, Scope, live_threads};
 use contend_results::input::parse_duration;
 use contend_results::{Error, Result};
 use std::ffi::OsString;

@@ -2,7 +2,7 @@
 
 use super::print::say;
 use super::stored::{Stored, concluded};
-use crate::record::{self, FILE, Recording};
+use contend_programs::record::{self, FILE, Recording};
 use contend_report::document::{self, TextLayout};
 use contend_report::{csv, html, merged, outline};
 use contend_results::input::distinct;

@@ -1,6 +1,6 @@
 //! Opens what is stored at a path, for a report.
 
-use crate::record::{FILE, Recording};
+use contend_programs::record::{FILE, Recording};
 use contend_results::{Error, Result, Run, files, limits, load, run_from};
 use contend_round::Suite;
 use std::path::Path;

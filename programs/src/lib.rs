@@ -1,0 +1,10 @@
+//! Real programs: recording their locks, profiling them, and driving PostgreSQL with pgbench.
+//!
+//! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
+
+#![doc(hidden)]
+
+mod image;
+pub mod pgbench;
+pub mod profile;
+pub mod record;
