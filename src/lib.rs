@@ -19,9 +19,7 @@
 //! }
 //! ```
 
-mod cli;
 mod program;
-mod validate;
 
 pub use contend_locks::commit::user::{Commit, Log};
 pub use contend_locks::counter::user::Counter;

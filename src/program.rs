@@ -1,6 +1,6 @@
 //! The command line as a value, to which a program can add contenders.
 
-use crate::{Commit, Counter, Lock, RwLock, cli};
+use crate::{Commit, Counter, Lock, RwLock};
 use contend_measure::{ROUND_ARGUMENT, serve_round};
 use contend_round::{Section, SectionSource, Suite};
 use contend_suites;
@@ -76,12 +76,12 @@ impl Program {
     pub fn main(self) -> ExitCode {
         let catalog = match self.catalog() {
             Ok(catalog) => catalog,
-            Err(error) => return cli::fail(&error),
+            Err(error) => return contend_cli::fail(&error),
         };
         if std::env::args_os().nth(1).is_some_and(|argument| argument == ROUND_ARGUMENT) {
             serve_round(&catalog);
         }
-        cli::main(&catalog)
+        contend_cli::main(&catalog)
     }
 
     fn catalog(self) -> contend_results::Result<Vec<Suite>> {

@@ -4,7 +4,7 @@ use super::options::Options;
 use super::output::this_build;
 use super::print::{note, say, say_json};
 use super::progress::catch_interrupts;
-use crate::validate::{
+use crate::checks::{
     Check, CheckStatus, Judgement, NoFigure, Procedure, Reading, Seen, Unit, checks,
 };
 use clap::{Args, FromArgMatches};

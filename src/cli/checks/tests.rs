@@ -1,7 +1,7 @@
 //! Each check passes results that are right and fails ones that are wrong. The results are made up.
 
 use super::*;
-use crate::cli::plan_of;
+use crate::validate::plan_of;
 use contend_results::{Build, Record, Run};
 use contend_round::CpuTime;
 use serde_json::{Value, json};

@@ -13,12 +13,15 @@ fn main() {
     if let Some(version) = output(&rustc, &["--version"]) {
         println!("cargo::rustc-env=CONTEND_COMPILER={version}");
     }
-    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rerun-if-changed=build.rs");
     // An unpacked copy may lie inside somebody else's repository.
-    if !Path::new(".git").exists() {
+    if !Path::new("../../.git").exists() {
         return;
     }
-    println!("cargo::rerun-if-changed=harness");
+    // An edit in any of these makes the commit "dirty".
+    for folder in ["src", "programs", "suites", "locks", "harness"] {
+        println!("cargo::rerun-if-changed=../../{folder}");
+    }
     if let Some(commit) =
         output("git", &["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"])
     {

@@ -1,6 +1,11 @@
 //! The command line, one file a command.
+//!
+//! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
+
+#![doc(hidden)]
 
 mod c2c;
+mod checks;
 mod compare;
 mod doctor;
 mod explain;
@@ -25,8 +30,6 @@ use contend_results::Error;
 use contend_round::{Suite, descriptor_limit};
 use print::note;
 use std::process::ExitCode;
-#[cfg(test)]
-pub use validate::plan_of;
 
 /// Which lock should guard this hot spot on this machine, and how sure is that?
 #[derive(Parser)]
