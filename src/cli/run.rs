@@ -99,7 +99,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
 /// Sets the model's counts beside trusted counters, for a minute at most. True if there are such.
 fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<bool> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
-    Ok(contend_model::explain::set_beside_counters(run, plan, || {
+    Ok(contend_explain::set_beside_counters(run, plan, || {
         let start = start.get_or_insert_with(|| {
             super::print::note("Modelling traffic to set beside the counters, for up to a minute.");
             std::time::Instant::now()

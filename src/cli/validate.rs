@@ -8,8 +8,8 @@ use crate::checks::{
     Check, CheckStatus, Judgement, NoFigure, Procedure, Reading, Seen, Unit, checks,
 };
 use clap::{Args, FromArgMatches};
+use contend_explain::set_beside_counters;
 use contend_measure::{Plan, Watcher, measure};
-use contend_model::explain::set_beside_counters;
 use contend_report::{Column, Table, format, terminal, text_table};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Store, units};

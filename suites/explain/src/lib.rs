@@ -1,8 +1,16 @@
 //! Runs contenders in the coherence model, over seeds and rules, and sums up their traffic.
+//!
+//! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
 
-use crate::simulate::{Scenario, Simulation, Simulator};
-use crate::{LineTraffic, ModelFault, Rules, Traffic, model_of};
+#![doc(hidden)]
+
+mod list;
+
+pub use list::model_of;
+
 use contend_measure::Plan;
+use contend_model::simulate::{Scenario, Simulation, Simulator};
+use contend_model::{LineTraffic, ModelFault, Rules, Traffic};
 use contend_results::input::distinct;
 use contend_results::{
     CacheLine, Cpu, Distance, Estimate, Modelled, Params, Record, Run, Status, Trust, median,

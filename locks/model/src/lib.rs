@@ -9,15 +9,12 @@
 #![doc(hidden)]
 
 mod coherence;
-pub mod explain;
-mod list;
 mod machine;
 mod names;
 pub mod simulate;
 mod words;
 
 pub use coherence::{Rules, Traffic};
-pub use list::model_of;
 pub use machine::{
     ModelFault, TrafficCount, Update, count_traffic, first_wait, progress, run, tick,
 };

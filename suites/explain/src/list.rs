@@ -1,7 +1,7 @@
 //! The contenders that the model can run.
 
-use super::simulate::{Simulator, simulate};
-use super::words::Model;
+use contend_model::Model;
+use contend_model::simulate::{Simulator, simulate};
 use contend_suites::entry::Entry;
 use contend_suites::list::names::*;
 
