@@ -210,9 +210,7 @@ pub(super) fn access(address: usize, write: bool) {
 
 /// Notes the kind of an update, for the test that looks for it in the compiled code.
 pub(super) fn note(update: Update) {
-    if cfg!(test) {
-        with(|machine| machine.updates.insert(update));
-    }
+    with(|machine| machine.updates.insert(update));
 }
 
 /// Whether any thread has written to the line of `address`.

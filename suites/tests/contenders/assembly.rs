@@ -6,8 +6,10 @@
 //! the contender's operation. `scripts/emulate.sh` makes the assembly, and names it in `CONTEND_ASSEMBLY`.
 
 use super::guarantees::simulations;
-use contend_model::Update;
+use contend_locks::mutex::ticket::Ticket;
+use contend_model::{Model, Update};
 use contend_round::Workload;
+use contend_suites::mutex::MutexWorkload;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::LazyLock;
 
@@ -110,4 +112,11 @@ fn an_addition_that_became_a_fence_and_a_load_is_noticed() {
         ["no instruction does its Add", "the compiler has added a fence"]
     );
     assert_eq!(found("alias", &[Update::Add]), [""; 0]);
+}
+
+#[test]
+fn the_model_tells_which_updates_an_algorithm_makes() {
+    type Tickets = MutexWorkload<Ticket<Model>>;
+    let first = simulations::<Tickets>("mutex").next().unwrap();
+    assert_eq!(first.counted.updates, [Update::Add].into());
 }
