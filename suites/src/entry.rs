@@ -1,7 +1,8 @@
 //! How a workload becomes a contender.
 
 use contend_locks::about::{About, Guarantee};
-use contend_round::{Contender, Knob, Tuning, Workload, instantiate};
+use contend_results::Params;
+use contend_round::{Contender, Instance, Knob, Setup, Tuning, Workload, instantiate};
 
 /// A workload that can say which algorithm it runs.
 pub trait Entry: Workload {
@@ -17,23 +18,37 @@ pub trait Entry: Workload {
     }
 
     fn contender(default: bool) -> Contender {
-        Contender {
-            name: Self::ABOUT.name.into(),
-            summary: Self::ABOUT.summary.into(),
-            guarantees: Self::ABOUT.guarantees.iter().map(|guarantee| guarantee.name()).collect(),
-            default,
-            control: Self::CONTROL,
-            helper: Self::HELPER,
-            foreign: false,
-            plugin: None,
-            optimistic: Self::ABOUT.guarantees.contains(&Guarantee::Consistent),
-            weaker_contract: Self::WEAKER_CONTRACT
-                .or_else(|| Self::ABOUT.guarantees.iter().find_map(|one| one.weakness())),
-            caveat: None,
-            knobs: Self::knobs(),
-            tuning: Tuning::default(),
-            bytes: Self::bytes,
-            build: instantiate::<Self>,
-        }
+        let mut contender = described(Self::ABOUT, Self::bytes, instantiate::<Self>, Self::knobs());
+        (contender.default, contender.control, contender.helper) =
+            (default, Self::CONTROL, Self::HELPER);
+        contender.weaker_contract = Self::WEAKER_CONTRACT.or(contender.weaker_contract);
+        contender
+    }
+}
+
+/// The contender that `about` describes. It is apart so that it is compiled once.
+#[inline(never)]
+fn described(
+    about: About,
+    bytes: fn(&Params, usize) -> u64,
+    build: fn(&Setup) -> Instance,
+    knobs: Vec<Knob>,
+) -> Contender {
+    Contender {
+        name: about.name.into(),
+        summary: about.summary.into(),
+        guarantees: about.guarantees.iter().map(|guarantee| guarantee.name()).collect(),
+        default: false,
+        control: false,
+        helper: false,
+        foreign: false,
+        plugin: None,
+        optimistic: about.guarantees.contains(&Guarantee::Consistent),
+        weaker_contract: about.guarantees.iter().find_map(|one| one.weakness()),
+        caveat: None,
+        knobs,
+        tuning: Tuning::default(),
+        bytes,
+        build,
     }
 }

@@ -39,15 +39,14 @@ pub struct Ratio {
 
 /// The middle value, or `None` of nothing.
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let sorted = sorted(values);
+    let sorted = sorted(values.into_iter().collect());
     let upper = sorted.get(sorted.len() / 2)?;
     Some((sorted[(sorted.len() - 1) / 2] + upper) / 2.0)
 }
 
-fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    let mut sorted: Vec<_> = values.into_iter().collect();
-    sorted.sort_by(f64::total_cmp);
-    sorted
+fn sorted(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_by(f64::total_cmp);
+    values
 }
 
 /// The narrowest pair of order statistics that holds the true median with 95%
@@ -57,7 +56,7 @@ pub(crate) fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
     let n = values.len();
     let below = Binomial::new(0.5, n as u64).ok().filter(|_| n > 1)?;
     let trimmed = (1..n / 2).take_while(|&k| 2.0 * below.cdf(k as u64) <= 0.05).count();
-    let sorted = sorted(values.iter().copied());
+    let sorted = sorted(values.to_vec());
     Some((sorted[trimmed], sorted[n - 1 - trimmed]))
 }
 
@@ -139,7 +138,7 @@ pub fn fairness(shares: &[f64]) -> Option<f64> {
 /// Splits positive values wherever one is half as much again as the next smaller,
 /// and gives each group's median and size.
 pub fn modes(values: impl IntoIterator<Item = f64>) -> Vec<(f64, usize)> {
-    let sorted = sorted(values);
+    let sorted = sorted(values.into_iter().collect());
     let groups = sorted.chunk_by(|a, b| *b < a * 1.5);
     groups.filter_map(|group| Some((median(group.iter().copied())?, group.len()))).collect()
 }

@@ -184,7 +184,7 @@ impl Controller {
         };
         let (passages, observed): (Vec<_>, Vec<_>) =
             replies.into_iter().map(report).collect::<Result<_, _>>()?;
-        let levels = workload.check().map_err(Fault::Broken)?;
+        let levels = instance.check().map_err(Fault::Broken)?;
         let alone = running.iter().map(|&worker| setup.cpus[worker]).map(|cpu| {
             (pass.is_solo() || self.workers_on[&cpu.id] == 1) && Some(cpu) != helper_cpu
         });

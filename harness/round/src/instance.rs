@@ -9,6 +9,7 @@ use super::tuning::Tuning;
 use super::window::{Operations, Passage};
 use super::workload::{Done, Role, Setup, Unobserved, Workload};
 use crate::host::work::align_code;
+use std::any::Any;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
@@ -16,15 +17,62 @@ use std::sync::{Mutex, MutexGuard};
 pub struct Instance {
     pub(super) workload: Box<dyn AnyWorkload>,
     /// The knobs that it was built with, which its workers need too.
-    pub(super) tuning: Tuning,
+    tuning: Tuning,
+    /// Each worker between slices, and all that it has done in the round.
+    resting: Vec<Mutex<(AnyWorker, Done)>>,
 }
 
 /// Builds `W` for a round. It is the `build` of a [`Contender`](crate::Contender).
 pub fn instantiate<W: Workload>(setup: &Setup) -> Instance {
-    let workers = setup.cpus.iter().map(|_| Mutex::new(None)).collect();
-    Instance {
-        workload: Box::new(Typed { workload: W::new(setup), workers }),
-        tuning: setup.tuning.clone(),
+    Instance::new(Box::new(W::new(setup)), setup)
+}
+
+/// An `Option` of some workload's worker, which is taken out during a slice.
+type AnyWorker = Box<dyn Any + Send>;
+
+/// Takes a worker through one slice.
+type Drive<'a> = &'a mut dyn FnMut(&mut dyn Operations) -> Passage;
+
+/// Named amounts that a workload has once its invariant is checked.
+type Levels = Vec<(&'static str, f64)>;
+
+impl Instance {
+    fn new(workload: Box<dyn AnyWorkload>, setup: &Setup) -> Self {
+        let unbuilt = |_| Mutex::new((Box::new(()) as AnyWorker, Done::default()));
+        let resting = setup.cpus.iter().map(unbuilt).collect();
+        Instance { workload, tuning: setup.tuning.clone(), resting }
+    }
+
+    fn slot(&self, index: usize) -> MutexGuard<'_, (AnyWorker, Done)> {
+        self.resting[index].lock().expect("a panic ends the round")
+    }
+
+    /// Builds worker `index`, on its own thread.
+    pub(super) fn build_worker(&self, index: usize, setup: Setup) {
+        let worker = self.workload.worker(index, &Setup { tuning: &self.tuning, ..setup });
+        self.slot(index).0 = worker;
+    }
+
+    /// Has `drive` take worker `index` through one slice.
+    pub(super) fn run(
+        &self,
+        index: usize,
+        mut pacer: Pacer,
+        observer: AnyObserver,
+        drive: Drive,
+    ) -> Passage {
+        let (worker, total) = &mut *self.slot(index);
+        let passage = self.workload.run(&mut **worker, &mut pacer, observer, drive);
+        *total += passage.in_all;
+        passage
+    }
+
+    /// Checks the invariant, and reads the levels.
+    pub(super) fn check(&self) -> Result<Levels, String> {
+        let slots: Vec<_> = (0..self.resting.len()).map(|index| self.slot(index)).collect();
+        let mut total = Done::default();
+        slots.iter().for_each(|slot| total += slot.1);
+        self.workload.check(&mut slots.iter().map(|slot| &*slot.0 as &dyn Any), total)
     }
 }
 
@@ -36,20 +84,22 @@ pub(super) enum AnyObserver<'a, 'cpus> {
     Waits(&'a mut WaitTimer<'cpus>),
 }
 
-/// The methods of [`Workload`], for a workload that keeps its own workers.
+/// The methods of [`Workload`], without its types. They are compiled for every contender, so all
+/// that can do without those types is in [`Instance`].
 pub(super) trait AnyWorkload: Send + Sync {
-    /// Builds worker `index`, on its own thread.
-    fn build_worker(&self, index: usize, setup: &Setup);
-    /// Has `drive` take worker `index` through one slice.
+    fn worker(&self, index: usize, setup: &Setup) -> AnyWorker;
     fn run(
         &self,
-        index: usize,
-        pacer: Pacer,
+        worker: &mut dyn Any,
+        pacer: &mut Pacer,
         observer: AnyObserver,
-        drive: &mut dyn FnMut(&mut dyn Operations) -> Passage,
+        drive: Drive,
     ) -> Passage;
-    /// Checks the invariant, and reads the levels.
-    fn check(&self) -> Result<Vec<(&'static str, f64)>, String>;
+    fn check(
+        &self,
+        workers: &mut dyn Iterator<Item = &dyn Any>,
+        done: Done,
+    ) -> Result<Levels, String>;
     fn tallies(&self) -> Vec<(&'static str, u64)>;
     fn roles(&self) -> Option<[&'static str; 2]>;
     fn histograms(&self) -> Vec<(&'static str, Vec<u64>)>;
@@ -58,22 +108,14 @@ pub(super) trait AnyWorkload: Send + Sync {
     fn dismiss(&self);
 }
 
-/// A worker between slices, and all it has done in the round.
-type Resting<W> = Option<(<W as Workload>::Worker, Done)>;
-
-struct Typed<W: Workload> {
-    workload: W,
-    workers: Vec<Mutex<Resting<W>>>,
-}
-
 /// A worker in a slice. It is on its thread's stack, where it shares a line with no other.
-struct ActiveWorker<'a, 'cpus, W: Workload> {
+struct ActiveWorker<'a, 'seen, 'cpus, W: Workload> {
     worker: W::Worker,
-    pacer: Pacer,
-    observer: AnyObserver<'a, 'cpus>,
+    pacer: &'a mut Pacer,
+    observer: AnyObserver<'seen, 'cpus>,
 }
 
-impl<W: Workload> Operations for ActiveWorker<'_, '_, W> {
+impl<W: Workload> Operations for ActiveWorker<'_, '_, '_, W> {
     fn run_while(
         &mut self,
         phase: &AtomicU32,
@@ -131,47 +173,44 @@ fn measured_loop<W: Workload>(
     }
 }
 
-impl<W: Workload> Typed<W> {
-    fn slot(&self, index: usize) -> MutexGuard<'_, Resting<W>> {
-        self.workers[index].lock().expect("a panic ends the round")
-    }
-}
-
-impl<W: Workload> AnyWorkload for Typed<W> {
-    fn build_worker(&self, index: usize, setup: &Setup) {
-        *self.slot(index) = Some((self.workload.worker(index, setup), Done::default()));
+impl<W: Workload> AnyWorkload for W {
+    fn worker(&self, index: usize, setup: &Setup) -> AnyWorker {
+        Box::new(Some(W::worker(self, index, setup)))
     }
 
     fn run(
         &self,
-        index: usize,
-        pacer: Pacer,
+        worker: &mut dyn Any,
+        pacer: &mut Pacer,
         observer: AnyObserver,
-        drive: &mut dyn FnMut(&mut dyn Operations) -> Passage,
+        drive: Drive,
     ) -> Passage {
-        let (worker, mut total) = self.slot(index).take().expect("workers are built first");
-        let mut running = ActiveWorker::<W> { worker, pacer, observer };
-        W::switch(&mut running.worker, true);
-        let passage = drive(&mut running);
-        W::switch(&mut running.worker, false);
-        total += passage.in_all;
-        *self.slot(index) = Some((running.worker, total));
+        let slot: &mut Option<W::Worker> = worker.downcast_mut().expect("workers are built first");
+        let worker = slot.take().expect("a worker is in one slice at a time");
+        let mut active = ActiveWorker::<W> { worker, pacer, observer };
+        W::switch(&mut active.worker, true);
+        let passage = drive(&mut active);
+        W::switch(&mut active.worker, false);
+        *slot = Some(active.worker);
         passage
     }
 
-    fn check(&self) -> Result<Vec<(&'static str, f64)>, String> {
-        let slots: Vec<_> = (0..self.workers.len()).map(|index| self.slot(index)).collect();
-        let mut total = Done::default();
-        let mut workers = Vec::new();
-        for (worker, done) in slots.iter().flat_map(|slot| slot.as_ref()) {
-            total += *done;
-            workers.push(worker);
+    fn check(
+        &self,
+        workers: &mut dyn Iterator<Item = &dyn Any>,
+        done: Done,
+    ) -> Result<Levels, String> {
+        let mut built = Vec::new();
+        for worker in workers {
+            if let Some(Some(worker)) = worker.downcast_ref::<Option<W::Worker>>() {
+                built.push(worker);
+            }
         }
-        self.workload.check(&workers, total).map(|()| self.workload.levels(&workers))
+        W::check(self, &built, done).map(|()| self.levels(&built))
     }
 
     fn tallies(&self) -> Vec<(&'static str, u64)> {
-        self.workload.tallies()
+        W::tallies(self)
     }
 
     fn roles(&self) -> Option<[&'static str; 2]> {
@@ -179,7 +218,7 @@ impl<W: Workload> AnyWorkload for Typed<W> {
     }
 
     fn histograms(&self) -> Vec<(&'static str, Vec<u64>)> {
-        self.workload.histograms()
+        W::histograms(self)
     }
 
     fn has_helper(&self) -> bool {
@@ -187,10 +226,10 @@ impl<W: Workload> AnyWorkload for Typed<W> {
     }
 
     fn help(&self) {
-        self.workload.help();
+        W::help(self);
     }
 
     fn dismiss(&self) {
-        self.workload.dismiss();
+        W::dismiss(self);
     }
 }

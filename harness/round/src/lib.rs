@@ -54,7 +54,7 @@ pub use host::resources::{available_memory, descriptor_limit};
 pub use host::timer;
 pub use host::topology::{Placement, Topology};
 pub use host::work::Work;
-pub use instance::instantiate;
+pub use instance::{Instance, instantiate};
 pub use last_holder::LastHolder;
 pub use metering::give_way;
 pub use pacer::Pacer;

@@ -141,8 +141,9 @@ impl<'a> Worker<'a> {
             Command::Build { contender } => {
                 contender.occupy(&thread.arena);
                 thread.arena.scatter(subseed(!shared.setup.seed, thread.index));
-                let Instance { workload, tuning } = &*shared.instance(contender.index);
-                workload.build_worker(thread.index, &Setup { tuning, ..shared.setup_of(thread) });
+                shared
+                    .instance(contender.index)
+                    .build_worker(thread.index, shared.setup_of(thread));
                 Reply::Done
             }
             Command::Run { contender, orders, regime } => {
@@ -203,7 +204,7 @@ impl<'a> Worker<'a> {
             }
         };
         let mut run = |pacer, observer: AnyObserver| {
-            instance.workload.run(self.thread.index, pacer, observer, &mut drive)
+            instance.run(self.thread.index, pacer, observer, &mut drive)
         };
         // Workers that share a recorded sequence must not go through it in step.
         let pacer =

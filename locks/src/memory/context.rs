@@ -159,7 +159,9 @@ impl<'a> Context<'a> {
         }
         // SAFETY: `filled` elements were just written, and the memory is never freed.
         let placed = unsafe { std::slice::from_raw_parts(start.as_ptr(), filled) };
-        name_lines(name, placed);
+        if let Some(first) = placed.first() {
+            name_lines(name, first, size_of_val(placed));
+        }
         placed
     }
 }

@@ -22,16 +22,14 @@ thread_local! {
     static RECORDING: RefCell<Option<Names>> = const { RefCell::new(None) };
 }
 
-/// Notes that `placed` is called `name`, if a model's workload is being built.
-pub(super) fn name_lines<T: Fields>(name: &'static str, placed: &[T]) {
+/// Notes that the array of so many `bytes` that begins with `first` is called `name`, if a model's
+/// workload is being built.
+pub(super) fn name_lines(name: &'static str, first: &dyn Fields, bytes: usize) {
     RECORDING.with_borrow_mut(|names| {
-        let (Some(names), Some(first)) = (names, placed.first()) else { return };
-        let (start, mut fields) = (placed.as_ptr().addr(), Vec::new());
+        let Some(names) = names else { return };
+        let (start, mut fields) = (std::ptr::from_ref(first).addr(), Vec::new());
         first.fields(&mut |name, address, size| fields.push((name, address - start, size)));
-        names.0.insert(
-            start,
-            Region { name, bytes: size_of_val(placed), stride: size_of::<T>(), fields },
-        );
+        names.0.insert(start, Region { name, bytes, stride: size_of_val(first), fields });
     });
 }
 

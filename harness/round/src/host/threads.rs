@@ -7,6 +7,9 @@ use super::topology::{Topology, reload};
 use super::work::Calibration;
 use contend_results::{Cpu, Error, Result};
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 const STACK_BYTES: usize = 1 << 20;
@@ -29,7 +32,9 @@ pub struct PinnedThreads {
 
 /// The answers to a job that is under way.
 pub struct Pending<R> {
-    answers: Receiver<(usize, R)>,
+    /// Their type is erased, since each kind of channel takes long to compile.
+    answers: Receiver<(usize, Box<dyn Any + Send>)>,
+    kind: PhantomData<R>,
 }
 
 impl PinnedThreads {
@@ -86,11 +91,12 @@ impl PinnedThreads {
         let (reply, answers) = unbounded();
         for index in chosen {
             let (job, reply) = (job.clone(), reply.clone());
-            let sent = self.inboxes[index]
-                .send(Box::new(move |thread| drop(reply.send((index, job(thread))))));
+            let sent = self.inboxes[index].send(Box::new(move |thread| {
+                drop(reply.send((index, Box::new(job(thread)) as _)))
+            }));
             sent.expect("a worker ends only by panicking");
         }
-        Pending { answers }
+        Pending { answers, kind: PhantomData }
     }
 
     /// Has every worker run `job`.
@@ -102,11 +108,12 @@ impl PinnedThreads {
     }
 }
 
-impl<R> Pending<R> {
+impl<R: 'static> Pending<R> {
     /// The answers in the workers' order, once all are in.
     pub fn wait(self) -> Vec<R> {
-        let mut answers: Vec<_> = self.answers.into_iter().collect();
-        answers.sort_by_key(|&(index, _)| index);
-        answers.into_iter().map(|(_, answer)| answer).collect()
+        let answers: BTreeMap<_, _> = self.answers.into_iter().collect();
+        let typed =
+            |answer: Box<dyn Any + Send>| *answer.downcast().expect("the job gave this type");
+        answers.into_values().map(typed).collect()
     }
 }
