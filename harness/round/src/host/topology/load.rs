@@ -335,7 +335,7 @@ mod tests {
     #[test]
     fn bad_descriptions_are_refused() {
         for (text, cause) in [
-            ("no-such-file.xml", "cannot read"),
+            ("no-such-file.xml", "cannot be read"),
             ("Cargo.toml", "not XML"),
             ("shelf:2", "neither a file nor"),
             ("pack:9999 core:9999 pu:1", "limit"),
