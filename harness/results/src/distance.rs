@@ -40,6 +40,7 @@ impl Distance {
         [Self::SameCore, Self::SameCache, Self::SameSocket, Self::CrossSocket];
 
     /// The distance between `a` and `b`.
+    #[inline]
     pub fn between(a: &Cpu, b: &Cpu) -> Self {
         if a.socket != b.socket {
             Self::CrossSocket

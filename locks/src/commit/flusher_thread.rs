@@ -52,6 +52,7 @@ impl Protocol for FlusherThread {
         context.place("reply", Reply(sender, receiver))
     }
 
+    #[inline]
     fn commit(&self, &mut reply: &mut Self::Handle, _: &impl Log) -> Lsn {
         self.requests.0.send(Some(reply)).expect(OPEN);
         Native::contended();

@@ -10,6 +10,7 @@ pub struct Log<'a>(&'a dyn super::Log);
 impl<'a> Log<'a> {
     /// Lends `log` to a user's protocol for one commit, among so many `threads`. There is no telling
     /// when the protocol waits, so all of a commit but its flush counts as waiting.
+    #[inline]
     pub fn lend(log: &'a dyn super::Log, threads: usize) -> Self {
         if threads > 1 {
             Native::contended();

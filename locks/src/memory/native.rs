@@ -34,6 +34,7 @@ impl Memory for Native {
         semaphore
     }
 
+    #[inline]
     fn sleep(time: Duration) {
         std::thread::sleep(time);
     }
@@ -43,6 +44,7 @@ impl Memory for Native {
         contend_round::mark_waiting();
     }
 
+    #[inline]
     fn now() -> u64 {
         static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
         EPOCH.elapsed().as_nanos() as u64
@@ -59,12 +61,14 @@ impl Memory for Native {
         std::sync::atomic::fence(order);
     }
 
+    #[inline]
     fn yield_now() {
         Self::contended();
         std::thread::yield_now();
     }
 
     /// The least of several timings, since an interrupt only ever adds to one.
+    #[inline]
     fn pause_ns() -> f64 {
         const PAUSES: u32 = 1000;
         let timing = |_| {
@@ -87,11 +91,13 @@ impl Memory for Native {
         work.run();
     }
 
+    #[inline]
     fn futex_wait(word: &Self::U32, expected: u32) {
         Self::contended();
         futex(word, libc::FUTEX_WAIT, expected);
     }
 
+    #[inline]
     fn futex_wake(word: &Self::U32, count: u32) {
         futex(word, libc::FUTEX_WAKE, count.min(i32::MAX as u32));
     }
@@ -180,6 +186,7 @@ impl Memory for Native {
     }
 }
 
+#[inline]
 fn futex(word: &NativeWord<AtomicU32>, operation: libc::c_int, value: u32) {
     let no_timeout = std::ptr::null::<libc::timespec>();
     // SAFETY: the word is live. Every error only means that the caller should look again.
@@ -310,17 +317,20 @@ pub struct PosixSemaphore(UnsafeCell<MaybeUninit<libc::sem_t>>);
 unsafe impl Sync for PosixSemaphore {}
 
 impl PosixSemaphore {
+    #[inline]
     fn raw(&self) -> *mut libc::sem_t {
         self.0.get().cast()
     }
 }
 
 impl Semaphore for PosixSemaphore {
+    #[inline]
     fn wait(&self) {
         // SAFETY: `Native::semaphore` initialised it. The call fails only when interrupted.
         while unsafe { libc::sem_wait(self.raw()) } != 0 {}
     }
 
+    #[inline]
     fn post(&self) {
         // SAFETY: `Native::semaphore` initialised it.
         unsafe { libc::sem_post(self.raw()) };

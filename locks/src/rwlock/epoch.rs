@@ -76,6 +76,7 @@ impl DataStore for Epoch {
         unsafe { pinned.defer_destroy(old) };
     }
 
+    #[inline]
     fn writes(self) -> u64 {
         self.read(&mut (), false, |data| data.first.writes.get())
     }

@@ -50,6 +50,7 @@ impl<M: Memory> Clone for Seqlock<M> {
     }
 }
 
+#[inline]
 fn even(sequence: u32) -> bool {
     sequence.is_multiple_of(2)
 }
