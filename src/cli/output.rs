@@ -38,18 +38,13 @@ impl Output {
         text: impl FnOnce(&Run) -> String,
     ) -> Result<()> {
         let criterion = store.dir().join(CRITERION_REPORT).exists().then_some(CRITERION_REPORT);
-        let mut advised = Ok(());
         if !run.is_concluded() {
             run.conclude();
-            if !run.advice.is_empty() {
-                advised = store.save(run).map(drop);
-            }
         }
-        let saved = advised
-            .and_then(|()| {
-                html::render(&merged::name(std::slice::from_ref(run), &[String::new()]), criterion)
-            })
-            .and_then(|page| store.save_report(&page));
+        let saved = store.save(run).and_then(|()| {
+            let named = merged::name(std::slice::from_ref(run), &[String::new()]);
+            store.save_report(run, &html::render(&named, criterion)?)
+        });
         if self.json {
             say_json(run)?;
             note(&format!("Report: {}", saved?.display()));

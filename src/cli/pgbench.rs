@@ -129,7 +129,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     if !output.json {
         say(&terminal::heading(&run))?;
     }
-    let outcome = servers.measure(&mut run, |run| store.save(run).map(drop));
+    let outcome = servers.measure(&mut run, |run| store.save(run));
     drop(servers);
     drop(progress);
     outcome

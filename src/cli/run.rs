@@ -81,10 +81,9 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     drop(progress);
     if let Some(replay) = replay.filter(|_| outcome.is_ok()) {
         run.warnings = distinct([run.warnings.clone(), replay.findings(&run)].concat());
-        store.save(&run)?;
     }
-    if outcome.is_ok() && model_briefly(&mut run, &plan)? {
-        store.save(&run)?;
+    if outcome.is_ok() {
+        model_briefly(&mut run, &plan)?;
     }
     // Whatever stopped the run, the points that were finished get their report.
     let reported = output.finish(&mut run, &store, |run| terminal::conclusion(run, *verbose));
@@ -96,15 +95,16 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Sets the model's counts beside trusted counters, for a minute at most. True if there are such.
-fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<bool> {
+/// Sets the model's counts beside trusted counters, for a minute at most.
+fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<()> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
-    Ok(contend_explain::set_beside_counters(run, plan, || {
+    contend_explain::set_beside_counters(run, plan, || {
         let start = start.get_or_insert_with(|| {
             super::print::note("Modelling traffic to set beside the counters, for up to a minute.");
             std::time::Instant::now()
         });
         // Relaxed: the flag carries no other data.
         start.elapsed().as_secs() < 60 && !interrupted.load(std::sync::atomic::Ordering::Relaxed)
-    }))
+    });
+    Ok(())
 }

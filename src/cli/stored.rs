@@ -1,6 +1,7 @@
 //! Opens what is stored at a path, for a report.
 
 use contend_programs::record::{FILE, Recording};
+use contend_results::load::RESULTS;
 use contend_results::{Error, Result, Run, files, limits, load, run_from};
 use contend_round::Suite;
 use std::path::Path;
@@ -12,11 +13,11 @@ pub enum Stored {
 }
 
 impl Stored {
-    /// Reads a folder or a file. Its contents say which of the two it is, and its name does not.
+    /// Reads a folder or a file. Under a name of the user's, its contents say which of the two it is.
     pub fn open(path: &Path) -> Result<Self> {
         if path.join(FILE).exists() {
             return Ok(Stored::Recording(Recording::load(path)?.into()));
-        } else if path.is_dir() {
+        } else if path.is_dir() || path.ends_with(RESULTS) {
             return Ok(Stored::Run(load(path)?.into()));
         }
         let of_json = |json: serde_json::Value| match json.get("locks") {

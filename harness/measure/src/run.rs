@@ -29,6 +29,7 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
         run.warnings.push(format!("This run was resumed after {finished} of its points. Ratios within a point are sound, but the host may have drifted between them."));
     }
     let counters = examine(plan, run, watcher)?;
+    store.save(run)?;
     let (standing, mut warnings) = (standing_warnings(run), ResultWarnings::default());
     run.points().for_each(|records| warnings.add(records, run));
     let seconds = |point: &Point| point.effort.expected_ns / 1e9;
@@ -54,13 +55,9 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
 
         warnings.add(&records, run);
         run.warnings = [standing.clone(), warnings.sentences()].concat();
-        run.rounds = records
-            .iter()
-            .map(|record| record.throughput.rounds.len())
-            .fold(run.rounds, usize::max);
         run.complete = point.number + 1 == plan.points.len();
-        run.results.extend(records);
-        store.append(run)?;
+        run.add_point(records);
+        store.append(run, point.entrants.len())?;
     }
     Ok(())
 }

@@ -16,6 +16,7 @@ mod figures;
 pub mod files;
 pub mod goal;
 pub mod input;
+mod journal;
 pub mod limits;
 pub mod load;
 pub mod looks;

@@ -4,19 +4,24 @@ use super::record::{Record, Source, Status};
 use super::run::{FORMAT, Run};
 use super::stats::median;
 use super::{Rate, RoundFigures, Throughput};
-use crate::{Error, Result, files, limits};
+use crate::{Error, Result, files, journal, limits};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::path::Path;
 
 /// The name of the results file in a run's folder.
-pub(crate) const RESULTS: &str = "results.json";
+pub const RESULTS: &str = "results.json";
 
 /// Reads a run's folder, or its results file.
 pub fn load(path: &Path) -> Result<Run> {
     let file = if path.is_dir() { path.join(RESULTS) } else { path.into() };
-    (files::read_json(&file, "contend's results", limits::STORED_BYTES).and_then(run_from))
-        .map_err(|why| Error::Input(format!("'{}' {why}", file.display())))
+    let mut run = (files::read_json(&file, "contend's results", limits::STORED_BYTES))
+        .and_then(run_from)
+        .map_err(|why| Error::Input(format!("'{}' {why}", file.display())))?;
+    if let Some(folder) = file.parent().filter(|_| file.ends_with(RESULTS) && !run.complete) {
+        journal::replay(folder, &mut run);
+    }
+    Ok(run)
 }
 
 /// Reads the `json` of a file that should hold `what` in `known_format`. An error follows the file's name.

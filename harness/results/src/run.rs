@@ -116,6 +116,13 @@ impl Run {
         self.results.chunk_by(is_same_point)
     }
 
+    /// Adds the `records` of a point that has been measured.
+    pub fn add_point(&mut self, records: Vec<Record>) {
+        let rounds = records.iter().map(|record| record.throughput.rounds.len());
+        self.rounds = rounds.fold(self.rounds, usize::max);
+        self.results.extend(records);
+    }
+
     /// The ids of contenders that failed anywhere. One that broke its invariant is fit for nothing,
     /// however fast it was elsewhere.
     pub fn broken_contenders(&self) -> HashSet<&str> {

@@ -1,53 +1,40 @@
 //! A run's folder, written so that a crash or a full disk loses nothing already saved.
+//!
+//! `results.json` is only ever replaced whole, in one step. Doing that after each of thousands of
+//! quick points would take longer than measuring them, so those wait in a [journal] for the next time.
 
-mod folder;
-mod shadow;
 #[cfg(test)]
 mod tests;
 
 use super::load::{RESULTS, load};
 use super::run::Run;
-use crate::{Error, Result, refuse};
-use folder::{Contents, Folder, Written, write_through};
-use shadow::{Extent, SHADOW};
+use crate::{Error, Result, files, journal, refuse};
+use std::cell::{Cell, RefCell};
 use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind, Seek, Write};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Instant, SystemTime};
 
 /// Every run holds a shared lock on this file, by which a second run notices the first.
 const HOST_LOCK: &str = "/tmp/contend.lock";
 /// The name of the HTML report in a run's folder.
 const REPORT: &str = "index.html";
+/// Results of this size are rewritten after every point, and larger ones at this rate for a second.
+const REWRITTEN_BYTES: f64 = 2e6;
 
 /// A folder that holds one run. Its locks end with the process, however that ends.
 #[derive(Debug)]
 pub struct Store {
     dir: PathBuf,
-    folder: Folder,
+    folder: File,
     _host_lock: Option<File>,
-    identity: RunIdentity,
-    files: Mutex<Files>,
-}
-
-/// The start time, seed and command line, which together tell one run from another.
-type RunIdentity = (u64, u64, Vec<String>);
-
-fn identity(run: &Run) -> RunIdentity {
-    (run.started, run.seed, run.command.clone())
-}
-
-/// The files that a store has written.
-#[derive(Debug, Default)]
-struct Files {
-    /// The results as last saved. The file stays open, so it can be read even if it is deleted.
-    saved: Option<Written>,
-    /// Where the tail of `saved` starts, if [`Store::append`] wrote it.
-    extent: Option<Extent>,
-    /// The results as they were saved the time before, which the next append brings up to date.
-    shadow: Option<(Written, Extent)>,
-    /// The file that took the results after the folder was lost.
-    rescued: Option<PathBuf>,
+    /// When `results.json` was last written, and its size then.
+    rewritten: Cell<(Instant, usize)>,
+    /// Its time of change then, by which somebody else's file is noticed.
+    modified: Cell<Option<SystemTime>>,
+    /// The file that took the results when the folder could not.
+    rescued: RefCell<Option<PathBuf>>,
 }
 
 impl Store {
@@ -62,9 +49,10 @@ impl Store {
 
     /// Takes `dir` for this process alone, and warns in `run` if another is measuring.
     fn lock(dir: &Path, run: &mut Run) -> Result<Self> {
-        let folder = Folder::open(dir).map_err(|error| unwritable(dir, &error))?;
-        if !folder.try_lock() {
-            return Err(Error::Input(format!("another run is writing to '{}'", dir.display())));
+        let folder = File::open(dir).map_err(|error| unwritable(dir, &error))?;
+        // Some network file systems have no locks, and a run goes ahead there without one.
+        if let Err(TryLockError::WouldBlock) = folder.try_lock() {
+            refuse!("another run is writing to '{}'", dir.display());
         }
         let host = File::open(HOST_LOCK).or_else(|_| File::create_new(HOST_LOCK)).ok();
         if let Some(host) = &host {
@@ -78,8 +66,9 @@ impl Store {
             dir: dir.into(),
             folder,
             _host_lock: host,
-            identity: identity(run),
-            files: Mutex::default(),
+            rewritten: Cell::new((Instant::now(), 0)),
+            modified: Cell::default(),
+            rescued: RefCell::default(),
         })
     }
 
@@ -88,18 +77,16 @@ impl Store {
         Self::check(dir)?;
         std::fs::create_dir_all(dir).map_err(|error| unwritable(dir, &error))?;
         let store = Self::lock(dir, run)?;
-        let (staged, results) = (store.folder.stage(json(run)), store.folder.entry(RESULTS));
-        match staged.and_then(|staged| Ok(staged.persist_noclobber(&results)?)) {
-            Ok(file) => store.files().saved = Some(Written::new(file)),
-            Err(_) if results.exists() => return Err(taken(dir)),
-            Err(error) => return Err(unwritable(dir, &error)),
+        match store.rewrite(run, files::create) {
+            Ok(()) => Ok(store),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(taken(dir)),
+            Err(error) => Err(unwritable(dir, &error)),
         }
-        Ok(store)
     }
 
     /// Takes over the run in `dir`, if it is of the same plan and host as `run`, which gets its results.
     pub fn resume(dir: &Path, run: &mut Run) -> Result<Self> {
-        let mut store = Self::lock(dir, run)?;
+        let store = Self::lock(dir, run)?;
         let earlier = load(dir)?;
         let differences = earlier.host.differences(&run.host);
         if !differences.is_empty() {
@@ -123,146 +110,89 @@ impl Store {
                 crate::input::distinct(earlier.warnings.iter().chain(&run.warnings).cloned());
             Run { warnings, advice: Vec::new(), ..earlier }
         };
-        shadow::remove(&store.folder);
-        store.identity = identity(run);
-        store.files().saved = File::open(store.folder.entry(RESULTS)).ok().map(Written::new);
+        store.save(run)?;
         Ok(store)
     }
 
-    /// Gives the folder's path, as the user named it.
-    pub fn dir(&self) -> &Path {
-        &self.dir
+    /// Gives the folder's path: as the user named it, unless it has been moved since.
+    pub fn dir(&self) -> PathBuf {
+        let now = self.entry("").canonicalize().ok();
+        now.filter(|now| self.dir.canonicalize().ok().as_ref() != Some(now))
+            .unwrap_or(self.dir.clone())
     }
 
-    /// Replaces the saved results by writing all of `run`.
-    ///
-    /// If the folder has been deleted or holds another run, this fails with an error that names
-    /// a new file elsewhere, which holds `run`.
-    pub fn save(&self, run: &Run) -> Result<PathBuf> {
-        self.update(RESULTS, Some(run), |files| {
-            // Any result may have changed, so neither copy can be added to.
-            (files.extent, files.shadow) = (None, None);
-            shadow::remove(&self.folder);
-            let staged = self.folder.stage(json(run))?;
-            files.saved = Some(Written::new(staged.persist(self.folder.entry(RESULTS))?));
-            Ok(())
-        })
+    /// Replaces the saved results with `run`. If that fails, the error names a new file elsewhere,
+    /// which holds `run`.
+    pub fn save(&self, run: &Run) -> Result<()> {
+        self.or_rescue(run, || self.rewrite(run, files::replace))
     }
 
-    /// Does what [`Self::save`] does, but writes only the new results and the run's other fields.
-    ///
-    /// The results that were saved before must not have changed; if they have, call `save`.
-    /// `run` is left as it was, and is mutable only so that its results need not be copied.
-    pub fn append(&self, run: &mut Run) -> Result<PathBuf> {
-        let tail = shadow::tail(run);
-        self.update(RESULTS, Some(run), |files| {
-            let (next, extent) =
-                shadow::bring_up_to_date(&self.folder, files.shadow.take(), run, &tail?)?;
-            let exchanged = self.folder.exchange(SHADOW, RESULTS).is_ok();
-            if !exchanged {
-                std::fs::rename(self.folder.entry(SHADOW), self.folder.entry(RESULTS))?;
-            }
-            let previous = files.saved.replace(next).zip(files.extent.replace(extent));
-            if exchanged && self.folder.sync().is_ok() {
-                files.shadow = previous;
-            }
-            Ok(())
-        })
-    }
-
-    /// Replaces the HTML report. If the folder is lost, this fails as [`Self::save`] does.
-    pub fn save_report(&self, html: &str) -> Result<PathBuf> {
-        self.update(REPORT, None, |_| {
-            let staged = self.folder.stage(|out: &mut dyn Write| out.write_all(html.as_bytes()))?;
-            staged.persist(self.folder.entry(REPORT))?;
-            Ok(())
-        })
-    }
-
-    fn files(&self) -> MutexGuard<'_, Files> {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Lets `write` replace the file `name`, provided that the folder is still this run's.
-    /// If it is not, `run` is rescued or, without one, the results that were last saved.
-    fn update(
-        &self,
-        name: &str,
-        run: Option<&Run>,
-        write: impl FnOnce(&mut Files) -> io::Result<()>,
-    ) -> Result<PathBuf> {
-        let files = &mut *self.files();
-        let dir = self.folder.location(&self.dir);
-        let what_happened = if self.holds_another_run(files) {
-            "now holds another run, which is never overwritten"
-        } else {
-            let path = dir.join(name);
-            match write(files) {
-                Ok(()) => return Ok(path),
-                Err(error) if is_deleted(&error) => "was deleted during the run",
-                Err(error) => {
-                    return Err(Error::Host(format!("cannot write '{}': {error}", path.display())));
-                }
-            }
-        };
-        let outcome = match files.rescue(run) {
-            Ok(path) => format!("this run's finished points are in '{}'", path.display()),
-            Err(error) => format!("this run's points could not be saved elsewhere: {error}"),
-        };
-        Err(Error::Host(format!("the folder '{}' {what_happened}; {outcome}", dir.display())))
-    }
-
-    /// Tells whether another run's results have replaced ours, as they can where there are no
-    /// locks. The file is read only if it is not as this store left it.
-    fn holds_another_run(&self, files: &Files) -> bool {
-        if files.saved.as_ref().is_some_and(|saved| self.folder.holds(RESULTS, saved)) {
-            return false;
+    /// Does what [`Self::save`] does, for a `run` in which only its last `added` results are new.
+    pub fn append(&self, run: &Run, added: usize) -> Result<()> {
+        let (when, bytes) = self.rewritten.get();
+        if run.complete || bytes as f64 <= REWRITTEN_BYTES * when.elapsed().as_secs_f64().max(1.0) {
+            return self.save(run);
         }
-        load(&self.folder.entry(RESULTS)).is_ok_and(|found| identity(&found) != self.identity)
+        self.or_rescue(run, || journal::append(&self.entry(""), run, added))
     }
-}
 
-impl Drop for Store {
-    fn drop(&mut self) {
-        shadow::remove(&self.folder);
+    /// Replaces the `html` report of `run`, and gives its path. It fails as [`Self::save`] does.
+    pub fn save_report(&self, run: &Run, html: &str) -> Result<PathBuf> {
+        self.or_rescue(run, || files::replace(&self.entry(REPORT), html.as_bytes()))?;
+        Ok(self.dir().join(REPORT))
     }
-}
 
-impl Files {
-    /// Keeps `run`, or else the results that were last saved, in a new file outside the folder.
-    fn rescue(&mut self, run: Option<&Run>) -> io::Result<PathBuf> {
-        let path = match (run, &self.rescued, &self.saved) {
-            (Some(run), _, _) => keep_elsewhere(json(run))?,
-            (None, Some(rescued), _) => rescued.clone(),
-            (None, None, Some(saved)) => keep_elsewhere(|out: &mut dyn Write| {
-                let mut saved = &saved.file;
-                saved.rewind()?;
-                io::copy(&mut saved, out).map(drop)
-            })?,
-            (None, None, None) => return Err(ErrorKind::NotFound.into()),
+    /// The path of the file `name`, by way of the open folder. If that is deleted, writes then fail,
+    /// even once a new folder has taken its name.
+    fn entry(&self, name: &str) -> PathBuf {
+        format!("/proc/self/fd/{}/{name}", self.folder.as_raw_fd()).into()
+    }
+
+    fn modified(&self) -> Option<SystemTime> {
+        self.entry(RESULTS).metadata().and_then(|file| file.modified()).ok()
+    }
+
+    fn rewrite(&self, run: &Run, write: fn(&Path, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        let json = serde_json::to_vec(run)?;
+        write(&self.entry(RESULTS), &json)?;
+        self.rewritten.set((Instant::now(), json.len()));
+        self.modified.set(self.modified());
+        // The new file must be on the disk before the journal is not. Some file systems cannot say.
+        let _ = self.folder.sync_all();
+        journal::remove(&self.entry(""))
+    }
+
+    /// Whether another run's results have replaced those of `run`, as they can where there are no locks.
+    fn holds_other_than(&self, run: &Run) -> bool {
+        let identity = |run: &Run| (run.started, run.seed, run.command.clone());
+        self.modified() != self.modified.get()
+            && load(&self.entry(RESULTS)).is_ok_and(|found| identity(&found) != identity(run))
+    }
+
+    /// Lets `write` change the folder. If it may not or cannot, `run` is kept elsewhere.
+    fn or_rescue(&self, run: &Run, write: impl FnOnce() -> io::Result<()>) -> Result<()> {
+        let trouble = match (!self.holds_other_than(run)).then(write) {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(_)) if self.entry("").canonicalize().is_err() => {
+                "was deleted during the run".into()
+            }
+            Some(Err(error)) => format!("cannot be written to: {error}"),
+            None => "now holds another run, which is never overwritten".to_owned(),
         };
-        self.rescued = Some(path.clone());
-        Ok(path)
+        let outcome = match self.rescue(run) {
+            Ok(path) => format!("this run's finished points are in '{}'", path.display()),
+            Err(error) => format!("this run's last points could not be saved elsewhere: {error}"),
+        };
+        Err(Error::Host(format!("the folder '{}' {trouble}; {outcome}", self.dir().display())))
     }
-}
 
-/// Writes a new file in the temporary folder or, failing that, in the working one.
-fn keep_elsewhere(write: impl Contents) -> io::Result<PathBuf> {
-    let keep_in = |dir: &Path| {
-        let file = tempfile::Builder::new().prefix("contend-").suffix(".json").tempfile_in(dir)?;
-        write_through(file.as_file(), &write)?;
-        Ok(file.keep()?.1)
-    };
-    keep_in(&std::env::temp_dir()).or_else(|_: io::Error| keep_in(Path::new(".")))
-}
-
-fn json(run: &Run) -> impl Contents {
-    move |out: &mut dyn Write| Ok(serde_json::to_writer(out, run)?)
-}
-
-/// Tells whether a write failed because its folder no longer exists, here or on a file server.
-fn is_deleted(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle)
+    fn rescue(&self, run: &Run) -> io::Result<PathBuf> {
+        let (json, mut rescued) = (serde_json::to_vec(run)?, self.rescued.borrow_mut());
+        match &*rescued {
+            Some(path) => files::replace(path, &json).map(|()| path.clone()),
+            None => Ok(rescued.insert(files::keep_elsewhere(&json)?).clone()),
+        }
+    }
 }
 
 fn taken(dir: &Path) -> Error {

@@ -1,5 +1,6 @@
 use super::*;
 use crate::{Record, made_up};
+use journal::JOURNAL;
 use std::fs;
 
 fn begin(seed: u64) -> Run {
@@ -43,13 +44,13 @@ fn a_deleted_folder_loses_nothing_and_its_successor_is_untouched() {
     let (_scratch, store, mut run) = claimed();
     fs::remove_dir_all(store.dir()).unwrap();
     let mut second = begin(2);
-    drop(Store::claim(store.dir(), &mut second).unwrap());
+    drop(Store::claim(&store.dir(), &mut second).unwrap());
     add_point(&mut run);
-    assert_rescued(&store.save(&run).unwrap_err(), "was deleted", &run);
-    let error = store.append(&mut run).unwrap_err();
-    assert_eq!(store.save_report("page").unwrap_err().to_string(), error.to_string());
+    let error = store.append(&run, 1).unwrap_err();
+    assert_eq!(store.save(&run).unwrap_err().to_string(), error.to_string());
+    assert_eq!(store.save_report(&run, "page").unwrap_err().to_string(), error.to_string());
     assert_rescued(&error, "was deleted", &run);
-    assert_holds(store.dir(), &second);
+    assert_holds(&store.dir(), &second);
     assert!(!store.dir().join(REPORT).exists());
 }
 
@@ -59,20 +60,22 @@ fn a_folder_deleted_after_the_last_point_loses_nothing() {
     add_point(&mut run);
     store.save(&run).unwrap();
     fs::remove_dir_all(store.dir()).unwrap();
-    assert_rescued(&store.save_report("page").unwrap_err(), "was deleted", &run);
+    assert_rescued(&store.save_report(&run, "page").unwrap_err(), "was deleted", &run);
 }
 
 #[test]
 fn a_moved_folder_is_followed() {
     let (scratch, store, mut run) = claimed();
     let moved = scratch.path().canonicalize().unwrap().join("moved");
-    fs::rename(store.dir(), &moved).unwrap();
+    let first = store.dir();
+    fs::rename(&first, &moved).unwrap();
     let mut second = begin(2);
-    drop(Store::claim(store.dir(), &mut second).unwrap());
+    drop(Store::claim(&first, &mut second).unwrap());
     add_point(&mut run);
-    assert_eq!(store.save(&run).unwrap(), moved.join(RESULTS));
+    store.save(&run).unwrap();
+    assert_eq!(store.save_report(&run, "page").unwrap(), moved.join(REPORT));
     assert_holds(&moved, &run);
-    assert_holds(store.dir(), &second);
+    assert_holds(&first, &second);
 }
 
 #[test]
@@ -80,6 +83,8 @@ fn another_runs_results_in_the_folder_are_kept() {
     let (_scratch, store, run) = claimed();
     let (results, second) = (store.dir().join(RESULTS), begin(2_000_000));
     fs::write(&results, serde_json::to_vec(&second).unwrap()).unwrap();
+    // The clock of a file system ticks only every few milliseconds.
+    File::open(&results).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     assert_rescued(&store.save(&run).unwrap_err(), "another run", &run);
     assert_holds(&results, &second);
 }
@@ -89,52 +94,44 @@ fn another_runs_results_in_the_folder_are_kept() {
 fn append_points(store: &Store, run: &mut Run, points: usize) {
     for _ in 0..points {
         add_point(run);
-        store.append(run).unwrap();
-        assert_holds(store.dir(), run);
+        store.append(run, 1).unwrap();
+        assert_holds(&store.dir(), run);
     }
+}
+
+/// Has `store` take its results for so large that the next point goes to the journal.
+fn pretend_large(store: &Store) {
+    store.rewritten.set((Instant::now(), usize::MAX));
 }
 
 #[test]
 fn appending_follows_the_other_fields_and_any_full_save() {
     let (_scratch, store, mut run) = claimed();
-    store.append(&mut run).unwrap();
-    assert_holds(store.dir(), &run);
-    for length in [5000, 0, 5000, 10, 0] {
+    for length in [5000, 0, 10] {
         run.warnings = vec!["{".repeat(length)];
         append_points(&store, &mut run, 1);
     }
-    run.results[0].reason = Some("changed".into());
+    pretend_large(&store);
+    append_points(&store, &mut run, 3);
+    run.results[4].reason = Some("changed".into());
     store.save(&run).unwrap();
+    pretend_large(&store);
     append_points(&store, &mut run, 3);
-    run.results.clear();
     run.complete = true;
-    append_points(&store, &mut run, 3);
+    append_points(&store, &mut run, 1);
 }
 
 #[test]
 fn appending_writes_bytes_in_proportion_to_the_points() {
-    let written = || -> Option<u64> {
-        let counts = fs::read_to_string("/proc/thread-self/io").ok()?;
-        counts.lines().find_map(|line| line.strip_prefix("wchar: "))?.parse().ok()
-    };
     let (_scratch, store, mut run) = claimed();
-    append_points(&store, &mut run, 2);
-    let can_exchange = store.dir().join(SHADOW).exists();
-    let (true, Some(_)) = (can_exchange, written()) else {
-        eprintln!("skipped: this host cannot exchange files, or does not count bytes written");
-        return;
-    };
-    let [early, _, late] = [(); 3].map(|()| {
-        let before = written().unwrap();
-        for _ in 0..50 {
-            add_point(&mut run);
-            store.append(&mut run).unwrap();
-        }
-        written().unwrap() - before
+    let size = |name| store.dir().join(name).metadata().unwrap().len();
+    let results_bytes = size(RESULTS);
+    pretend_large(&store);
+    let [early, late] = [(); 2].map(|()| {
+        append_points(&store, &mut run, 5);
+        size(JOURNAL)
     });
-    // Rewriting the whole file makes the last third cost several times as much as the first.
-    assert!(early > 0 && late < early + early / 4, "{early} bytes, then {late}");
-    assert_holds(store.dir(), &run);
+    assert_eq!((size(RESULTS), late), (results_bytes, 2 * early));
 }
 
 #[test]
@@ -156,30 +153,32 @@ fn a_slow_reader_and_a_hard_link_keep_what_they_had() {
 fn a_deleted_or_emptied_copy_is_written_again() {
     let (_scratch, store, mut run) = claimed();
     append_points(&store, &mut run, 3);
-    for name in [RESULTS, SHADOW] {
-        // Without a `results.json` the exchange fails, as it does where it is unsupported.
-        let _ = fs::remove_file(store.dir().join(name));
-        append_points(&store, &mut run, 3);
-        fs::write(store.dir().join(name), "").unwrap();
-        append_points(&store, &mut run, 3);
-    }
+    fs::remove_file(store.dir().join(RESULTS)).unwrap();
+    append_points(&store, &mut run, 3);
+    fs::write(store.dir().join(RESULTS), "").unwrap();
+    append_points(&store, &mut run, 3);
 }
 
 #[test]
-fn no_shadow_outlasts_its_run() {
+fn a_killed_run_keeps_its_journal_up_to_a_torn_line_and_resumes_without_it() {
     let (scratch, store, mut run) = claimed();
-    let dir = store.dir().to_owned();
+    append_points(&store, &mut run, 2);
+    pretend_large(&store);
     append_points(&store, &mut run, 3);
-    drop(store);
-    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
 
-    // This is what a run leaves if it is killed while it writes. It is a new folder because a
-    // child that another test is starting may share the old one's lock for a moment.
+    // It is a new folder because a child that another test is starting may share the old one's
+    // lock for a moment.
     let killed = scratch.path().join("killed");
     fs::create_dir(&killed).unwrap();
-    fs::copy(dir.join(RESULTS), killed.join(RESULTS)).unwrap();
-    fs::write(killed.join(SHADOW), r#"{"results":[{"id"#).unwrap();
+    fs::copy(store.dir().join(RESULTS), killed.join(RESULTS)).unwrap();
+    let torn = fs::read_to_string(store.dir().join(JOURNAL)).unwrap() + r#"[5,[{"id"#;
+    fs::write(killed.join(JOURNAL), &torn).unwrap();
+    assert_holds(&killed, &run);
     let store = Store::resume(&killed, &mut run).unwrap();
-    assert!(!killed.join(SHADOW).exists());
+    assert_eq!((run.results.len(), fs::read_dir(&killed).unwrap().count()), (5, 1));
+
+    // A crash between rewriting the results and removing the journal leaves its points in both.
+    fs::write(killed.join(JOURNAL), torn).unwrap();
+    assert_holds(&killed, &run);
     append_points(&store, &mut run, 3);
 }
