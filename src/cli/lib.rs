@@ -82,7 +82,7 @@ pub fn main(catalog: &[Suite]) -> ExitCode {
         Command::Record(arguments) => record::main(&arguments),
         Command::Profile(arguments) => profile::main(&arguments),
         Command::Pgbench(arguments) => pgbench::main(&arguments),
-        Command::Report(arguments) => report::main(catalog, &arguments),
+        Command::Report(arguments) => report::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Explain(arguments) => explain::main(catalog, &arguments),
         Command::Manual(arguments) => manual::main(Cli::command(), &arguments),

@@ -7,7 +7,6 @@ use contend_report::document::{self, TextLayout};
 use contend_report::{csv, html, merged, outline};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Run, files, load};
-use contend_round::Suite;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -86,10 +85,7 @@ fn of_recording(recording: &Recording, format: Format, brief: bool) -> Result<St
     }
 }
 
-pub fn main(
-    catalog: &[Suite],
-    Arguments { runs: paths, format, brief, output }: &Arguments,
-) -> Result<ExitCode> {
+pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Result<ExitCode> {
     let by_extension =
         || clap::ValueEnum::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_extension).unwrap_or(Format::Text);
@@ -101,10 +97,10 @@ pub fn main(
     let rendered = match &paths[..] {
         [path] => match Stored::open(path)? {
             Stored::Recording(recording) => of_recording(&recording, format, *brief)?,
-            Stored::Run(run) => of_runs(&[concluded(catalog, *run)], paths, format, *brief)?,
+            Stored::Run(run) => of_runs(&[concluded(*run)], paths, format, *brief)?,
         },
         _ => {
-            let runs = paths.iter().map(|path| Ok(concluded(catalog, load(path)?)));
+            let runs = paths.iter().map(|path| Ok(concluded(load(path)?)));
             of_runs(&runs.collect::<Result<Vec<_>>>()?, paths, format, *brief)?
         }
     };

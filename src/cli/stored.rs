@@ -3,7 +3,6 @@
 use contend_programs::record::{FILE, Recording};
 use contend_results::load::RESULTS;
 use contend_results::{Error, Result, Run, files, limits, load, run_from};
-use contend_round::Suite;
 use std::path::Path;
 
 /// What a command has saved.
@@ -29,30 +28,10 @@ impl Stored {
     }
 }
 
-/// Gives `run` its advice if it has none, being cut short or from an earlier release, with what
-/// `catalog` knows of its contenders.
-pub fn concluded(catalog: &[Suite], mut run: Run) -> Run {
+/// Gives `run` its advice if it has none, as when it was cut short.
+pub fn concluded(mut run: Run) -> Run {
     if !run.is_concluded() {
-        describe_contenders(catalog, &mut run);
         run.conclude();
     }
     run
-}
-
-fn describe_contenders(catalog: &[Suite], run: &mut Run) {
-    for suite in catalog {
-        // Results that describe their own contenders may be of others that have the same names.
-        let Some(notes) =
-            run.suites.get_mut(suite.name).filter(|notes| notes.contenders.is_empty())
-        else {
-            continue;
-        };
-        for record in run.results.iter_mut().filter(|record| record.suite() == suite.name) {
-            let algorithm = record.name().split(':').next();
-            if let Some(known) = suite.contenders.iter().find(|one| Some(&*one.name) == algorithm) {
-                notes.contenders.insert(record.name().into(), known.summary.clone());
-                record.weaker_contract = known.weaker_contract.map(String::from);
-            }
-        }
-    }
 }

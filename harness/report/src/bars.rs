@@ -1,7 +1,6 @@
 //! The picture of where each contender's nanoseconds go. The template draws it.
 
 use super::advice::Guide;
-use super::breakdown::share;
 use super::format::{self, nanoseconds};
 use super::goal;
 use super::overview::Sweep;
@@ -44,19 +43,7 @@ const UNDIVIDED: (&str, &str) = ("other", "not divided further");
 /// The class, the meaning and the nanoseconds of each part of an operation of `record`.
 fn parts(record: &Record) -> Option<Vec<((&'static str, &'static str), f64)>> {
     let total_ns = record.thread_ns_per_op().filter(|_| !record.throughput.collapsed)?;
-    let of_part = |part: Part| {
-        // Older results have only shares, which lack some of the parts.
-        let older = match part {
-            Part::Think => "outside",
-            Part::Hold => "held",
-            _ => part.name(),
-        };
-        let ns = match record.observed.ns_per_op {
-            Some(_) => record.part_ns(part)?,
-            None => total_ns * share(&record.observed.time_share, older)?,
-        };
-        Some(((part.name(), part.words()), ns))
-    };
+    let of_part = |part: Part| Some(((part.name(), part.words()), record.part_ns(part)?));
     let mut parts: Vec<_> = Part::ALL.into_iter().filter_map(of_part).collect();
     parts.push((UNDIVIDED, total_ns - parts.iter().map(|(_, ns)| ns).sum::<f64>()));
     parts.retain(|&(_, ns)| ns > 0.002 * total_ns);

@@ -139,14 +139,8 @@ fn other_distances(measured: &[&Record]) -> Option<Table> {
 
 /// The main table of a point. The verdict comes early, where a narrow screen still shows it.
 pub fn comparison(guide: &Guide, records: &[Record]) -> Table {
-    // Where only a median was stored, fewer than six rounds have no 95% interval for it.
-    let only_range = |Record { throughput, .. }: &Record| {
-        throughput.ops_per_sec.is_some_and(|rate| rate.mean.is_none())
-            && throughput.rounds.len() < 6
-    };
-    let spread = if records.iter().any(only_range) { "range" } else { "95%" };
-    let (heading, spread) =
-        (goal::heading(&records[0]), format!("{} {spread}", goal::heading(&records[0])));
+    let heading = goal::heading(&records[0]);
+    let spread = format!("{heading} 95%");
     let mut columns = vec![Column::words("contender")];
     columns.extend([heading, "ratio"].map(Column::figures));
     columns.push(Column::words("verdict"));

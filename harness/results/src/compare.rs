@@ -100,7 +100,7 @@ pub enum Doubt {
     Disturbed,
     /// The contender's rate did not settle in one of the runs.
     Unsteady,
-    /// One of the runs is by a release that did not wait for a steady state.
+    /// Only one of the runs waited for a steady state.
     OtherMethod,
     /// The work has the same means in both runs, but other shapes.
     OtherShapes,
@@ -225,7 +225,7 @@ fn unfit(pair: [&Record; 2]) -> Option<(Doubt, String)> {
         Some((Doubt::Disturbed, "a run was disturbed".into()))
     } else if !old.is_sound() || !new.is_sound() {
         Some((Doubt::Unsteady, "its rate was unsteady".into()))
-    } else if old.window_ns.is_some() != new.window_ns.is_some() {
+    } else if old.cold_start != new.cold_start {
         Some((Doubt::OtherMethod, "one run timed cold starts".into()))
     } else {
         None

@@ -47,7 +47,7 @@ impl<'a> Field<'a> {
     /// Those whose figures may have a verdict, best first.
     pub fn ranked(&self) -> Vec<&'a Record> {
         let judged = self.members.iter().filter(|one| one.throughput.rounds.len() >= LEAST_ROUNDS);
-        // The point's own best comes first, by whatever rule the release that measured it had.
+        // The point's own best comes first, so that advice agrees with the stored verdicts.
         let is_best = |record: &Record| record.standing.winner && record.standing.vs_best.is_none();
         let mut ranked: Vec<_> =
             judged.filter_map(|&record| Some((is_best(record), merit(record)?, record))).collect();

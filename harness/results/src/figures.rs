@@ -44,7 +44,7 @@ impl Bounded {
 /// Operations a second, over the rounds of a point.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rate {
-    /// All operations over all time, stalls included. Results from before it was added have none.
+    /// All operations over all time, stalls included. It is unknown unless whole windows were timed.
     pub mean: Option<f64>,
     /// The lower end of the mean's 95% interval; a single round has none.
     pub mean_low: Option<f64>,
@@ -68,7 +68,7 @@ impl Rate {
         Some(Rate { mean: Some(mean), mean_low, mean_high, median, low, high })
     }
 
-    /// The figure to show: the mean, or the median where only that was stored.
+    /// The figure to show: the mean, or the median where that is unknown.
     pub fn value(self) -> f64 {
         self.mean.unwrap_or(self.median)
     }
@@ -111,15 +111,9 @@ pub struct Percentiles {
     /// How many waits the percentiles are of.
     pub samples: u64,
     /// One operation in so many was timed for the percentiles.
-    #[serde(default = "every_operation")]
     pub one_in: u32,
     /// Whether a wait began at the end of the thread's last critical section, and so includes its release.
-    #[serde(default)]
     pub includes_release: bool,
-}
-
-fn every_operation() -> u32 {
-    1
 }
 
 /// A distribution of nanoseconds from the arrival of a request. A percentile is `None` with too few samples.

@@ -23,6 +23,7 @@ pub mod looks;
 mod machine;
 #[cfg(test)]
 mod made_up;
+mod migration;
 mod params;
 mod parts;
 mod record;

@@ -1,9 +1,10 @@
 //! Opens stored results, and says what is wrong with those that it cannot.
 
+use super::migration::migrate;
 use super::record::{Record, Source, Status};
 use super::run::{FORMAT, Run};
 use super::stats::median;
-use super::{Rate, RoundFigures, Throughput};
+use super::{CoreLatency, Rate, RoundFigures, Throughput};
 use crate::{Error, Result, files, journal, limits};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -41,53 +42,28 @@ pub fn from_stored<T: DeserializeOwned>(
 }
 
 /// Reads the `json` of a results file. An error follows the file's name.
-pub fn run_from(json: Value) -> Result<Run, String> {
+pub fn run_from(mut json: Value) -> Result<Run, String> {
     if json.get("locks").is_some() {
         return Err("is a recording, and not a run's results".into());
     }
+    migrate(&mut json);
     let mut run: Run = from_stored(json, "contend's results", FORMAT.into())?;
-    let square = run.latency.iter().all(|one| {
-        one.matrix
-            .iter()
-            .map(Vec::len)
-            .chain([one.matrix.len()])
-            .all(|size| size == one.groups.len())
-    });
-    match run
-        .results
-        .iter()
-        .enumerate()
-        .find_map(|(index, record)| Some((index, record, flaw(record)?)))
-    {
-        Some((index, record, flaw)) => {
-            Err(format!("has been edited: result {} ({}) {flaw}", index + 1, record.id))
+    for (record, number) in run.results.iter_mut().zip(1..) {
+        if let Some(flaw) = flaw(record) {
+            return Err(format!("has been edited: result {number} ({}) {flaw}", record.id));
         }
-        None if !square => {
-            Err("has been edited: the latency matrix does not match its groups".into())
-        }
-        None => {
-            derive_fields(&mut run);
-            Ok(run)
-        }
-    }
-}
-
-/// Fills in what follows from other fields, so that it is there in results that were written
-/// without it and cannot disagree with them in any.
-fn derive_fields(run: &mut Run) {
-    for event in &mut run.events {
-        event.transfers = event.meaning.is_some();
-    }
-    if let Some(notes) = run.suites.get_mut("pgbench") {
-        notes.real_server = true;
-    }
-    for Throughput { ops_per_sec, rounds, .. } in
-        run.results.iter_mut().map(|one| &mut one.throughput)
-    {
+        // A mean follows from its rounds, and so cannot be made to disagree with them.
+        let Throughput { ops_per_sec, rounds, .. } = &mut record.throughput;
         if ops_per_sec.is_some_and(|rate| rate.mean.is_some()) && !rounds.is_empty() {
             *ops_per_sec = Rate::of(rounds.iter().map(RoundFigures::rate_and_weight));
         }
     }
+    if let Some(CoreLatency { groups, matrix, .. }) = &run.latency
+        && (matrix.len() != groups.len() || matrix.iter().any(|row| row.len() != groups.len()))
+    {
+        return Err("has been edited: the latency matrix does not match its groups".into());
+    }
+    Ok(run)
 }
 
 /// What no run would have written.

@@ -46,6 +46,16 @@ impl Part {
         ["think", "hold", "lock", "bounce", "spin", "asleep", "kernel", "preempted"][self as usize]
     }
 
+    /// Its key in `time_share` and `cpu_share`. The parts that have none are together called `other`.
+    pub fn share_name(self) -> Option<&'static str> {
+        match self {
+            Part::Think => Some("outside"),
+            Part::Hold => Some("held"),
+            Part::Spin | Part::Asleep | Part::Kernel => Some(self.name()),
+            Part::Lock | Part::Bounce | Part::Preempted => None,
+        }
+    }
+
     /// Whether the thread is running in it, but for work that was given as a sleep.
     pub fn is_on_cpu(self) -> bool {
         !matches!(self, Part::Asleep | Part::Preempted)

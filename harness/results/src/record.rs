@@ -85,6 +85,8 @@ pub struct Throughput {
     pub drain_ns: Option<f64>,
     /// Whether the pilot saw the rate stop moving; `None` if no pilot could tell.
     pub steady: Option<bool>,
+    /// Whether it was timed from a cold start, with no wait for a steady state.
+    pub cold_start: bool,
     /// The warm-up before each window.
     pub warm_ns: Option<f64>,
     /// The planned length of each window.
@@ -286,8 +288,8 @@ impl Throughput {
         self.steady != Some(false) && !self.disturbed
     }
 
-    /// The core distances that the rounds fell into, each with its number of rounds. Only results
-    /// that have no `core_distance_ns` of their own pooled several.
+    /// The core distances that the rounds fell into, each with its number of rounds. There are several
+    /// only if no one distance had rounds enough to count alone.
     pub fn distance_modes(&self) -> Vec<(f64, usize)> {
         match self.core_distance_ns {
             Some(ns) => vec![(ns, self.rounds.len())],

@@ -29,7 +29,6 @@ pub struct Run {
     /// The rounds at each point if their number was fixed, and otherwise the most at any point.
     pub rounds: usize,
     /// Whether each point went on until its verdicts were settled or its time was spent.
-    #[serde(default)]
     pub until_settled: bool,
     /// The machine and the build.
     pub host: Host,
@@ -44,7 +43,6 @@ pub struct Run {
     /// The latency between the CPUs that were used.
     pub latency: Option<CoreLatency>,
     /// What to use. It is empty until the run has ended.
-    #[serde(default)]
     pub advice: Vec<Advice>,
     /// One for each contender at each point, with a point's together.
     pub results: Vec<Record>,
@@ -56,14 +54,12 @@ pub struct SuiteNotes {
     /// What its threads do.
     pub summary: String,
     /// What each contender that ran is, by its name.
-    #[serde(default)]
     pub contenders: BTreeMap<String, String>,
     /// The unit of each parameter that has one: `ns` or `%`.
     pub units: BTreeMap<String, String>,
     /// The experiment that it replays, if it does.
     pub published: Option<Published>,
     /// Whether its threads are clients of a real server, which contend neither pins nor places.
-    #[serde(default)]
     pub real_server: bool,
 }
 
@@ -84,7 +80,6 @@ pub struct EventNotes {
     /// What it counts; a user's event has none.
     pub meaning: Option<String>,
     /// Whether it is known to count cache-line transfers.
-    #[serde(default)]
     pub transfers: bool,
     /// How far it is believed.
     pub trust: Trust,

@@ -124,7 +124,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
     warn(
         Answer,
         &|Record { throughput, .. }| {
-            // Results from before there was a pilot, and those of real servers, have no `warm_ns`.
+            // A result that no pilot was planned for has no `warm_ns`.
             (throughput.steady.is_none() && throughput.warm_ns.is_some())
                 && throughput.rounds.len() >= LEAST_ROUNDS
                 && !throughput.collapsed

@@ -61,19 +61,10 @@ impl Sink {
         let part = |part| Sink::Part(part).of(record);
         let observed = &record.observed;
         match self {
-            Sink::Part(part) if observed.ns_per_op.is_some() => Some(Amount {
-                ns: (*observed.ns_per_op.as_ref()?.get(&part)?)?,
+            Sink::Part(part) => Some(Amount {
+                ns: record.part_ns(part)?,
                 margin_ns: (*observed.ns_per_op_margin.as_ref()?.get(&part)?)?,
             }),
-            // Older results have only shares, of which these three mean the same.
-            Sink::Part(part @ (Part::Spin | Part::Asleep | Part::Kernel)) => {
-                let total_ns = record.thread_ns_per_op()?;
-                Some(Amount {
-                    ns: total_ns * (*observed.time_share.as_ref()?.get(part.name())?)?,
-                    margin_ns: total_ns * observed.attribution?.time_margin,
-                })
-            }
-            Sink::Part(_) => None,
             Sink::SpinOrBounce => {
                 let (spin, bounce) = (part(Part::Spin)?, part(Part::Bounce)?);
                 let unsampled = (bounce.margin_ns.powi(2) - spin.margin_ns.powi(2)).max(0.0).sqrt();
@@ -106,7 +97,7 @@ impl Gap {
     pub fn between(loser: &Record, winner: &Record, point: &[Record]) -> Option<Self> {
         let thread_gap_ns = loser.thread_ns_per_op()? - winner.thread_ns_per_op()?;
         let is_crowded = |record: &&Record| {
-            // Older results cannot say how long they waited for a CPU.
+            // Where the wait for a CPU is unknown, having too few of them is taken to cause one.
             let preempted_ns = record.part_ns(Part::Preempted).unwrap_or(f64::MAX);
             record.is_crowded() && Some(preempted_ns / MUCH_PREEMPTED) > record.thread_ns_per_op()
         };

@@ -25,9 +25,6 @@ impl<'a> Pairing<'a> {
             let place =
                 if same_host { format!("{:?}", record.cpus) } else { record.placement.clone() };
             let Record { id, threads, memory_node, params, shapes, .. } = record;
-            let implied = |&(name, _): &(&String, _)| params.is(name, "apart") && name == "layout";
-            // Results that have no `layout` had their data apart.
-            let params: Vec<_> = params.0.iter().filter(|param| !implied(param)).collect();
             let shapes = shapes
                 .keys()
                 .filter(|_| with_shapes)

@@ -207,7 +207,7 @@ fn a_disturbed_unsteady_or_cold_result_has_no_verdict_and_its_loss_does_not_pass
     let flaws: [(fn(&mut Throughput), _); 3] = [
         (|figures| figures.disturbed = true, Doubt::Disturbed),
         (|figures| figures.steady = Some(false), Doubt::Unsteady),
-        (|figures| figures.window_ns = Some(5e6), Doubt::OtherMethod),
+        (|figures| figures.cold_start = true, Doubt::OtherMethod),
     ];
     for (flaw, doubt) in flaws {
         let mut new = run(&[100.0, 200.0, 150.0, 400.0, 500.0]);
@@ -255,16 +255,6 @@ fn a_constant_run_pairs_with_a_drawn_one_but_gives_no_verdict() {
     let changes = Changes::between(&old, &run_with_thinks(100.0, &["exp:200ns", ""]));
     assert_eq!(changes.results[0].verdict, Verdict::Slower);
     assert_eq!(changes.only_new[0].shapes["think"], "exp:200ns");
-}
-
-#[test]
-fn a_result_without_a_layout_pairs_with_one_whose_data_is_apart() {
-    let paired = |layout: &str| {
-        let mut new = run(&[100.0]);
-        new.results[0].params.0.insert("layout".into(), crate::Value::Word(layout.into()));
-        Changes::between(&run(&[100.0]), &new).results.len()
-    };
-    assert_eq!((paired("apart"), paired("inline")), (1, 0));
 }
 
 #[test]
