@@ -5,16 +5,6 @@ use super::table::{Column, Table};
 use contend_results::input::distinct;
 use contend_results::{Distance, Figures, Part, Record};
 
-/// The parts of `time_share` in the order they are stacked: key, heading, and character in a text bar.
-pub const SHARES: [(&str, &str, char); 6] = [
-    ("held", "hold", '#'),
-    ("spin", "spin", 's'),
-    ("asleep", "asleep", 'z'),
-    ("kernel", "kernel", 'k'),
-    ("outside", "think", '.'),
-    ("other", "the rest", 'o'),
-];
-
 /// The standard counters in the order they are shown: key, then heading.
 const COUNTERS: [(&str, &str); 7] = [
     ("cycles", "cycles"),
@@ -27,7 +17,7 @@ const COUNTERS: [(&str, &str); 7] = [
 ];
 
 /// The figure called `name`, if it was measured.
-pub fn share(figures: &Option<Figures>, name: &str) -> Option<f64> {
+fn share(figures: &Option<Figures>, name: &str) -> Option<f64> {
     *figures.as_ref()?.get(name)?
 }
 
@@ -54,7 +44,6 @@ fn table<'a>(
 pub fn tables(measured: &[&Record]) -> impl Iterator<Item = Table> {
     let tables = [
         parts(measured),
-        time(measured),
         handoffs(measured).without_unknowns(),
         counters(measured),
         metrics(measured),
@@ -102,7 +91,7 @@ pub fn parts(measured: &[&Record]) -> Table {
     let occurs = |&part: &Part| measured.iter().any(|record| is_some(record, part));
     let shown: Vec<_> = Part::ALL.into_iter().filter(occurs).collect();
     let headings = ["in all"].into_iter().chain(shown.iter().map(|part| part.name()));
-    let headings = headings.chain(["transfers", "bounce for each"]);
+    let headings = headings.chain(["spin of CPU", "transfers", "bounce for each"]);
     let table = table("time per op", headings, measured, |record| {
         let observed = &record.observed;
         let cell = |&part: &Part| {
@@ -119,6 +108,10 @@ pub fn parts(measured: &[&Record]) -> Table {
             }
         };
         let counted = [
+            known(
+                share(&observed.cpu_share, "spin").filter(|_| shown.contains(&Part::Spin)),
+                percent,
+            ),
             known(observed.transfers_per_op, quantity),
             known(observed.ns_per_transfer, nanoseconds),
         ];
@@ -128,34 +121,6 @@ pub fn parts(measured: &[&Record]) -> Table {
         all.chain(counted).filter(|_| observed.ns_per_op.is_some()).collect()
     });
     if table.rows.is_empty() { table } else { table.without_unknowns() }
-}
-
-fn time(measured: &[&Record]) -> Table {
-    let headings =
-        SHARES.map(|(_, heading, _)| heading).into_iter().chain(["margin", "spin of CPU time"]);
-    let mut table = table("share of time", headings, measured, |record| {
-        let margin = record
-            .observed
-            .time_share
-            .as_ref()
-            .and(record.observed.attribution)
-            .map(|how| how.time_margin);
-        let shares = SHARES.map(|(name, ..)| share(&record.observed.time_share, name));
-        shares
-            .into_iter()
-            .chain([
-                margin,
-                record.observed.attribution.and(share(&record.observed.cpu_share, "spin")),
-            ])
-            .map(|part| known(part, percent))
-            .collect()
-    });
-    for (row, record) in table.rows.iter_mut().zip(measured) {
-        row.bar = record.observed.time_share.as_ref().map(|_| {
-            SHARES.map(|(name, ..)| share(&record.observed.time_share, name).unwrap_or(0.0))
-        });
-    }
-    table.without_unknowns()
 }
 
 /// Only the distances at which the lock did change hands.

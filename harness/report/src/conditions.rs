@@ -39,7 +39,7 @@ fn distance(figures: &Throughput) -> Option<String> {
 const OBSERVED: [(&str, &str); 5] = [
     ("wait_ns", "waits"),
     ("wait_ns.max", "longest waits"),
-    ("time_share", "time shares"),
+    ("time_share", "times spent spinning"),
     ("handoffs_per_op", "hand-off counts"),
     ("handoff_ns", "hand-off times"),
 ];

@@ -28,8 +28,6 @@ pub struct Row {
     pub tones: Vec<Tone>,
     /// What a reader must know of the row's subject.
     pub note: Option<String>,
-    /// Shares of [`SHARES`](super::breakdown::SHARES), for a stacked bar after the cells in plain text.
-    pub bar: Option<[f64; 6]>,
 }
 
 impl Column {
@@ -76,7 +74,7 @@ impl Table {
         let cells = cells.into_iter().map(|(cell, tone)| (printable(&cell), tone));
         let blanks = std::iter::repeat((String::new(), Tone::Plain));
         let (cells, tones) = cells.chain(blanks).take(self.columns.len()).unzip();
-        self.rows.push(Row { starred: false, cells, tones, note: None, bar: None });
+        self.rows.push(Row { starred: false, cells, tones, note: None });
     }
 
     /// Gives the last row its `note`.
@@ -106,17 +104,14 @@ impl Table {
         cells.map(|cell| cell.chars().count()).max().unwrap_or(0) + 2
     }
 
-    /// Tables of about `width` at most, and footnotes. One that is too wide loses its bars, has its
+    /// Tables of about `width` at most, and footnotes. One that is too wide has its
     /// notes as footnotes, and is cut into several, which each repeat the first column.
     pub fn fitted(&self, width: usize) -> (Vec<Table>, Vec<String>) {
         /// Notes go beside their rows only up to this width, since prose does not pass it either.
         const WIDEST_WITH_NOTES: usize = 100;
-        /// A bar, with its frame and padding.
-        const BAR: usize = 29;
         let whole = self.with_notes_as_column();
         let has_notes = whole.columns.len() > self.columns.len();
-        let bar = if self.rows.iter().any(|row| row.bar.is_some()) { BAR } else { 0 };
-        let needed = bar + (0..whole.columns.len()).map(|index| whole.needs(index)).sum::<usize>();
+        let needed = (0..whole.columns.len()).map(|index| whole.needs(index)).sum::<usize>();
         if needed <= width && (!has_notes || needed <= WIDEST_WITH_NOTES) {
             return (vec![whole], Vec::new());
         }
@@ -135,7 +130,6 @@ impl Table {
                 cells: indexes.iter().map(|&index| row.cells[index].clone()).collect(),
                 tones: indexes.iter().map(|&index| row.tones[index]).collect(),
                 note: None,
-                bar: None,
             };
             let columns = indexes.iter().map(|&index| self.columns[index].clone()).collect();
             Table { columns, rows: self.rows.iter().map(row).collect() }

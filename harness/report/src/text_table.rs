@@ -1,6 +1,5 @@
 //! Tables as plain, aligned text.
 
-use super::breakdown::SHARES;
 use super::table::{Row, Table};
 use comfy_table::{CellAlignment, presets};
 
@@ -24,14 +23,11 @@ pub fn table_within(table: &Table, width: Option<usize>, colour: bool) -> String
             .set_width(width as u16 + 2);
     }
     laid_out.load_style(presets::NOTHING);
-    let key = SHARES.map(|(_, name, mark)| format!("{mark}={name}")).join(" ");
-    let key = table.rows.iter().any(|row| row.bar.is_some()).then_some(key);
     let headings = table.columns.iter().map(|column| column.heading.as_str());
     laid_out.add_row([""].into_iter().chain(headings));
     for row in &table.rows {
         let star = if row.starred { "*" } else { " " }.to_owned();
-        laid_out
-            .add_row([star].into_iter().chain(row.cells.iter().cloned()).chain(row.bar.map(bar)));
+        laid_out.add_row([star].into_iter().chain(row.cells.iter().cloned()));
     }
     for (index, column) in laid_out.column_iter_mut().enumerate() {
         column.set_padding((0, if index == 0 { 1 } else { 2 }));
@@ -46,7 +42,7 @@ pub fn table_within(table: &Table, width: Option<usize>, colour: bool) -> String
         let rows = rows.lines().zip(&table.rows).map(|(line, row)| painted(line, row));
         text = [heading.to_owned()].into_iter().chain(rows).collect::<Vec<_>>().join("\n");
     }
-    text + &key.map(|key| format!("\n  ({key})")).unwrap_or_default()
+    text
 }
 
 /// The laid-out `line` of `row`, with each cell in its tone.
@@ -59,18 +55,4 @@ fn painted(mut line: &str, row: &Row) -> String {
         }
     }
     done + line
-}
-
-/// Each character stands for the part that covers its middle.
-fn bar(shares: [f64; 6]) -> String {
-    const LENGTH: u32 = 25;
-    let mark_at = |position: u32| {
-        let mut rest = (f64::from(position) + 0.5) / f64::from(LENGTH);
-        let covering = shares.iter().position(|share| {
-            rest -= share;
-            rest < 0.0
-        });
-        covering.map_or(' ', |part| SHARES[part].2)
-    };
-    format!("|{}|", (0..LENGTH).map(mark_at).collect::<String>())
 }

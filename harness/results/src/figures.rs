@@ -174,9 +174,9 @@ pub struct Attribution {
     pub method: Method,
     /// The number of samples.
     pub samples: u64,
-    /// Half the widest 95% interval in `time_share`.
+    /// Half the 95% interval of `spin` or `kernel` in `time_share`, whichever is wider.
     pub time_margin: f64,
-    /// Half the widest 95% interval in `cpu_share`.
+    /// The same in `cpu_share`.
     pub cpu_margin: f64,
 }
 

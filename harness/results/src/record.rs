@@ -159,15 +159,15 @@ pub struct Observations {
     pub transfers_per_op: Option<f64>,
     /// The `bounce` of `ns_per_op` over those transfers, if it is beyond its margin.
     pub ns_per_transfer: Option<f64>,
-    /// Where the workers' wall time went.
+    /// The parts of `ns_per_op` as shares of their sum.
     pub time_share: Option<Figures>,
-    /// Where the workers' time on a CPU went.
+    /// The same of only the time on a CPU.
     pub cpu_share: Option<Figures>,
     /// How the CPUs' time divided into `user`, `system` and `idle`.
     pub cpu_use: Option<Figures>,
     /// What a server's backends were seen waiting for, as shares of their time.
     pub wait_events: BTreeMap<String, f64>,
-    /// How `time_share` and `cpu_share` were found.
+    /// How the parts were sampled.
     pub attribution: Option<Attribution>,
     /// Changes of holder, by distance.
     pub handoffs_per_op: Option<BTreeMap<Distance, f64>>,

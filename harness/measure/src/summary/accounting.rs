@@ -10,7 +10,7 @@ use super::series::Series;
 use super::work::{Given, GivenWork};
 use crate::plan::Point;
 use contend_results::stats::student;
-use contend_results::{Part, Parts, Record};
+use contend_results::{Attribution, Figures, Method, Part, Parts, Record};
 use contend_round::host::activity::Activity;
 use contend_round::host::counters::sampler::Samples;
 use contend_round::host::counters::transfers_per_op;
@@ -61,6 +61,18 @@ impl Evidence {
     fn forget(&self, part: Part, parts: &mut Parts) {
         let remainder = if self.one_cpu { Part::Lock } else { Part::Bounce };
         parts.extend([(part, None), (remainder, None)]);
+    }
+
+    /// The shares of CPU time that the `parts` have, if all are known.
+    fn cpu_shares(&self, parts: &Parts) -> Option<Figures> {
+        let mut on_cpu = parts.clone();
+        on_cpu.retain(|part, _| part.is_on_cpu());
+        for (part, given) in [(Part::Think, self.work.think), (Part::Hold, self.work.hold)] {
+            let slept_ns = given.blocked_ns * (1.0 - self.blocked_on_cpu);
+            on_cpu.insert(part, parts[&part].map(|ns| (ns - slept_ns).max(0.0)));
+        }
+        let shares = shares(&on_cpu, self.cpu_ns.max(f64::MIN_POSITIVE));
+        shares.values().all(Option::is_some).then_some(shares)
     }
 
     fn parts(&self) -> Parts {
@@ -223,12 +235,23 @@ fn spin_share(record: &Record, passes: &Passes) -> (f64, f64) {
     (share, margin_of_share(hits, all).max(over_rounds.unwrap_or(0.0)).max(distortion).min(1.0))
 }
 
-/// Gives `record` its `ns_per_op`, if it was sampled. Call it after its other observations are in.
-pub(super) fn add_parts(record: &mut Record, point: &Point, passes: &Passes) {
+/// Each of the `parts` that has a share of its own, and `other` for the rest, over `total_ns`.
+fn shares(parts: &Parts, total_ns: f64) -> Figures {
+    let named = || parts.iter().filter_map(|(part, &ns)| Some((part.share_name()?, ns)));
+    let sum_ns: Option<f64> = named().map(|(_, ns)| ns).sum();
+    // Readings are not simultaneous, so they may pass their total slightly.
+    let total_ns = total_ns.max(sum_ns.unwrap_or(0.0));
+    let all = named().chain([("other", sum_ns.map(|ns| total_ns - ns))]);
+    all.map(|(name, ns)| (name.into(), ns.map(|ns| ns / total_ns))).collect()
+}
+
+/// Gives `record` its `ns_per_op` and the same as shares, if it was sampled by `method`. Call it
+/// after its other observations are in.
+pub(super) fn add_parts(record: &mut Record, point: &Point, passes: &Passes, method: Method) {
     let throughput = &passes.throughput;
     let usage = Usage::of(&throughput.all().collect::<Vec<_>>());
     let (Some(usage), Some(total_ns), Some(_)) =
-        (usage, record.thread_ns_per_op(), record.observed.attribution)
+        (usage, record.thread_ns_per_op(), passes.sampling.all().next())
     else {
         return;
     };
@@ -303,6 +326,11 @@ pub(super) fn add_parts(record: &mut Record, point: &Point, passes: &Passes) {
         .map(|(ns, transfers)| ns / transfers);
     observed.ns_per_op_margin =
         Some(margins.map(|(part, margin)| (part, parts[&part].and(margin))).into());
+    let cpu_margin = spin_margin.max(kernel_margin);
+    let (samples, time_margin) = (samples.iter().sum(), usage.cpu * cpu_margin);
+    observed.attribution = Some(Attribution { method, samples, time_margin, cpu_margin });
+    observed.time_share = Some(shares(&parts, total_ns));
+    observed.cpu_share = evidence.cpu_shares(&parts);
     observed.ns_per_op = Some(parts);
 }
 
@@ -378,6 +406,51 @@ mod tests {
         let parts =
             rounded(Evidence { work: GivenWork { hold, ..busy(200.0, 0.0) }, ..contended() });
         assert_eq!((parts[1], parts[5], parts[6]), (Some(120.0), Some(0.0), Some(30.0)));
+    }
+
+    /// The shares that are not zero, as `name percent`.
+    fn percent(shares: Figures) -> String {
+        let each = shares.into_iter().map(|(name, share)| (name, (100.0 * share.unwrap()).round()));
+        let shown = each.filter(|one| one.1 > 0.0).map(|(name, share)| format!("{name} {share}"));
+        shown.collect::<Vec<_>>().join(", ")
+    }
+
+    #[test]
+    fn shares_are_the_parts_over_their_time() {
+        let (evidence, parts) = (contended(), contended().parts());
+        let (time, cpu) = (shares(&parts, 1000.0), evidence.cpu_shares(&parts).unwrap());
+        assert_eq!(percent(time), "asleep 10, held 5, kernel 5, other 51, outside 20, spin 9");
+        assert_eq!(percent(cpu), "held 10, kernel 10, other 22, outside 40, spin 18");
+    }
+
+    /// A thread that runs for a tenth of its time, of which a tenth is in the kernel.
+    fn sleepy(think_ns: f64, hold_ns: f64) -> Evidence {
+        let [think, hold] =
+            [think_ns, hold_ns].map(|blocked_ns| Given { busy_ns: 0.0, blocked_ns });
+        let work = GivenWork { think, hold, ..GivenWork::default() };
+        Evidence { cpu_ns: 100.0, asleep_ns: Some(900.0), work, spin_share: 0.0, ..contended() }
+    }
+
+    #[test]
+    fn a_sleeping_flush_is_holding_but_takes_no_cpu() {
+        let (evidence, parts) = (sleepy(0.0, 900.0), sleepy(0.0, 900.0).parts());
+        assert_eq!(percent(shares(&parts, 1000.0)), "held 90, kernel 1, other 9");
+        assert_eq!(percent(evidence.cpu_shares(&parts).unwrap()), "kernel 10, other 90");
+    }
+
+    #[test]
+    fn a_sleeping_think_is_no_wait() {
+        let time = shares(&sleepy(600.0, 200.0).parts(), 1000.0);
+        assert_eq!(percent(time), "asleep 10, held 20, kernel 1, other 9, outside 60");
+    }
+
+    #[test]
+    fn without_samples_a_busy_thread_has_no_share_of_spinning() {
+        let (evidence, mut parts) = (contended(), contended().parts());
+        evidence.forget(Part::Spin, &mut parts);
+        let time = shares(&parts, 1000.0);
+        assert_eq!([time["spin"], time["other"], time["held"]], [None, None, Some(0.05)]);
+        assert_eq!(evidence.cpu_shares(&parts), None);
     }
 
     #[test]

@@ -1,13 +1,10 @@
-//! The figures that say why: waits, counters, time shares and hand-offs.
+//! The figures that say why: waits, counters, the use of CPUs and hand-offs.
 
 use super::counts::{Usage, per_op};
 use super::series::Series;
-use super::shares::{Blocked, attribute};
-use super::work::GivenWork;
 use crate::counted::{Counted, CountedRound};
-use crate::plan::Point;
 use contend_results::{
-    Distance, EventNotes, HandoffTime, Method, Percentiles, Record, RoleFigures, Status, Trust,
+    Distance, EventNotes, HandoffTime, Percentiles, Record, RoleFigures, Status, Trust,
 };
 use contend_round::Role;
 use contend_round::distribution::Distribution;
@@ -86,13 +83,7 @@ pub(super) fn distrust_zeros(records: &mut [Record], events: &[EventNotes]) {
 }
 
 /// The accounts are those of the throughput slices, which no signal disturbs.
-pub(super) fn add_shares(
-    record: &mut Record,
-    point: &Point,
-    throughput: &Series,
-    sampling: &Series,
-    method: Option<Method>,
-) {
+pub(super) fn add_cpu_use(record: &mut Record, throughput: &Series) {
     let slices: Vec<_> = throughput.all().collect();
     let cpus = record.cpu_count();
     record.observed.cpu_use = Usage::of(&slices).filter(|usage| usage.ticks > 0.0).map(|usage| {
@@ -102,17 +93,6 @@ pub(super) fn add_shares(
             [("user", busy * (1.0 - kernel)), ("system", busy * kernel), ("idle", 1.0 - busy)];
         parts.into_iter().map(|(name, share)| (name.into(), Some(share))).collect()
     });
-    let (Some(usage), Some(method), Some(_)) = (Usage::of(&slices), method, sampling.all().next())
-    else {
-        return;
-    };
-    let op_ns = throughput.timed_ns() * record.threads as f64 / throughput.ops().max(1.0);
-    let work = GivenWork::of(point, &record.observed.achieved, throughput, throughput, op_ns);
-    let blocked =
-        Blocked { held: work.hold.blocked_ns / op_ns, outside: work.think.blocked_ns / op_ns };
-    let (time, cpu, how) = attribute(usage, blocked, sampling.observed().samples, method);
-    (record.observed.time_share, record.observed.cpu_share, record.observed.attribution) =
-        (time, cpu, Some(how));
 }
 
 pub(super) fn add_handoff_counts(record: &mut Record, counted: &Series) {

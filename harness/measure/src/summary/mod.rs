@@ -7,7 +7,6 @@ mod counts;
 mod metrics;
 mod perturbation;
 mod series;
-pub(crate) mod shares;
 #[cfg(test)]
 mod tests;
 mod throughput;
@@ -69,13 +68,7 @@ pub(super) fn summarise(
         if let Some(offer) = measured.point.offer {
             causes::add_latency(record, offer, &passes.throughput);
         }
-        causes::add_shares(
-            record,
-            measured.point,
-            &passes.throughput,
-            &passes.sampling,
-            setting.sampling,
-        );
+        causes::add_cpu_use(record, &passes.throughput);
         causes::add_handoff_counts(record, &passes.handoffs);
         // With more threads than CPUs, a hand-off's time is the scheduler's.
         if !measured.point.timing.crowded() {
@@ -85,7 +78,9 @@ pub(super) fn summarise(
         if !record.throughput.collapsed {
             record.observed.perturbed = passes.perturbed(&record.observed);
         }
-        accounting::add_parts(record, measured.point, &passes);
+        if let Some(method) = setting.sampling {
+            accounting::add_parts(record, measured.point, &passes, method);
+        }
     }
     causes::distrust_zeros(&mut records, setting.events);
     explain_losers(&mut records);

@@ -55,10 +55,11 @@ impl Passes<'_> {
     /// The fields of `observed` that come from a pass which is unlike the throughput pass.
     pub fn perturbed(&self, observed: &Observations) -> Vec<String> {
         let waits = observed.wait_ns.is_some();
+        let is_sampled = self.sampling.observed().samples != [0; 4];
         let fields = [
             ("wait_ns", waits && self.differs(&self.latency)),
             ("wait_ns.max", waits && self.changes_hands_differently(&self.every_wait)),
-            ("time_share", observed.time_share.is_some() && self.differs(&self.sampling)),
+            ("time_share", is_sampled && self.differs(&self.sampling)),
             ("handoffs_per_op", observed.handoffs_per_op.is_some() && self.differs(&self.handoffs)),
             ("handoff_ns", !observed.handoff_ns.is_empty() && self.differs(&self.every_wait)),
         ];
