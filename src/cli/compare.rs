@@ -33,7 +33,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     let (old, new) = (load(&arguments.old)?, load(&arguments.new)?);
     let found = Changes::between(&old, &new);
     match arguments.json {
-        true => say_json(&found)?,
+        true => say_json(&changes::json(&found, &old, &new))?,
         false => say(&terminal::show(&changes::blocks(&found, &old, &new)))?,
     }
     if found.results.is_empty() {

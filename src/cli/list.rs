@@ -29,16 +29,15 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
 fn as_text(suite: &Suite) -> String {
     let mut contenders = Table::new(["contender", "guarantees", "what it is"].map(Column::words));
     for contender in &suite.contenders {
-        contenders.push(
-            contender.default,
-            [suite.id(contender), contender.guarantees.join(", "), contender.summary.clone()],
-        );
+        let cells =
+            [suite.id(contender), contender.guarantees.join(", "), contender.summary.clone()];
+        contenders.push(cells).starred = contender.default;
     }
     let mut parameters =
         Table::new(["parameter", "default", "range", "what it is"].map(Column::words));
     for parameter in suite.parameters {
         let Parameter { name, default, kind, help } = *parameter;
-        parameters.push(false, [name.into(), default.into(), kind.range(), help.into()]);
+        parameters.push([name.into(), default.into(), kind.range(), help.into()]);
     }
     let tables = [contenders, parameters, knobs(suite)];
     let tables: Vec<_> =
@@ -56,7 +55,7 @@ fn knobs(suite: &Suite) -> Table {
     for cells in distinct(suite.contenders.iter().flat_map(|one| &one.knobs).map(row)) {
         let has = |one: &&Contender| one.knobs.iter().any(|knob| row(knob) == cells);
         let names: Vec<_> = suite.contenders.iter().filter(has).map(|one| &one.name[..]).collect();
-        table.push(false, [names.join(", ")].into_iter().chain(cells));
+        table.push([names.join(", ")].into_iter().chain(cells));
     }
     table
 }

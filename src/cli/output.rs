@@ -1,7 +1,7 @@
 //! Where a command's results go: a folder, and standard output.
 
 use super::print::{note, say, say_json};
-use contend_report::{html, merged};
+use contend_report::{conclude, html, merged};
 use contend_results::{Build, Result, Run, Store};
 use std::path::{Path, PathBuf};
 
@@ -38,9 +38,7 @@ impl Output {
         text: impl FnOnce(&Run) -> String,
     ) -> Result<()> {
         let criterion = store.dir().join(CRITERION_REPORT).exists().then_some(CRITERION_REPORT);
-        if !run.is_concluded() {
-            run.conclude();
-        }
+        conclude(run);
         let saved = store.save(run).and_then(|()| {
             let named = merged::name(std::slice::from_ref(run), &[String::new()]);
             store.save_report(run, &html::render(&named, criterion)?)

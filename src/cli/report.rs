@@ -1,10 +1,10 @@
 //! `contend report`: renders stored results again.
 
 use super::print::say;
-use super::stored::{Stored, concluded};
+use super::stored::Stored;
 use contend_programs::record::{self, FILE, Recording};
 use contend_report::document::{self, TextLayout};
-use contend_report::{csv, html, merged, outline};
+use contend_report::{conclude, csv, html, merged, outline};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Run, files, load};
 use std::path::{Path, PathBuf};
@@ -61,7 +61,8 @@ fn labels(paths: &[PathBuf]) -> Vec<String> {
     [1, 2].map(at_depth).into_iter().find(are_distinct).unwrap_or_else(|| at_depth(1))
 }
 
-fn of_runs(runs: &[Run], paths: &[PathBuf], format: Format, brief: bool) -> Result<String> {
+fn of_runs(runs: &mut [Run], paths: &[PathBuf], format: Format, brief: bool) -> Result<String> {
+    runs.iter_mut().for_each(conclude);
     let named = merged::name(runs, &labels(paths));
     let outline = if brief { outline::brief } else { outline::everything };
     match format {
@@ -97,11 +98,11 @@ pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Res
     let rendered = match &paths[..] {
         [path] => match Stored::open(path)? {
             Stored::Recording(recording) => of_recording(&recording, format, *brief)?,
-            Stored::Run(run) => of_runs(&[concluded(*run)], paths, format, *brief)?,
+            Stored::Run(run) => of_runs(&mut [*run], paths, format, *brief)?,
         },
         _ => {
-            let runs = paths.iter().map(|path| Ok(concluded(load(path)?)));
-            of_runs(&runs.collect::<Result<Vec<_>>>()?, paths, format, *brief)?
+            let runs = paths.iter().map(|path| load(path));
+            of_runs(&mut runs.collect::<Result<Vec<_>>>()?, paths, format, *brief)?
         }
     };
     match output {

@@ -8,7 +8,6 @@ use clap::Parser;
 use contend_measure::{Plan, measure};
 use contend_programs::record::Replay;
 use contend_report::terminal;
-use contend_results::input::distinct;
 use contend_results::{Error, Result, Status, Store, load};
 use contend_round::{Suite, Topology};
 use std::path::PathBuf;
@@ -79,8 +78,8 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     }
     let outcome = measure(&plan, &mut run, &store, &progress);
     drop(progress);
-    if let Some(replay) = replay.filter(|_| outcome.is_ok()) {
-        run.warnings = distinct([run.warnings.clone(), replay.findings(&run)].concat());
+    if let Some(replay) = replay.filter(|_| outcome.is_ok() && run.point_warnings.is_none()) {
+        run.warnings.extend(replay.findings(&run));
     }
     if outcome.is_ok() {
         model_briefly(&mut run, &plan)?;

@@ -27,11 +27,3 @@ impl Stored {
             .map_err(|why: String| Error::Input(format!("'{}' {why}", path.display())))
     }
 }
-
-/// Gives `run` its advice if it has none, as when it was cut short.
-pub fn concluded(mut run: Run) -> Run {
-    if !run.is_concluded() {
-        run.conclude();
-    }
-    run
-}

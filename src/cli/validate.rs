@@ -153,7 +153,7 @@ fn describe(outcomes: &[Judgement], warned: &[&str]) -> String {
             format::known(outcome.measured, show),
             if outcome.status == CheckStatus::Passed { "passed" } else { "FAILED" }.into(),
         ];
-        table.push(false, cells);
+        table.push(cells);
     }
     let mut parts =
         Vec::from_iter((!table.rows.is_empty()).then(|| text_table::table(&table) + "\n"));

@@ -4,7 +4,6 @@ use super::point::PointRun;
 use super::summary::HostFacts;
 use crate::plan::{Plan, Point};
 use contend_results::input::distinct;
-use contend_results::warnings::{ResultWarnings, is_about_points};
 use contend_results::{Result, Run, Store};
 use contend_round::Finding;
 use contend_round::host::counters::CounterPlan;
@@ -30,8 +29,6 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
     }
     let counters = examine(plan, run, watcher)?;
     store.save(run)?;
-    let (standing, mut warnings) = (standing_warnings(run), ResultWarnings::default());
-    run.points().for_each(|records| warnings.add(records, run));
     let seconds = |point: &Point| point.effort.expected_ns / 1e9;
     let mut done_seconds = plan.points[..finished].iter().map(seconds).sum::<f64>();
     for point in &plan.points[finished..] {
@@ -53,19 +50,11 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
             .measure(&setting)?;
         done_seconds += seconds(point);
 
-        warnings.add(&records, run);
-        run.warnings = [standing.clone(), warnings.sentences()].concat();
         run.complete = point.number + 1 == plan.points.len();
         run.add_point(records);
         store.append(run, point.entrants.len())?;
     }
     Ok(())
-}
-
-/// The warnings about the host and the plan, each once. A resumed run has found them twice, and
-/// those about its points are counted afresh.
-fn standing_warnings(run: &Run) -> Vec<String> {
-    distinct(run.warnings.iter().filter(|warning| !is_about_points(warning)).cloned())
 }
 
 /// Checks the host and its counters, and notes in `run` what was found.
@@ -76,6 +65,8 @@ fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<CounterP
     let threads = plan.points.iter().map(Point::threads).max().unwrap_or(0);
     let probed = examination.probe(threads, &plan.events);
     run.warnings.extend(probed.findings.iter().filter_map(Finding::as_warning));
+    // A resumed run has found them twice.
+    run.warnings = distinct(run.warnings.drain(..));
     (run.events, run.counts_kernel) = (probed.events, Some(probed.plan.kernel));
     if wants_latency {
         run.latency = Some(examination.latency(false, &|| watcher.interrupted())?);

@@ -8,9 +8,7 @@ use super::table::Table;
 use super::tone::Tone;
 use super::{goal, grid, load, traffic};
 use contend_results::input::distinct;
-use contend_results::{
-    CONTROL_SUFFIX, Goal, Record, Run, Status, answer_warnings, is_about_points, median,
-};
+use contend_results::{CONTROL_SUFFIX, Goal, Record, Run, Status, median};
 use serde::Serialize;
 
 /// What every format says first about one workload.
@@ -81,12 +79,10 @@ fn cause(guide: &Guide, sweep: &Sweep, crowded: bool) -> Option<Paragraph> {
 fn warnings(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
     let of_point = |point: &[Record]| -> Vec<_> {
         let measured: Vec<_> = point.iter().filter(|record| record.status == Status::Ok).collect();
-        let doubts = answer_warnings(point, run).into_iter().filter(|_| !sweep.modelled());
-        let sentences = doubts.map(|seen| format::capitalised(&seen) + ".");
         point
             .iter()
             .filter_map(format::failure)
-            .chain(sentences)
+            .chain(super::warnings::about_answer(point, run))
             .chain(load::caveats(&measured))
             .collect()
     };
@@ -108,8 +104,7 @@ fn warnings(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
 
 /// What bears on every answer of `run`: its host, its plan, and whether it was cut short.
 pub fn general_warnings(run: &Run) -> Vec<Paragraph> {
-    let stored = run.warnings.iter().filter(|warning| !is_about_points(warning)).cloned();
-    let all = incomplete(run).into_iter().chain(stored);
+    let all = incomplete(run).into_iter().chain(run.general_warnings().iter().cloned());
     all.map(|warning| Paragraph::new(format!("Warning: {warning}"), Tone::Doubt)).collect()
 }
 

@@ -1,6 +1,7 @@
 //! The picture of where each contender's nanoseconds go. The template draws it.
 
 use super::advice::Guide;
+use super::cause;
 use super::format::{self, nanoseconds};
 use super::goal;
 use super::overview::Sweep;
@@ -43,7 +44,7 @@ const UNDIVIDED: (&str, &str) = ("other", "not divided further");
 /// The class, the meaning and the nanoseconds of each part of an operation of `record`.
 fn parts(record: &Record) -> Option<Vec<((&'static str, &'static str), f64)>> {
     let total_ns = record.thread_ns_per_op().filter(|_| !record.throughput.collapsed)?;
-    let of_part = |part: Part| Some(((part.name(), part.words()), record.part_ns(part)?));
+    let of_part = |part: Part| Some(((part.name(), cause::of_part(part)), record.part_ns(part)?));
     let mut parts: Vec<_> = Part::ALL.into_iter().filter_map(of_part).collect();
     parts.push((UNDIVIDED, total_ns - parts.iter().map(|(_, ns)| ns).sum::<f64>()));
     parts.retain(|&(_, ns)| ns > 0.002 * total_ns);
@@ -80,7 +81,10 @@ impl Bars {
         let is_drawn = |(class, _): &(&str, &str)| {
             bars.iter().flat_map(|bar| &bar.segments).any(|segment| segment.class == *class)
         };
-        let key = Part::ALL.map(|part| (part.name(), part.words())).into_iter().chain([UNDIVIDED]);
+        let key = Part::ALL
+            .map(|part| (part.name(), cause::of_part(part)))
+            .into_iter()
+            .chain([UNDIVIDED]);
         let setting = sweep.setting(guide.run, &point[0]);
         Some(Bars { point: point[0].point, setting, key: key.filter(is_drawn).collect(), bars })
     }

@@ -34,7 +34,7 @@ fn table<'a>(
     for record in records {
         let cells = cells(record);
         if cells.iter().any(|cell| !cell.is_empty()) {
-            table.push(false, [record.name().to_owned()].into_iter().chain(cells));
+            table.push([record.name().to_owned()].into_iter().chain(cells));
         }
     }
     table

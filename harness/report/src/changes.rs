@@ -3,9 +3,12 @@
 use super::document::Block;
 use super::format::{self, known, quantity};
 use super::table::{Column, Table};
-use contend_results::compare::{Change, Changes, Doubt, Identity};
+use contend_results::compare::{
+    ALLOWANCE, Change, Changes, Doubt, Health, Identity, LEAST_OTHERS, Note,
+};
 use contend_results::input::distinct;
-use contend_results::{LEAST_ROUNDS, Record, Run};
+use contend_results::{Goal, LEAST_ROUNDS, Record, Run, Source};
+use serde_json::{Value, json};
 
 /// A message from the gate names at most this many results in one list.
 const MOST_NAMED: usize = 10;
@@ -26,11 +29,67 @@ fn name(run: &Run, one: &Identity) -> String {
     format!("{}, {threads}, {}; {}", one.id, one.placement, workload(run, one))
 }
 
+fn note(change: &Change) -> Option<String> {
+    let health = |health: &Health| match health {
+        Health::Failed => "failed",
+        Health::Collapsed => "collapsed",
+        Health::Ok => "ok",
+    };
+    let shape = |(name, shapes): &(String, [Option<String>; 2])| match shapes
+        .each_ref()
+        .map(|shape| shape.as_deref().unwrap_or("constant"))
+    {
+        [was, is] if was == is => format!("{name} is {is}, which has changed"),
+        [was, is] => format!("{name} was {was}, is {is}"),
+    };
+    Some(match change.note.as_ref()? {
+        Note::Health([was, is]) => format!("was {}, is {}", health(was), health(is)),
+        Note::Shapes(all) => all.iter().map(shape).collect::<Vec<_>>().join("; "),
+        Note::CoresMoved([was, is]) => format!("core distance went from {was:.0} to {is:.0} ns"),
+        Note::OfferedRate => "--rate set its throughput".into(),
+        Note::Disturbed => "a run was disturbed".into(),
+        Note::Unsteady => "its rate was unsteady".into(),
+        Note::ColdStart => "one run timed cold starts".into(),
+    })
+}
+
+/// The limits of the comparison of `old` with `new`.
+fn warnings(found: &Changes, old: &Run, new: &Run) -> Vec<String> {
+    let absolute =
+        found.results.iter().filter(|one| one.ratio.is_some() && one.shift.is_none()).count();
+    let few_others = format!(
+        "{absolute} results had fewer than {LEAST_OTHERS} others at their point, so they are absolute \
+         figures, with {} allowed for drift. Measure more contenders in both runs, or both versions in one.",
+        format::percent(ALLOWANCE - 1.0)
+    );
+    let few_rounds = found.results.iter().any(|one| one.doubt == Some(Doubt::FewRounds));
+    let other_goal = new.results.iter().any(|one| one.standing.goal != Goal::Throughput);
+    let modelled = old.results.iter().chain(&new.results).any(|one| one.source == Source::Model);
+    let all = [
+        (absolute > 0, &*few_others),
+        (!old.complete || !new.complete, "A run was cut short; finish it with --resume."),
+        (few_rounds, "With fewer than five rounds, no change can be shown."),
+        (other_goal, "Runs are compared by throughput, whatever their --goal."),
+        (modelled, "Modelled results are never compared."),
+    ];
+    all.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words.into()).collect()
+}
+
+/// The comparison of `old` with `new` as `compare --json` prints it, with its sentences.
+pub fn json(found: &Changes, old: &Run, new: &Run) -> Value {
+    let mut json = json!(found);
+    json["warnings"] = warnings(found, old, new).into();
+    for (index, change) in found.results.iter().enumerate() {
+        json["results"][index]["note"] = note(change).into();
+    }
+    json
+}
+
 /// Lists `results` with their changes, each on a new line.
 fn listed(new: &Run, results: &[&Change]) -> String {
     let mut text = String::new();
     for one in results.iter().take(MOST_NAMED) {
-        let facts: Vec<_> = one.ratio.map(change).into_iter().chain(one.note.clone()).collect();
+        let facts: Vec<_> = one.ratio.map(change).into_iter().chain(note(one)).collect();
         text += &format!("\n  {}: {}", name(new, &one.identity), facts.join(", "));
     }
     if results.len() > MOST_NAMED {
@@ -117,24 +176,22 @@ pub fn blocks(found: &Changes, old: &Run, new: &Run) -> Vec<Block> {
         let interval = known(one.low.zip(one.high), |(low, high)| {
             format!("{} to {}", change(low), change(high))
         });
-        let verdict = [format::verdict(one.verdict)]
-            .into_iter()
-            .chain(one.note.as_deref())
-            .collect::<Vec<_>>()
-            .join(": ");
+        let note = note(one).map(|note| format!(": {note}")).unwrap_or_default();
+        let verdict = format::verdict(one.verdict).to_owned() + &note;
         let figures = [
             known(one.old, quantity),
             known(one.new, quantity),
             known(one.shift, change),
             known(one.ratio, change),
         ];
-        table.push(
-            false,
-            [id.clone(), threads.to_string(), placement.clone(), format!("[{load}]")]
-                .into_iter()
-                .chain(figures)
-                .chain([interval, verdict]),
-        );
+        table
+            .push(
+                [id.clone(), threads.to_string(), placement.clone(), format!("[{load}]")]
+                    .into_iter()
+                    .chain(figures)
+                    .chain([interval, verdict]),
+            )
+            .tone(9, one.verdict.into());
     }
     let mut blocks = vec![Block::Table(table)];
     blocks.push(Block::List(
@@ -150,7 +207,7 @@ pub fn blocks(found: &Changes, old: &Run, new: &Run) -> Vec<Block> {
         ("Only in the old run", only(old, &found.only_old)),
         ("Only in the new run", only(new, &found.only_new)),
         ("The hosts differ", found.host_differences.clone()),
-        ("Warnings", found.warnings.clone()),
+        ("Warnings", warnings(found, old, new)),
     ];
     blocks.extend(
         lists

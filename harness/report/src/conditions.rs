@@ -52,17 +52,6 @@ pub fn caveats(measured: &[&Record]) -> Vec<String> {
         (!names.is_empty()).then(|| names.join(", "))
     };
     let mut caveats = Vec::new();
-    if measured.iter().any(|record| record.throughput.disturbed) {
-        caveats.push(
-            "Too few measurements were undisturbed, so these figures have no verdict.".into(),
-        );
-    }
-    if let Some(names) = names(&|record| record.throughput.steady == Some(false)) {
-        caveats.push(format!(
-            "The {} of {names} never settled, so no comparison with it has a verdict.",
-            if measured[0].load.offered_per_sec.is_some() { "queue" } else { "rate" }
-        ));
-    }
     for (field, figures) in OBSERVED {
         if let Some(names) =
             names(&|record| record.observed.perturbed.iter().any(|one| one == field))

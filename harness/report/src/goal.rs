@@ -1,6 +1,7 @@
 //! How reports name and show what contenders are ranked by.
 
 use super::format::{self, known, nanoseconds, quantity};
+use super::tone::Tone;
 use contend_results::{Goal, Record, Status};
 
 /// The heading of the column that holds [`figure`].
@@ -36,6 +37,11 @@ pub fn figure(record: &Record) -> String {
     } else {
         known(estimate(record), |(value, _)| in_units(record)(value))
     }
+}
+
+/// The tone of [`figure`], or of the status of a `record` that has none.
+pub fn tone(record: &Record) -> Tone {
+    if record.status != Status::Ok || record.is_overwhelmed() { Tone::Bad } else { Tone::Plain }
 }
 
 /// What a contender with a high ratio is, as in "twice as fast".

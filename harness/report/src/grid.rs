@@ -48,8 +48,9 @@ pub fn table(guide: &Guide, points: &[&[Record]], placement: &str) -> Table {
         let name = (row.name().to_owned(), Tone::Plain);
         let wait = spanning.and_then(|point| point.iter().find(|record| record.id == row.id));
         let figures = points.iter().map(of_point).chain(wait.map(socket_wait));
-        table.push_toned([name].into_iter().chain(figures));
-        table.annotate(format::note(guide.run, row, points[0]));
+        table
+            .push_toned([name].into_iter().chain(figures))
+            .annotate(format::note(guide.run, row, points[0]));
     }
     table
 }

@@ -15,7 +15,7 @@ pub fn classes(latency: &CoreLatency) -> Table {
     );
     for (distance, class) in &latency.classes {
         let [median, min, max] = [class.median, class.min, class.max].map(nanoseconds);
-        table.push(false, [distance.words().into(), median, min, max, class.pairs.to_string()]);
+        table.push([distance.words().into(), median, min, max, class.pairs.to_string()]);
     }
     table
 }
@@ -29,7 +29,7 @@ pub fn matrix(latency: &CoreLatency) -> Table {
     let mut table = Table::new([Column::words("ns, CPUs")].into_iter().chain(headings));
     for (group, row) in latency.groups.iter().zip(&latency.matrix) {
         let cells = row.iter().map(|ns| ns.map_or("-".into(), |ns| format!("{ns:.0}")));
-        table.push(false, [format_cpus(group)].into_iter().chain(cells));
+        table.push([format_cpus(group)].into_iter().chain(cells));
     }
     table
 }

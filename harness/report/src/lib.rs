@@ -8,8 +8,10 @@ mod advice;
 mod answer;
 mod bars;
 mod breakdown;
+mod cause;
 pub mod changes;
 mod chart;
+mod conclusion;
 mod conditions;
 pub mod csv;
 pub mod document;
@@ -31,5 +33,7 @@ pub mod terminal;
 pub mod text_table;
 pub mod tone;
 mod traffic;
+mod warnings;
 
+pub use conclusion::conclude;
 pub use table::{Column, Table};

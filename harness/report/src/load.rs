@@ -27,7 +27,7 @@ pub fn latencies(measured: &[&Record]) -> Option<Table> {
         } else {
             cells.push(if load.saturated { "saturated" } else { format::UNKNOWN }.into());
         }
-        table.push(false, cells);
+        table.push(cells);
     }
     Some(table)
 }
@@ -146,7 +146,6 @@ impl Curve<'_> {
                 ),
             };
             table.push(
-                false,
                 [name.to_owned()].into_iter().chain(self.points.iter().map(cell)).chain([limit]),
             );
         }

@@ -131,10 +131,7 @@ impl SharedCase<'_> {
                     format!("{ratio} {verdict}").trim().into(),
                 ]
             };
-            table.push(
-                false,
-                [name.to_owned()].into_iter().chain(self.points.iter().flat_map(cells)),
-            );
+            table.push([name.to_owned()].into_iter().chain(self.points.iter().flat_map(cells)));
         }
         table
     }

@@ -68,7 +68,7 @@ pub fn events(run: &Run) -> Table {
         };
         let [meaning, evidence] =
             [&event.meaning, &event.evidence].map(|text| text.clone().unwrap_or_default());
-        table.push(false, [event.name.clone(), meaning, trust.into(), evidence]);
+        table.push([event.name.clone(), meaning, trust.into(), evidence]);
     }
     table
 }
@@ -80,7 +80,7 @@ pub fn published(Published { source, figures }: &Published) -> Option<(String, T
         if index == 0 { Column::words(heading) } else { Column::figures(heading) }
     };
     let mut table = Table::new(headings.iter().enumerate().map(column));
-    rows.iter().for_each(|row| table.push(false, row.clone()));
+    rows.iter().for_each(|row| _ = table.push(row.clone()));
     Some((format!("Published whole-server results, from other hardware ({source})"), table))
 }
 

@@ -2,8 +2,9 @@
 
 use super::advice::Guide;
 use super::format::{self, UNKNOWN, known, nanoseconds, quantity, status, whole_nanoseconds};
-use super::goal;
 use super::table::{Column, Table};
+use super::tone::Tone;
+use super::{conditions, goal, warnings};
 use contend_results::input::format_cpus;
 use contend_results::{Goal, Percentiles, Record, Run, Source, Status};
 use serde::Serialize;
@@ -52,7 +53,7 @@ impl PointView {
         }
         let mut conditions = vec![parameters(run, &records[0], &measured)];
         conditions.extend(goal::note(&records[0]));
-        conditions.extend(super::conditions::of_rounds(&measured));
+        conditions.extend(conditions::of_rounds(&measured));
         conditions.extend(records.iter().filter_map(|record| {
             let cpu = record.helper_cpu?;
             let sharing = if record.cpus.contains(&cpu) { ", beside a worker" } else { "" };
@@ -66,7 +67,8 @@ impl PointView {
             socket_maps: super::traffic::socket_maps(records),
             causes: records.iter().filter_map(|record| record.standing.cause.clone()).collect(),
             failures: records.iter().filter_map(format::failure).collect(),
-            caveats: super::conditions::caveats(&measured),
+            caveats: [warnings::about_answer(records, run), conditions::caveats(&measured)]
+                .concat(),
         }
     }
 }
@@ -131,7 +133,7 @@ fn other_distances(measured: &[&Record]) -> Option<Table> {
                 other.rounds.to_string(),
                 quantity(other.ops_per_sec),
             ];
-            table.push(false, cells.into_iter().chain(ratio));
+            table.push(cells.into_iter().chain(ratio));
         }
     }
     table.has_figures().then_some(table)
@@ -169,8 +171,15 @@ pub fn comparison(guide: &Guide, records: &[Record]) -> Table {
         } else {
             cells.push(status(record).into());
         }
-        table.push(guide.stars(record), cells);
-        table.annotate(format::note(guide.run, record, records));
+        let row = table.push(cells);
+        row.starred = guide.stars(record);
+        row.tone(0, if row.starred { Tone::Good } else { Tone::Plain }).tone(1, goal::tone(record));
+        if let Some(versus) =
+            record.standing.vs_baseline.as_ref().filter(|_| !format::is_unlocked(record))
+        {
+            row.tone(3, versus.verdict.into());
+        }
+        row.annotate(format::note(guide.run, record, records));
     }
     table
 }
@@ -229,10 +238,7 @@ fn roles(measured: &[&Record]) -> Option<Table> {
             let rate = known(role.and_then(|role| role.ops_per_sec), |rate| quantity(rate.value()));
             [rate].into_iter().chain(waits(role.and_then(|role| role.wait_ns))).take(each)
         };
-        table.push(
-            false,
-            [record.name().to_owned()].into_iter().chain(names.iter().flat_map(cells)),
-        );
+        table.push([record.name().to_owned()].into_iter().chain(names.iter().flat_map(cells)));
     }
     (names.len() > 1).then_some(table)
 }

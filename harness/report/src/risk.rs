@@ -4,6 +4,7 @@ use super::format::{self, UNKNOWN};
 use super::goal;
 use super::overview::Sweep;
 use super::table::{Column, Table};
+use super::tone::Tone;
 use contend_results::input::distinct;
 use contend_results::{Record, Run, Status};
 
@@ -40,8 +41,13 @@ pub fn worst_cases(run: &Run, sweep: &Sweep) -> Table {
             ],
             None => [format::ratio(1.0), "the best".into()],
         };
-        table.push(false, [record.name().into(), figure, verdict, sweep.setting(run, record)]);
-        table.annotate(record.weaker_contract.as_ref().map(|_| "weaker contract".into()));
+        let tone =
+            record.standing.vs_best.as_ref().map_or(Tone::Plain, |versus| versus.verdict.into());
+        table
+            .push([record.name().into(), figure, verdict, sweep.setting(run, record)])
+            .tone(1, goal::tone(record))
+            .tone(2, tone)
+            .annotate(record.weaker_contract.as_ref().map(|_| "weaker contract".into()));
     }
     table
 }

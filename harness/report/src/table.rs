@@ -42,46 +42,36 @@ impl Column {
     }
 }
 
+impl Row {
+    /// Gives the cell in column number `index` its `tone`.
+    pub fn tone(&mut self, index: usize, tone: Tone) -> &mut Self {
+        self.tones[index] = tone;
+        self
+    }
+
+    /// Gives the row its `note`.
+    pub fn annotate(&mut self, note: Option<String>) {
+        self.note = note.as_deref().map(printable);
+    }
+}
+
 impl Table {
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
         Table { columns: columns.into_iter().collect(), rows: Vec::new() }
     }
 
-    /// Adds a row, with blanks for any cells that it lacks. A cell that is a verdict gets its tone.
-    pub fn push(&mut self, starred: bool, cells: impl IntoIterator<Item = String>) {
-        let toned = |(index, cell): (usize, String)| {
-            let tone = match cell.as_str() {
-                _ if index == 0 => {
-                    if starred {
-                        Tone::Good
-                    } else {
-                        Tone::Plain
-                    }
-                }
-                "faster" => Tone::Good,
-                "slower" | "failed" | "stalled" | "collapsed" => Tone::Bad,
-                "unclear" | "unsteady" => Tone::Muted,
-                _ => Tone::Plain,
-            };
-            (cell, tone)
-        };
-        self.push_toned(cells.into_iter().enumerate().map(toned));
-        self.rows.last_mut().into_iter().for_each(|row| row.starred = starred);
+    /// Adds a row, with blanks for any cells that it lacks.
+    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) -> &mut Row {
+        self.push_toned(cells.into_iter().map(|cell| (cell, Tone::Plain)))
     }
 
     /// Adds a row of cells with their tones, and blanks for any that it lacks.
-    pub fn push_toned(&mut self, cells: impl IntoIterator<Item = (String, Tone)>) {
+    pub fn push_toned(&mut self, cells: impl IntoIterator<Item = (String, Tone)>) -> &mut Row {
         let cells = cells.into_iter().map(|(cell, tone)| (printable(&cell), tone));
         let blanks = std::iter::repeat((String::new(), Tone::Plain));
         let (cells, tones) = cells.chain(blanks).take(self.columns.len()).unzip();
         self.rows.push(Row { starred: false, cells, tones, note: None });
-    }
-
-    /// Gives the last row its `note`.
-    pub fn annotate(&mut self, note: Option<String>) {
-        if let Some(row) = self.rows.last_mut() {
-            row.note = note.as_deref().map(printable);
-        }
+        self.rows.last_mut().expect("a row was just added")
     }
 
     /// This table, with its rows' notes in a last column if there are any.

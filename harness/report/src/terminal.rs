@@ -79,15 +79,12 @@ pub fn plan(run: &Run) -> String {
             let placements =
                 [std::slice::from_ref(&record.placement), &record.same_placements].concat();
             let node = format::memory_node(record);
-            points.push(
-                false,
-                [
-                    record.threads.to_string(),
-                    placements.join(" = "),
-                    node,
-                    format_cpus(&record.cpus),
-                ],
-            );
+            points.push([
+                record.threads.to_string(),
+                placements.join(" = "),
+                node,
+                format_cpus(&record.cpus),
+            ]);
         }
         let names: Vec<_> = sweep.points[0].iter().map(Record::name).collect();
         let heading =

@@ -1,6 +1,7 @@
 //! What a piece of text means for its reader, which chooses its colour.
 
 use anstyle::{AnsiColor, Style};
+use contend_results::Verdict;
 use serde::Serialize;
 
 /// How text stands out. Its words always say the same, for a reader who has no colour.
@@ -17,6 +18,17 @@ pub enum Tone {
     Doubt,
     /// What matters less.
     Muted,
+}
+
+impl From<Verdict> for Tone {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Faster => Tone::Good,
+            Verdict::Slower => Tone::Bad,
+            Verdict::Same => Tone::Plain,
+            Verdict::Unclear => Tone::Muted,
+        }
+    }
 }
 
 impl Tone {

@@ -57,7 +57,6 @@ pub fn tables(records: &[Record]) -> Vec<Table> {
         let cells = figures
             .flat_map(|each| [quantity(each.median), interval(each.low, each.high, quantity)]);
         totals.push(
-            false,
             [record.name().to_owned()]
                 .into_iter()
                 .chain(cells)
@@ -88,7 +87,7 @@ fn lines(record: &Record) -> Table {
                 .iter()
                 .map(|distance| known(line.by_distance.get(distance).copied(), quantity)),
         );
-        table.push(false, cells.into_iter().chain([sharing(line), line.fields.join(", ")]));
+        table.push(cells.into_iter().chain([sharing(line), line.fields.join(", ")]));
     }
     table
 }

@@ -4,12 +4,13 @@ mod doubt;
 #[cfg(test)]
 mod tests;
 
+pub use doubt::{NoChoice, Threat};
+
 use super::advice::{Advice, Loss};
-use super::cause::explain_losers;
 use super::field::{Field, NEAR_BEST, is_weaker};
 use super::figures::Comparison;
 use super::record::{Record, Source, Status};
-use super::run::{Run, is_same_point};
+use super::run::Run;
 use super::series::ThreadSeries;
 use super::stats::Verdict;
 use std::collections::{HashMap, HashSet};
@@ -20,18 +21,10 @@ const BAD_RATIO: f64 = 0.8;
 /// The worst loss of each contender that loses badly, by its id.
 type Losses<'a> = HashMap<&'a str, Loss>;
 
-impl Run {
-    /// Computes the advice, and the cause of each clear loser that has none yet.
-    pub fn conclude(&mut self) {
-        self.results.chunk_by_mut(is_same_point).for_each(explain_losers);
-        self.advice = of_run(self);
-    }
-}
-
-/// The advice for every workload of `run` that compares measured contenders.
-pub(super) fn of_run(run: &Run) -> Vec<Advice> {
-    let more_rounds = if run.until_settled { "--budget" } else { "--rounds" };
-    let adviser = Adviser { broken: run.broken_contenders(), more_rounds };
+/// The advice for every workload of `run` that compares measured contenders. Where it has no choice,
+/// it comes with the reason, which a report words as its `doubt`.
+pub fn advise(run: &Run) -> Vec<(Advice, Option<NoChoice>)> {
+    let adviser = Adviser { broken: run.broken_contenders() };
     let compares = |workload: &Vec<&[Record]>| {
         let first = &workload[0][0];
         (first.source == Source::Measured && first.status != Status::Planned)
@@ -42,12 +35,12 @@ pub(super) fn of_run(run: &Run) -> Vec<Advice> {
     let mut all = Vec::new();
     for workload in &workloads {
         let here = adviser.losses(workload);
-        for mut advice in
+        for (mut advice, doubt) in
             ThreadSeries::of(workload).iter().flat_map(|series| adviser.advise(series))
         {
             let loss_of = |id: &str| here.get(id).or(anywhere.get(id)).cloned();
             advice.loses = advice.choice.as_deref().and_then(loss_of);
-            all.push(advice);
+            all.push((advice, doubt));
         }
     }
     all
@@ -56,7 +49,7 @@ pub(super) fn of_run(run: &Run) -> Vec<Advice> {
 /// Whether further rounds could give a judged `point` the advice that it lacks. Its verdicts may all
 /// be clear without that, when the best has a weaker contract and the race behind it is close.
 pub fn is_open(point: &[Record]) -> bool {
-    let adviser = Adviser { broken: HashSet::new(), more_rounds: "" };
+    let adviser = Adviser { broken: HashSet::new() };
     let field = adviser.field(point);
     field.members().iter().all(|record| record.throughput.is_sound())
         && field.leader().is_some()
@@ -66,8 +59,6 @@ pub fn is_open(point: &[Record]) -> bool {
 struct Adviser<'a> {
     /// The ids of contenders that failed somewhere in the run.
     broken: HashSet<&'a str>,
-    /// The option that would give the run more rounds.
-    more_rounds: &'static str,
 }
 
 /// Neighbouring points, and the contenders that may be chosen at all of them. There may be none.
@@ -134,7 +125,7 @@ impl<'a> Adviser<'a> {
             .collect()
     }
 
-    fn advise(&self, series: &ThreadSeries<'a>) -> Vec<Advice> {
+    fn advise(&self, series: &ThreadSeries<'a>) -> Vec<(Advice, Option<NoChoice>)> {
         let weaker = ranges(&series.points, |point| self.weaker_choices(point));
         // Neighbours that have no choice stay together only if they have the same reason.
         let by_reason = |(points, ids): Range<'a>| -> Vec<Range<'a>> {
@@ -149,11 +140,11 @@ impl<'a> Adviser<'a> {
         all.map(|range| self.of_range(series.placement, range)).collect()
     }
 
-    fn doubt(&self, point: &'a [Record]) -> String {
-        doubt::of(&self.field(point), self.more_rounds)
+    fn doubt(&self, point: &'a [Record]) -> NoChoice {
+        doubt::of(&self.field(point))
     }
 
-    fn of_range(&self, placement: &str, (points, ids): Range<'a>) -> Advice {
+    fn of_range(&self, placement: &str, (points, ids): Range<'a>) -> (Advice, Option<NoChoice>) {
         let last = points[points.len() - 1];
         let baseline = &last[0];
         let mut advice = Advice {
@@ -168,7 +159,7 @@ impl<'a> Adviser<'a> {
             ..Advice::default()
         };
         let Some(&choice) = ids.iter().find(|&&id| id == baseline.id).or(ids.first()) else {
-            return Advice { doubt: Some(self.doubt(last)), ..advice };
+            return (advice, Some(self.doubt(last)));
         };
         let own = || {
             points
@@ -195,7 +186,7 @@ impl<'a> Adviser<'a> {
             (advice.ratio, advice.low, advice.high) = (versus.ratio, versus.low, versus.high);
             advice.at_threads = Some(threads);
         }
-        advice
+        (advice, None)
     }
 
     fn losses(&self, points: &[&'a [Record]]) -> Losses<'a> {

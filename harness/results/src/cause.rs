@@ -1,110 +1,86 @@
-//! One sentence for each clear loser. Its gap to the winner is the sum of the differences in
-//! the parts of an operation, and the sentence names those that make most of it.
+//! Why each clear loser lost. Its gap to the winner is the sum of the differences in the parts
+//! of an operation, and its cause names those that make most of it.
 
 mod gap;
-#[cfg(test)]
-mod tests;
+
+pub use gap::{Amount, Gap, LargestParts, Remainder, Sink};
 
 use super::field::Field;
 use super::goal::Goal;
 use super::parts::Part;
 use super::record::Record;
-use super::units::{nanoseconds, percent, quantity};
-use gap::Gap;
 use std::collections::HashSet;
 
 /// A loser's share of misses, or of failures, must exceed the winner's by this to be named.
 const LEAST_EXCESS_SHARE: f64 = 0.1;
 
-/// Gives each clear loser of `point` its `cause`, unless it has one.
-pub fn explain_losers(point: &mut [Record]) {
-    let causes: Vec<_> = {
-        let (full, all) = (Field::advisable(point, &HashSet::new()), Field::of(point, |_| true));
-        let baseline = all.members().first().copied().filter(|first| first.id == point[0].id);
-        let winners: Vec<_> =
-            [full.leader(), all.leader(), baseline].into_iter().flatten().collect();
-        let cause = |loser: &Record| {
-            all.members().iter().find(|member| member.id == loser.id)?;
-            let beats = |winner: &&&Record| winner.id != loser.id && all.loses(loser, winner);
-            winners.iter().find(beats).map(|winner| sentence(loser, winner, point))
-        };
-        point.iter().map(cause).collect()
-    };
-    for (record, cause) in point.iter_mut().zip(causes) {
-        record.standing.cause = record.standing.cause.take().or(cause);
-    }
+/// How a contender lost to another.
+pub enum Cause {
+    /// It all but stopped, and spun for this share of its CPU time, if that was most of it.
+    Collapse(Option<f64>),
+    /// It could not keep up with the offered rate.
+    Saturation,
+    /// Its p99 is longer. The parts explain a mean, and need not be those of a tail.
+    Tail,
+    /// Its operations take longer, for a reason that one of the suite's metrics may show.
+    Slower(Gap, Option<Mechanism>),
 }
 
-fn sentence(loser: &Record, winner: &Record, point: &[Record]) -> String {
-    let other = winner.name();
-    let name = match loser.throughput.steady {
-        Some(false) => format!("{}, which never settled,", loser.name()),
-        _ => loser.name().into(),
+/// A metric that explains a gap, with the loser's figure and the winner's.
+pub enum Mechanism {
+    /// The share of transactions that fail.
+    Failures([f64; 2]),
+    /// The share of lookups that miss.
+    Misses([f64; 2]),
+    /// The commits for each flush.
+    Batches([f64; 2]),
+    /// The time to drop a relation.
+    Drops([f64; 2]),
+}
+
+/// For each record of `point` that clearly lost, the winner and the cause.
+pub fn of_losers(point: &[Record]) -> Vec<Option<(&Record, Cause)>> {
+    let (full, all) = (Field::advisable(point, &HashSet::new()), Field::of(point, |_| true));
+    let baseline = all.members().first().copied().filter(|first| first.id == point[0].id);
+    let winners: Vec<_> = [full.leader(), all.leader(), baseline].into_iter().flatten().collect();
+    let cause = |loser: &Record| {
+        all.members().iter().find(|member| member.id == loser.id)?;
+        let beats = |winner: &&&Record| winner.id != loser.id && all.loses(loser, winner);
+        winners.iter().find(beats).map(|&winner| (winner, between(loser, winner, point)))
     };
+    point.iter().map(cause).collect()
+}
+
+fn between(loser: &Record, winner: &Record, point: &[Record]) -> Cause {
     if loser.throughput.collapsed {
-        return format!(
-            "{name} collapsed, and {other} did not{}.",
-            collapse(loser).unwrap_or_default()
-        );
+        let spin = loser.observed.cpu_share.as_ref().and_then(|shares| *shares.get("spin")?);
+        Cause::Collapse(spin.filter(|&share| share > 0.5))
     } else if loser.is_overwhelmed() {
-        return format!("{name} could not keep up, and {other} could.");
+        Cause::Saturation
+    } else if let Some(gap) = Gap::between(loser, winner, point) {
+        let mechanism = mechanism(loser, winner, &gap);
+        Cause::Slower(gap, mechanism)
+    } else {
+        Cause::Tail
     }
-    let cost =
-        |record: &Record| nanoseconds(record.standing.goal_ns.map_or(0.0, |cost| cost.value));
-    let Some(gap) = Gap::between(loser, winner, point) else {
-        // The parts explain a mean, and need not be those of a tail.
-        return format!("{name} has a p99 of {}, and {other} of {}.", cost(loser), cost(winner));
-    };
-    let size = nanoseconds(gap.total_ns);
-    let loss = match (loser.standing.goal, gap.of_cpus) {
-        (Goal::Cpu, _) => format!("{name} takes {size} more CPU time than {other}"),
-        (_, true) => format!("{name} is {size} slower than {other} on each CPU"),
-        _ => format!("{name} is {size} slower than {other}"),
-    };
-    match mechanism(loser, winner, &gap).or_else(|| gap.largest_parts()) {
-        Some(why) => format!("{loss}: {why}."),
-        None if gap.has_parts() => format!("{loss}; no one part of that is beyond its margin."),
-        None => format!("{loss}."),
-    }
-}
-
-/// The end of the sentence about a contender that all but stopped, if spinning did that.
-fn collapse(loser: &Record) -> Option<String> {
-    let spin = (*loser.observed.cpu_share.as_ref()?.get("spin")?).filter(|&share| share > 0.5)?;
-    Some(format!(
-        ": {} of its CPU time is spinning, behind threads that have no CPU",
-        percent(spin)
-    ))
 }
 
 /// What the suite's own metrics show, if that is why there is a `gap`.
-fn mechanism(loser: &Record, winner: &Record, gap: &Gap) -> Option<String> {
+fn mechanism(loser: &Record, winner: &Record, gap: &Gap) -> Option<Mechanism> {
     let metric = |key: &str| {
-        Some(((*loser.observed.metrics.get(key)?)?, (*winner.observed.metrics.get(key)?)?))
+        Some([(*loser.observed.metrics.get(key)?)?, (*winner.observed.metrics.get(key)?)?])
     };
-    let misses = metric("miss_ratio")
-        .filter(|(ours, theirs)| ours - theirs > LEAST_EXCESS_SHARE)
-        .map(|(ours, theirs)| {
-            format!("it misses on {} of lookups, against {}", percent(ours), percent(theirs))
-        });
+    let excess = |key| metric(key).filter(|[ours, theirs]| ours - theirs > LEAST_EXCESS_SHARE);
     // Flushes come one at a time, so throughput follows the size of a batch.
     let lag = loser.thread_ns_per_op()? / winner.thread_ns_per_op()?;
     let batches = metric("flushes_per_sec")
         .and(metric("batch_size"))
-        .filter(|(ours, theirs)| (theirs / ours).ln() > (0.6 * lag.ln()).max(0.03))
-        .filter(|_| loser.standing.goal == Goal::Throughput)
-        .map(|(ours, theirs)| {
-            format!("each flush serves {} commits, against {}", quantity(ours), quantity(theirs))
-        });
+        .filter(|[ours, theirs]| (theirs / ours).ln() > (0.6 * lag.ln()).max(0.03))
+        .filter(|_| loser.standing.goal == Goal::Throughput);
     let drops = metric("drop_ns")
-        .filter(|(ours, theirs)| *ours > 2.0 * theirs && gap.is_mostly(Part::Lock))
-        .map(|(ours, theirs)| {
-            format!("a drop takes {}, against {}", nanoseconds(ours), nanoseconds(theirs))
-        });
-    let failures = metric("failed_ratio")
-        .filter(|(ours, theirs)| ours - theirs > LEAST_EXCESS_SHARE)
-        .map(|(ours, theirs)| {
-            format!("{} of its transactions fail, against {}", percent(ours), percent(theirs))
-        });
-    failures.or(misses).or(batches).or(drops)
+        .filter(|[ours, theirs]| *ours > 2.0 * theirs && gap.is_mostly(Part::Lock));
+    (excess("failed_ratio").map(Mechanism::Failures))
+        .or(excess("miss_ratio").map(Mechanism::Misses))
+        .or(batches.map(Mechanism::Batches))
+        .or(drops.map(Mechanism::Drops))
 }

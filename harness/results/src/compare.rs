@@ -7,9 +7,8 @@ mod tests;
 mod pairing;
 
 use super::figures::RoundFigures;
-use super::goal::Goal;
 use super::params::Params;
-use super::record::{CONTROL_SUFFIX, Record, Source, Status};
+use super::record::{CONTROL_SUFFIX, Record, Status};
 use super::run::Run;
 use super::stats::{
     LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median, weighted_mean,
@@ -20,9 +19,9 @@ use std::collections::BTreeMap;
 use std::f64::consts::FRAC_PI_2;
 
 /// The median change of fewer other contenders than this says too little about drift.
-const LEAST_OTHERS: usize = 3;
+pub const LEAST_OTHERS: usize = 3;
 /// A result with too few others is allowed this factor either way for drift.
-const ALLOWANCE: f64 = 1.2;
+pub const ALLOWANCE: f64 = 1.2;
 
 /// The comparison of two runs.
 #[derive(Serialize)]
@@ -37,8 +36,6 @@ pub struct Changes {
     pub only_new: Vec<Identity>,
     /// The differences between the two hosts and builds.
     pub host_differences: Vec<String>,
-    /// The limits of this comparison, as sentences for the user.
-    pub warnings: Vec<String>,
     /// Whether the new run measured every point of its plan.
     #[serde(skip)]
     new_is_complete: bool,
@@ -77,10 +74,30 @@ pub struct Change {
     /// The other contenders' median ratio. With too few of them, `ratio` is absolute instead.
     pub shift: Option<f64>,
     /// The reason why the verdict does not follow from the figures alone.
-    pub note: Option<String>,
+    #[serde(skip)]
+    pub note: Option<Note>,
     /// The chief obstacle to a verdict. A result that was not ok in the old run has none.
     #[serde(skip)]
-    doubt: Option<Doubt>,
+    pub doubt: Option<Doubt>,
+}
+
+/// What bears on a verdict besides the rates.
+#[derive(Debug, PartialEq)]
+pub enum Note {
+    /// How well it worked in the old run and the new, where one of them has no precise rate.
+    Health([Health; 2]),
+    /// Each parameter whose shape differs, with the old and the new as typed. A constant has none.
+    Shapes(Vec<(String, [Option<String>; 2])>),
+    /// The distance between the cores in the old run and the new.
+    CoresMoved([f64; 2]),
+    /// The rate was offered, so it says nothing of the contender.
+    OfferedRate,
+    /// Something else kept using the workers' CPUs in one of the runs.
+    Disturbed,
+    /// The contender's rate did not settle in one of the runs.
+    Unsteady,
+    /// Only one of the runs waited for a steady state.
+    ColdStart,
 }
 
 /// The chief reason why a loss could be neither confirmed nor excluded.
@@ -160,8 +177,8 @@ fn identity(record: &Record) -> Identity {
 }
 
 /// How well a contender worked, from worst to best.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Health {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
     Failed,
     Collapsed,
     Ok,
@@ -173,14 +190,6 @@ impl Health {
             (Status::Ok, false) => Health::Ok,
             (Status::Ok, true) => Health::Collapsed,
             _ => Health::Failed,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Health::Failed => "failed",
-            Health::Collapsed => "collapsed",
-            Health::Ok => "ok",
         }
     }
 }
@@ -200,35 +209,28 @@ fn mean_rate(record: &Record) -> Option<f64> {
     })
 }
 
-/// Says how the shapes of the work differ between a `pair` of records, if they do.
-fn changed_shapes([old, new]: [&Record; 2]) -> Option<String> {
-    let change = |name: &String| {
-        let [was, is] =
-            [old, new].map(|record| record.shapes.get(name).map_or("constant", String::as_str));
-        (old.shape_identity(name) != new.shape_identity(name)).then(|| match was == is {
-            true => format!("{name} is {is}, which has changed"),
-            false => format!("{name} was {was}, is {is}"),
-        })
-    };
-    let changes: Vec<_> = new.params.0.keys().filter_map(change).collect();
-    (!changes.is_empty()).then(|| changes.join("; "))
+/// Finds how the shapes of the work differ between a `pair` of records, if they do.
+fn changed_shapes(pair @ [old, new]: [&Record; 2]) -> Option<Note> {
+    let changed =
+        new.params.0.keys().filter(|name| old.shape_identity(name) != new.shape_identity(name));
+    let change =
+        |name: &String| (name.clone(), pair.map(|record| record.shapes.get(name).cloned()));
+    Some(changed.map(change).collect::<Vec<_>>()).filter(|all| !all.is_empty()).map(Note::Shapes)
 }
 
 /// Gives the reason why a `pair` of records supports no verdict, whatever its figures say.
-fn unfit(pair: [&Record; 2]) -> Option<(Doubt, String)> {
+fn unfit(pair: [&Record; 2]) -> Option<(Doubt, Note)> {
     let [old, new] = pair.map(|record| &record.throughput);
     if let Some(note) = changed_shapes(pair) {
         Some((Doubt::OtherShapes, note))
     } else if pair.iter().any(|one| one.load.offered_per_sec.is_some() && !one.load.saturated) {
-        Some((Doubt::OfferedRate, "--rate set its throughput".into()))
+        Some((Doubt::OfferedRate, Note::OfferedRate))
     } else if old.disturbed || new.disturbed {
-        Some((Doubt::Disturbed, "a run was disturbed".into()))
+        Some((Doubt::Disturbed, Note::Disturbed))
     } else if !old.is_sound() || !new.is_sound() {
-        Some((Doubt::Unsteady, "its rate was unsteady".into()))
-    } else if old.cold_start != new.cold_start {
-        Some((Doubt::OtherMethod, "one run timed cold starts".into()))
+        Some((Doubt::Unsteady, Note::Unsteady))
     } else {
-        None
+        (old.cold_start != new.cold_start).then_some((Doubt::OtherMethod, Note::ColdStart))
     }
 }
 
@@ -287,31 +289,6 @@ impl Changes {
             )
         };
         results.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal));
-
-        let absolute = results
-            .iter()
-            .filter(|change| change.ratio.is_some() && change.shift.is_none())
-            .count();
-        let mut warnings = Vec::new();
-        if absolute > 0 {
-            warnings.push(format!(
-                "{absolute} results had fewer than {LEAST_OTHERS} others at their point, so they are absolute figures, with {:.0}% \
-                 allowed for drift. Measure more contenders in both runs, or both versions in one.",
-                100.0 * (ALLOWANCE - 1.0)
-            ));
-        }
-        if !old.complete || !new.complete {
-            warnings.push("A run was cut short; finish it with --resume.".into());
-        }
-        if results.iter().any(|change| change.doubt == Some(Doubt::FewRounds)) {
-            warnings.push("With fewer than five rounds, no change can be shown.".into());
-        }
-        if new.results.iter().any(|record| record.standing.goal != Goal::Throughput) {
-            warnings.push("Runs are compared by throughput, whatever their --goal.".into());
-        }
-        if old.results.iter().chain(&new.results).any(|record| record.source == Source::Model) {
-            warnings.push("Modelled results are never compared.".into());
-        }
         Changes {
             common_shift: median(
                 results
@@ -321,7 +298,6 @@ impl Changes {
             ),
             only_old: only_old.into_iter().map(identity).collect(),
             host_differences: old.host.differences(&new.host),
-            warnings,
             results,
             only_new: only_new.into_iter().map(identity).collect(),
             new_is_complete: new.complete,
@@ -398,7 +374,7 @@ fn change(
             (Health::Ok, _) => Some(Doubt::NoRatio),
             _ => None,
         };
-        let note = reshaped.or(Some(format!("was {}, is {}", was.name(), is.name())));
+        let note = reshaped.or(Some(Note::Health([was, is])));
         return Change { verdict, note, doubt, ..blank };
     };
     // A copy changes with its original, and so is no second witness.
@@ -451,9 +427,7 @@ fn change(
         high: ratio.interval.map(|interval| interval.1),
         verdict: if unfit.is_some() { Verdict::Unclear } else { ratio.verdict },
         shift: shift.map(f64::exp),
-        note: unfit
-            .map(|(_, note)| note)
-            .or(moved.map(|(a, b)| format!("core distance went from {a:.0} to {b:.0} ns"))),
+        note: unfit.map(|(_, note)| note).or(moved.map(|(a, b)| Note::CoresMoved([a, b]))),
         doubt: Some(doubt),
         ..blank
     }

@@ -21,8 +21,7 @@ pub mod limits;
 pub mod load;
 pub mod looks;
 mod machine;
-#[cfg(test)]
-mod made_up;
+pub mod made_up;
 mod migration;
 mod params;
 mod parts;
@@ -33,7 +32,6 @@ pub mod stats;
 mod store;
 pub mod units;
 pub mod verdicts;
-pub mod warnings;
 
 pub use advice::{Advice, Loss};
 pub use distance::*;
@@ -52,4 +50,3 @@ pub use stats::Verdict;
 pub use stats::{LEAST_ROUNDS, median};
 pub use store::Store;
 pub use verdicts::judge;
-pub use warnings::{answer_warnings, is_about_points};

@@ -1,7 +1,5 @@
-//! Results with known true rates, for tests.
+//! Results with known true rates, for the tests of this crate and of those above it.
 
-use super::looks::{LAST_SHARE, early_looks};
-use super::verdicts::{is_settled, judge_at_look};
 use super::{Rate, Record, RoundFigures, Run, Status, Throughput};
 
 /// A result of `toy/{name}` with these `rounds`, and a CPU for each of its `threads`.
@@ -43,12 +41,16 @@ pub fn run(results: Vec<Record>) -> Run {
 /// Measures contenders with these true `rates` until they are settled, or for 40 rounds. A round
 /// moves all of them by up to a fifth, and each by its `noise`; one round in ten has a small stall.
 /// With `stalling`, the last also loses a fifth of its time to long stalls, four a window on average.
+#[cfg(test)]
 pub fn simulate(
     rates: &[f64],
     noise: &[f64],
     stalling: bool,
     rng: &mut fastrand::Rng,
 ) -> Vec<Record> {
+    use super::looks::{LAST_SHARE, early_looks};
+    use super::verdicts::{is_settled, judge_at_look};
+
     let mut rounds = vec![Vec::new(); rates.len()];
     let looks = early_looks(1e9).take_while(|&(rounds, _)| rounds < 40);
     let mut records = Vec::new();

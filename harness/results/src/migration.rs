@@ -27,6 +27,18 @@ pub fn migrate(run: &mut Value) {
         fill(event, "transfers", event["meaning"].is_string());
     }
     items(run, "results").for_each(migrate_result);
+    // Warnings that count points were stored among the others, and only their first words tell them.
+    let counts_points = |warning: &Value| {
+        let words: Vec<_> = warning.as_str().unwrap_or_default().split(' ').collect();
+        matches!(words[..], ["At", _, "of", _, "points", ..])
+    };
+    if let (None, Some(warnings)) =
+        (run.get("point_warnings").cloned(), run.get_mut("warnings").and_then(Value::as_array_mut))
+    {
+        warnings.sort_by_key(counts_points);
+        let count = warnings.iter().filter(|warning| counts_points(warning)).count();
+        run["point_warnings"] = count.into();
+    }
 }
 
 fn migrate_result(result: &mut Value) {
@@ -138,6 +150,15 @@ mod tests {
             crate::compare::Changes::between(&old, &new).results.len()
         };
         assert_eq!((paired("apart"), paired("inline")), (18, 17));
+    }
+
+    #[test]
+    fn warnings_about_points_are_told_from_the_others() {
+        let mut stored = first_release();
+        let [counting, general] = ["At 1 of 2 points it rained.", "At such a rate, beware."];
+        stored["warnings"] = json!([counting, general]);
+        let run = run_from(stored).unwrap();
+        assert!(run.general_warnings() == [general] && run.warnings == [general, counting]);
     }
 
     #[test]

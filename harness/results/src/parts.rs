@@ -60,18 +60,4 @@ impl Part {
     pub fn is_on_cpu(self) -> bool {
         !matches!(self, Part::Asleep | Part::Preempted)
     }
-
-    /// The words that follow a time, as in "33ns spinning".
-    pub fn words(self) -> &'static str {
-        match self {
-            Part::Think => "between operations",
-            Part::Hold => "working under the lock",
-            Part::Lock => "in its own code",
-            Part::Bounce => "moving cache lines",
-            Part::Spin => "spinning",
-            Part::Asleep => "asleep",
-            Part::Kernel => "in the kernel",
-            Part::Preempted => "waiting for a CPU",
-        }
-    }
 }

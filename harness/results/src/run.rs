@@ -34,6 +34,8 @@ pub struct Run {
     pub host: Host,
     /// What a reader must know before trusting the figures.
     pub warnings: Vec<String>,
+    /// How many of those, at their end, count points. They are added when the run has ended.
+    pub point_warnings: Option<usize>,
     /// What a reader needs to know about each suite that ran.
     pub suites: BTreeMap<String, SuiteNotes>,
     /// The transfer events and the user's, and how far each is believed.
@@ -101,7 +103,8 @@ pub enum Trust {
     Unavailable,
 }
 
-pub(super) fn is_same_point(a: &Record, b: &Record) -> bool {
+/// Whether `a` and `b` were measured together.
+pub fn is_same_point(a: &Record, b: &Record) -> bool {
     (a.point, a.threads) == (b.point, b.threads) && a.has_workload_of(b)
 }
 
@@ -109,6 +112,11 @@ impl Run {
     /// The results, a point at a time.
     pub fn points(&self) -> impl Iterator<Item = &[Record]> {
         self.results.chunk_by(is_same_point)
+    }
+
+    /// The warnings about the host and the plan, which bear on every point.
+    pub fn general_warnings(&self) -> &[String] {
+        &self.warnings[..self.warnings.len().saturating_sub(self.point_warnings.unwrap_or(0))]
     }
 
     /// Adds the `records` of a point that has been measured.

@@ -8,6 +8,7 @@ mod tests;
 
 use super::load::{RESULTS, load};
 use super::run::Run;
+use crate::input::distinct;
 use crate::{Error, Result, files, journal, refuse};
 use std::cell::{Cell, RefCell};
 use std::fs::{File, TryLockError};
@@ -106,9 +107,8 @@ impl Store {
             earlier
         } else {
             // The earlier warnings describe the points that are kept.
-            let warnings =
-                crate::input::distinct(earlier.warnings.iter().chain(&run.warnings).cloned());
-            Run { warnings, advice: Vec::new(), ..earlier }
+            let warnings = distinct([earlier.general_warnings(), &run.warnings].concat());
+            Run { warnings, point_warnings: None, advice: Vec::new(), ..earlier }
         };
         store.save(run)?;
         Ok(store)

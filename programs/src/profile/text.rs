@@ -64,7 +64,7 @@ impl Profile {
             let share = tenths(caller.seconds() / self.thread_seconds);
             let times =
                 [share, known(caller.blocked_seconds, seconds), seconds(caller.cpu_seconds)];
-            table.push(false, times.into_iter().chain([caller.kind.into(), caller.name.clone()]));
+            table.push(times.into_iter().chain([caller.kind.into(), caller.name.clone()]));
         }
         table
     }
@@ -97,7 +97,7 @@ impl Profile {
                 known(end(f64::min as fn(_, _) -> _).zip(end(f64::max)), |(least, most)| {
                     format!("{}-{}", tenths(least), tenths(most))
                 });
-            table.push(false, [tenths(shares[kind]), range, kind.into(), meaning.into()]);
+            table.push([tenths(shares[kind]), range, kind.into(), meaning.into()]);
         }
         table.without_unknowns()
     }
@@ -106,7 +106,7 @@ impl Profile {
         let mut table =
             Table::new([Column::figures("CPU"), Column::words("kind"), Column::words("symbol")]);
         for symbol in self.symbols.iter().take(MOST_ROWS) {
-            table.push(false, [tenths(symbol.share), symbol.kind.into(), symbol.name.clone()]);
+            table.push([tenths(symbol.share), symbol.kind.into(), symbol.name.clone()]);
         }
         table
     }

@@ -59,20 +59,17 @@ fn table(locks: &[RecordedLock]) -> Table {
             RecordedLock { total_wait_is_estimated: true, .. } => "~",
             _ => "",
         };
-        table.push(
-            false,
-            [
-                format!("{number}. {}", shortened(&lock.name)),
-                lock.threads.to_string(),
-                count(lock.acquisitions),
-                if lock.reads > 0 { of_acquisitions(lock, lock.reads) } else { String::new() },
-                known(lock.contended, |contended| of_acquisitions(lock, contended)),
-                format!("{about}{}", time(lock.total_wait_ns as f64)),
-                mean(lock.hold_ns),
-                mean(lock.think_ns),
-                known(lock.held_share, share),
-            ],
-        );
+        table.push([
+            format!("{number}. {}", shortened(&lock.name)),
+            lock.threads.to_string(),
+            count(lock.acquisitions),
+            if lock.reads > 0 { of_acquisitions(lock, lock.reads) } else { String::new() },
+            known(lock.contended, |contended| of_acquisitions(lock, contended)),
+            format!("{about}{}", time(lock.total_wait_ns as f64)),
+            mean(lock.hold_ns),
+            mean(lock.think_ns),
+            known(lock.held_share, share),
+        ]);
     }
     table.without_unknowns()
 }
@@ -85,7 +82,7 @@ fn distributions(lock: &RecordedLock) -> Table {
             let times = [one.mean, one.p10, one.p50, one.p90, one.p99, one.max].map(time);
             times.into_iter().chain([share(one.slept), count(one.samples as u64)]).collect()
         });
-        table.push(false, [name.into()].into_iter().chain(cells));
+        table.push([name.into()].into_iter().chain(cells));
     }
     table
 }

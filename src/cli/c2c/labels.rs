@@ -46,6 +46,6 @@ pub fn hot_lines(report: &str, allocations: &[Allocation]) -> Table {
     rows.take_while(|line| !line.contains("Pareto"))
         .filter_map(row)
         .take(20)
-        .for_each(|cells| table.push(false, cells));
+        .for_each(|cells| _ = table.push(cells));
     table
 }

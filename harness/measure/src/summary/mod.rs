@@ -17,7 +17,6 @@ pub(super) use throughput::{Measured, verdicts};
 
 use super::counted::Counted;
 use super::protocol::Round;
-use contend_results::cause::explain_losers;
 use contend_results::{EventNotes, Method, Record, Status};
 use contend_round::orders::Pass;
 use perturbation::Passes;
@@ -83,7 +82,6 @@ pub(super) fn summarise(
         }
     }
     causes::distrust_zeros(&mut records, setting.events);
-    explain_losers(&mut records);
     records
 }
 

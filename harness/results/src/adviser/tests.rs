@@ -19,7 +19,12 @@ fn quiet(threads: usize, rates: &[f64]) -> Vec<Record> {
 }
 
 fn advise(points: &[Vec<Record>]) -> Vec<Advice> {
-    of_run(&made_up::run(points.concat()))
+    super::advise(&made_up::run(points.concat())).into_iter().map(|(advice, _)| advice).collect()
+}
+
+/// Why the last of `points` has no choice.
+fn last_doubt(points: &[Vec<Record>]) -> NoChoice {
+    super::advise(&made_up::run(points.concat())).pop().unwrap().1.unwrap()
 }
 
 fn choices(advice: &[Advice]) -> Vec<(&[usize], Option<&str>)> {
@@ -55,10 +60,12 @@ fn noise_is_no_merit() {
     // `c` is a winner, since it cannot be told from `b`; and it may be better than `b`.
     let noisy = point(2, &[(1.0, 0.0), (1.2, 0.0), (1.15, 0.15)]);
     assert!(noisy[2].standing.winner);
-    let advice = advise(&[noisy]);
-    assert_eq!(choices(&advice), [(&[2][..], None)]);
-    let doubt = advice[0].doubt.as_deref().unwrap();
-    assert!(doubt.starts_with("b leads, but c may be up to") && doubt.contains("times the rounds"));
+    assert_eq!(choices(&advise(std::slice::from_ref(&noisy))), [(&[2][..], None)]);
+    let NoChoice::CloseRace { leader, threat, .. } = last_doubt(&[noisy]) else { panic!() };
+    assert!(
+        leader == "b"
+            && matches!(threat, Threat::Rival { name, factor: Some(_), .. } if name == "c")
+    );
 }
 
 #[test]
@@ -101,10 +108,12 @@ fn a_baseline_that_never_settled_is_replaced_if_it_is_far_behind() {
             vec![record("a", 8, rounds(1.0, 0.01)), record("b", 8, rounds(rate, 0.0))];
         records[0].throughput.steady = Some(false);
         judge(&mut records);
-        advise(&[records]).swap_remove(0)
+        [records]
     };
-    assert!(with_rival(2.0).choice.as_deref() == Some("toy/b") && with_rival(2.0).low > Some(1.9));
-    assert!(with_rival(0.7).doubt.unwrap().contains("a never did and may be better"));
+    let advice = advise(&with_rival(2.0)).swap_remove(0);
+    assert!(advice.choice.as_deref() == Some("toy/b") && advice.low > Some(1.9));
+    let NoChoice::CloseRace { threat, .. } = last_doubt(&with_rival(0.7)) else { panic!() };
+    assert!(threat == Threat::UnsteadyRival("a".into()));
 }
 
 #[test]
@@ -112,10 +121,11 @@ fn a_collapse_is_named_though_its_point_has_no_verdict_and_each_doubt_is_its_own
     let mut short = quiet(8, &[0.001, 1.0]);
     short.iter_mut().for_each(|record| record.throughput.rounds.truncate(2));
     short[0].throughput.collapsed = true;
-    let advice = advise(&[quiet(1, &[1.0, 1.0]), point(2, &[(1.0, 0.0), (1.0, 0.2)]), short]);
+    let points = [quiet(1, &[1.0, 1.0]), point(2, &[(1.0, 0.0), (1.0, 0.2)]), short];
+    let advice = advise(&points);
     assert_eq!(choices(&advice), [(&[1][..], Some("a")), (&[2], None), (&[8], None)]);
     assert!(advice[0].loses.as_ref().is_some_and(|loss| loss.threads == 8));
-    assert!(advice[2].doubt.as_ref().unwrap().ends_with("fewer than 5 rounds; raise --rounds."));
+    assert!(last_doubt(&points) == NoChoice::FewRounds);
 }
 
 #[test]

@@ -1,35 +1,22 @@
 //! The difference between two contenders' operations, part by part.
 
-use crate::input::format_duration;
-use crate::units::nanoseconds;
 use crate::{CONTROL_SUFFIX, Goal, Part, Record, Status};
 
 /// A part is named only if it is at least this share of the gap.
 const LEAST_SHARE: f64 = 0.2;
-/// A part whose margin is this share of it, or more, is given only roughly.
-const ROUGH: f64 = 0.25;
 /// Where a thread waits for a CPU for this share of its time, it is the CPUs that are scarce.
 const MUCH_PREEMPTED: f64 = 0.25;
 
 /// A time and half its 95% interval.
 #[derive(Clone, Copy)]
-struct Amount {
-    ns: f64,
-    margin_ns: f64,
+pub struct Amount {
+    pub ns: f64,
+    pub margin_ns: f64,
 }
 
 impl Amount {
     fn minus(self, other: Amount) -> Amount {
         Amount { ns: self.ns - other.ns, margin_ns: self.margin_ns.hypot(other.margin_ns) }
-    }
-
-    /// Its size, with fewer digits and a word of warning if its margin is wide.
-    fn in_words(self) -> String {
-        let ns = self.ns.abs();
-        if self.margin_ns < ROUGH * ns {
-            return nanoseconds(ns);
-        }
-        format!("about {}", format_duration(format!("{ns:.1e}").parse().unwrap_or(ns)))
     }
 
     fn is_clear(self) -> bool {
@@ -39,7 +26,7 @@ impl Amount {
 
 /// Something that time can be lost to.
 #[derive(Clone, Copy, PartialEq)]
-enum Sink {
+pub enum Sink {
     Part(Part),
     /// Both together. Samples divide the two, so their sum is known better than either.
     SpinOrBounce,
@@ -48,14 +35,6 @@ enum Sink {
 }
 
 impl Sink {
-    fn words(self) -> &'static str {
-        match self {
-            Sink::Part(part) => part.words(),
-            Sink::SpinOrBounce => "spinning or moving cache lines",
-            Sink::Idle => "idle while its threads sleep",
-        }
-    }
-
     /// What `record` loses to it in each operation.
     fn of(self, record: &Record) -> Option<Amount> {
         let part = |part| Sink::Part(part).of(record);
@@ -82,8 +61,23 @@ impl Sink {
     }
 }
 
+/// The one or two parts that make most of a gap.
+pub struct LargestParts {
+    pub named: Vec<(Sink, Amount)>,
+    pub remainder: Remainder,
+}
+
+/// How the largest parts of a gap compare with the whole of it.
+pub enum Remainder {
+    Small,
+    /// They are under half of it.
+    Large,
+    /// They exceed it, and this part makes up for some of that, if any one clearly does.
+    Saved(Option<(Sink, Amount)>),
+}
+
 /// How much longer a loser's operation takes than a winner's.
-pub(super) struct Gap {
+pub struct Gap {
     pub total_ns: f64,
     /// Whether it is in the time of CPUs, not of threads. With more threads than CPUs, all that a
     /// thread does on a CPU makes others wait for one, so that wait is an effect and never a cause.
@@ -152,8 +146,8 @@ impl Gap {
         found.is_none_or(|(_, amount, _)| amount.ns > self.total_ns / 2.0)
     }
 
-    /// The one or two parts that make most of it, as in "33ns spinning, 9ns moving cache lines".
-    pub fn largest_parts(&self) -> Option<String> {
+    /// The parts that make most of it, if any is beyond its margin.
+    pub fn largest_parts(&self) -> Option<LargestParts> {
         let is_large = |&&(_, amount, clear): &&(Sink, Amount, bool)| {
             clear && amount.ns.abs() >= LEAST_SHARE * self.total_ns
         };
@@ -174,17 +168,13 @@ impl Gap {
         let together = largest_without(&[Sink::Part(Part::Spin), Sink::Part(Part::Bounce)]);
         let is_enough = sum(&apart) >= (0.6 * self.total_ns).min(sum(&together));
         let named = if is_enough { apart } else { together };
-
-        let phrase =
-            |&(sink, amount): &(Sink, Amount)| format!("{} {}", amount.in_words(), sink.words());
-        let text = named.iter().map(phrase).reduce(|first, second| format!("{first}, {second}"))?;
         let saving =
             clear.iter().rfind(|(sink, amount)| amount.ns < 0.0 && *sink != Sink::SpinOrBounce);
-        Some(match (sum(&named) / self.total_ns, saving) {
-            (1.15.., Some(saving)) => format!("{text}, less {}", phrase(saving)),
-            (1.15.., None) => format!("{text}, partly made up elsewhere"),
-            (..0.5, _) => format!("{text}, and the rest in parts that are smaller or unclear"),
-            _ => text,
-        })
+        let remainder = match sum(&named) / self.total_ns {
+            1.15.. => Remainder::Saved(saving.copied()),
+            ..0.5 => Remainder::Large,
+            _ => Remainder::Small,
+        };
+        (!named.is_empty()).then_some(LargestParts { named, remainder })
     }
 }

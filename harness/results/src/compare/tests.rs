@@ -59,7 +59,7 @@ fn drift_is_no_regression_and_hides_none() {
 fn with_few_others_an_allowance_applies() {
     assert_eq!(regressions(&[100.0, 200.0], &[85.0, 140.0]), ["toy/1"]);
     let changes = Changes::between(&run(&[100.0, 200.0]), &run(&[100.0]));
-    assert!(changes.warnings[0].contains("20%") && changes.only_old[0].id == "toy/1");
+    assert!(changes.results[0].shift.is_none() && changes.only_old[0].id == "toy/1");
 }
 
 #[test]
@@ -240,13 +240,17 @@ fn run_with_thinks(rate: f64, thinks: &[&str]) -> Run {
     run_of(thinks.iter().map(point).collect())
 }
 
+fn think_went(shapes: [Option<&str>; 2]) -> Option<Note> {
+    Some(Note::Shapes(vec![("think".into(), shapes.map(|shape| shape.map(String::from)))]))
+}
+
 #[test]
 fn a_constant_run_pairs_with_a_drawn_one_but_gives_no_verdict() {
     let old = run_with_thinks(1000.0, &[""]);
     let changes = Changes::between(&old, &run_with_thinks(100.0, &["exp:200ns"]));
     let [change] = &changes.results[..] else { panic!("the results were not paired") };
     assert_eq!(change.verdict, Verdict::Unclear);
-    assert_eq!(change.note.as_deref(), Some("think was constant, is exp:200ns"));
+    assert_eq!(change.note, think_went([None, Some("exp:200ns")]));
     assert!(
         matches!(changes.gate(5.0), Gate::Unsettled(doubts) if doubts[0].1 == Doubt::OtherShapes)
     );
@@ -266,5 +270,5 @@ fn a_file_of_durations_is_known_by_its_contents() {
     };
     let note = |new| Changes::between(&drawn_from("@a", "1"), &new).results.remove(0).note;
     assert_eq!(note(drawn_from("@./a", "1")), None);
-    assert_eq!(note(drawn_from("@a", "2")).unwrap(), "think is @a, which has changed");
+    assert_eq!(note(drawn_from("@a", "2")), think_went([Some("@a"); 2]));
 }

@@ -42,6 +42,7 @@ impl Topology {
             until_settled: false,
             host: self.host(build),
             warnings: Vec::new(),
+            point_warnings: None,
             suites: BTreeMap::new(),
             events: Vec::new(),
             counts_kernel: None,

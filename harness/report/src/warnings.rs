@@ -1,61 +1,37 @@
-//! What a reader must know before trusting a run. Each says what was seen, why it
+//! What a reader must know before trusting a point. Each warning says what was seen, why it
 //! matters, and what to do.
 
 use self::Touches::{Answer, Detail};
-use crate::input::distinct;
-use crate::stats::LEAST_ROUNDS;
-use crate::verdicts::is_settled;
-use crate::{CONTROL_SUFFIX, Field, Goal, Record, Run, Status, Trust, Value, Verdict};
+use super::format::capitalised;
+use contend_results::input::distinct;
+use contend_results::verdicts::is_settled;
+use contend_results::{
+    CONTROL_SUFFIX, Field, Goal, LEAST_ROUNDS, Record, Run, Source, Status, Trust, Value, Verdict,
+};
 use std::collections::HashSet;
 
 const BINDING_REMEDY: &str = "The node may be full, or a container may forbid `mbind` and `move_pages` (`--cap-add SYS_NICE`).";
 
-/// The warnings that the points so far call for. Adding a point costs the same however many came before.
-#[derive(Default)]
-pub struct ResultWarnings {
-    points: usize,
-    /// Each warning, and the number of points that have it.
-    counts: Vec<(String, usize)>,
+/// Each warning that the points of `run` call for, with the number of points that have it.
+pub fn counted(run: &Run) -> Vec<String> {
+    let all: Vec<_> = run.points().flat_map(|records| of_point(records, run)).collect();
+    let sentence = |(seen, remedy)| {
+        let count = all.iter().filter(|warning| &warning.seen == seen).count();
+        format!("At {count} of {} points {seen}. {remedy}", run.points().count())
+    };
+    distinct(all.iter().map(|one| (&one.seen, one.remedy))).into_iter().map(sentence).collect()
 }
 
-impl ResultWarnings {
-    /// Takes in the `records` of one more point of `run`.
-    pub fn add(&mut self, records: &[Record], run: &Run) {
-        self.points += 1;
-        for Warning { seen, remedy, .. } in of_point(records, run) {
-            let warning = format!("{seen}. {remedy}");
-            match self.counts.iter_mut().find(|(known, _)| *known == warning) {
-                Some((_, count)) => *count += 1,
-                None => self.counts.push((warning, 1)),
-            }
-        }
-    }
-
-    pub fn sentences(&self) -> Vec<String> {
-        let sentence = |(warning, count): &(String, usize)| {
-            format!("At {count} of {} points {warning}", self.points)
-        };
-        self.counts.iter().map(sentence).collect()
-    }
-}
-
-/// Whether a run's `warning` is one that counts points, as opposed to one about its host or its plan.
-/// Results store only the sentences, so this must stay true of those that earlier releases wrote.
-pub fn is_about_points(warning: &str) -> bool {
-    let words: Vec<_> = warning.splitn(6, ' ').collect();
-    matches!(words[..], ["At", _, "of", _, "points", _])
-}
-
-/// What was seen at one point that could make its advice wrong, each as a clause. One that is not
+/// What was seen at one point that could make its advice wrong, each as a sentence. One that is not
 /// true of every contender names those that it is of.
-pub fn answer_warnings(records: &[Record], run: &Run) -> Vec<String> {
+pub fn about_answer(records: &[Record], run: &Run) -> Vec<String> {
     let bearing = of_point(records, run).into_iter().filter(|warning| warning.touches == Answer);
     let measured = records.iter().filter(|record| record.status == Status::Ok).count();
-    let clause = |Warning { seen, names, .. }| match names.len() < measured {
-        true => format!("{seen} ({})", names.join(", ")),
-        false => seen,
+    let sentence = |Warning { seen, names, .. }| match names.len() < measured {
+        true => format!("{} ({}).", capitalised(&seen), names.join(", ")),
+        false => capitalised(&seen) + ".",
     };
-    bearing.map(clause).collect()
+    bearing.map(sentence).collect()
 }
 
 /// What a warning casts doubt on.
@@ -80,8 +56,10 @@ struct Warning {
 fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let mut warn = |touches, applies: &dyn Fn(&Record) -> bool, seen: &str, remedy| {
-        let having = records.iter().filter(|record| record.status == Status::Ok && applies(record));
-        let names: Vec<_> = having.map(|record| record.name().to_owned()).collect();
+        let measured =
+            records.iter().filter(|one| (one.status, one.source) == (Status::Ok, Source::Measured));
+        let names: Vec<_> =
+            measured.filter(|one| applies(one)).map(|record| record.name().to_owned()).collect();
         if !names.is_empty() {
             warnings.push(Warning { touches, seen: seen.into(), remedy, names });
         }
@@ -291,17 +269,16 @@ fn missed(record: &Record, name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Bounded, RoundFigures, SetAside, made_up};
+    use contend_results::{Bounded, RoundFigures, SetAside, made_up};
 
     fn warnings_after(change: impl Fn(&mut Record)) -> String {
-        let (run, mut records) = (made_up::run(Vec::new()), [made_up::record("a", 1, Vec::new())]);
-        records[0].memory_node = Some(0);
-        records[0].params.0.insert("hold".into(), Value::Number(50.0));
-        let mut warnings = ResultWarnings::default();
-        warnings.add(&records, &run);
-        change(&mut records[0]);
-        warnings.add(&records, &run);
-        warnings.sentences().concat()
+        let mut records = [1, 2].map(|threads| made_up::record("a", threads, Vec::new()));
+        for record in &mut records {
+            record.memory_node = Some(0);
+            record.params.0.insert("hold".into(), Value::Number(50.0));
+        }
+        change(&mut records[1]);
+        counted(&made_up::run(records.into())).concat()
     }
 
     #[test]
@@ -318,12 +295,6 @@ mod tests {
         assert!(with(10).starts_with("At 1 of 2 points the latency"));
     }
 
-    #[test]
-    fn warnings_about_points_are_told_from_the_others() {
-        assert!(is_about_points(&warnings_after(|record| record.throughput.disturbed = true)));
-        assert!(!is_about_points("At such a rate the pacer costs much."));
-    }
-
     /// A built-in contender, each of whose two threads takes `ns` for an operation.
     fn built_in(name: &str, ns: f64) -> Record {
         made_up::record(name, 2, made_up::rounds(2e3 / ns, 0.001))
@@ -338,7 +309,7 @@ mod tests {
 
     /// What the answer says of a plugin's calls at `point`, whose first result is the baseline.
     fn call_warning(point: &[Record]) -> Option<String> {
-        let warnings = answer_warnings(point, &made_up::run(Vec::new()));
+        let warnings = about_answer(point, &made_up::run(Vec::new()));
         warnings.into_iter().find(|warning| warning.contains("the plugin's calls"))
     }
 
@@ -367,8 +338,8 @@ mod tests {
                 .map(|(name, ns)| built_in(name, ns));
             call_warning(&[base, middle, best, plugin("mine", plugin_ns)])
         };
-        assert!(with(22.0).unwrap().ends_with("(best, mine)"));
-        assert!(with(18.0).unwrap().ends_with("(best, mine)"));
+        assert!(with(22.0).unwrap().ends_with("(best, mine)."));
+        assert!(with(18.0).unwrap().ends_with("(best, mine)."));
         assert_eq!(with(52.0), None);
     }
 

@@ -1,8 +1,8 @@
 //! Causes of made-up gaps.
 
 use super::*;
-use crate::made_up::{record, rounds};
-use crate::verdicts::judge;
+use contend_results::made_up::{record, rounds};
+use contend_results::verdicts::judge;
 
 /// A result of two threads with these parts, in the order of [`Part::ALL`], each with this `margin`.
 fn with_parts(name: &str, parts: [f64; 8], margin: f64) -> Record {
