@@ -74,7 +74,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         }
     };
     let mut profile = profiler.finish(None);
-    profile.warnings.extend((!succeeded).then(|| "The command failed.".into()));
+    profile.warnings.extend((!succeeded).then_some(contend_report::ProgramWarning::CommandFailed));
     if arguments.json {
         say_json(&profile)?
     } else {

@@ -27,6 +27,7 @@ pub mod merged;
 pub mod outline;
 pub mod overview;
 mod point;
+mod program_warning;
 mod risk;
 mod table;
 pub mod terminal;
@@ -36,4 +37,5 @@ mod traffic;
 mod warnings;
 
 pub use conclusion::conclude;
+pub use program_warning::{NoSymbols, ProgramWarning};
 pub use table::{Column, Table};

@@ -15,7 +15,7 @@ pub use workload::{QueryMode, SqlWorkload};
 
 use cluster::Cluster;
 use contend_measure::Watcher;
-use contend_report::format::{counted, percent};
+use contend_report::ProgramWarning;
 use contend_results::input::distinct;
 use contend_results::{
     Observations, Rate, Record, Result, RoundFigures, Run, Status, Throughput, judge,
@@ -78,25 +78,24 @@ impl Matchup {
     }
 }
 
-/// What a reader must know of the `outcomes` of `variant` with so many `clients`, in runs of so many `seconds`.
+/// What a reader must know of the `outcomes` of `variant` with so many `clients`, in runs of `run_seconds`.
 fn warnings(
     variant: &ServerVariant,
     clients: usize,
     outcomes: &[PgbenchRun],
-    seconds: u64,
-) -> impl Iterator<Item = String> {
-    let failed = failed_ratio(outcomes).filter(|&share| share > 0.0).map(|share| {
-        format!(
-            "Under {} with {}, {} of transactions failed, by deadlock or a serialisation failure. Its rate counts only the others.",
-            variant.name,
-            counted(clients, "client"),
-            if share < 0.01 { "under 1%".into() } else { percent(share) }
-        )
+    run_seconds: u64,
+) -> impl Iterator<Item = ProgramWarning> {
+    let failed = (failed_ratio(outcomes).filter(|&share| share > 0.0)).map(|share| {
+        ProgramWarning::FailedTransactions { variant: variant.name.clone(), clients, share }
     });
-    let longest = outcomes.iter().map(|outcome| outcome.connecting_seconds).fold(0.0, f64::max);
-    let connecting = (longest > 0.25 * seconds as f64).then(|| {
-        format!("Connecting {clients} clients to {} took up to {longest:.1} s of a run of {seconds} s, which left little to time. Raise --time.", variant.name)
-    });
+    let seconds = outcomes.iter().map(|outcome| outcome.connecting_seconds).fold(0.0, f64::max);
+    let connecting =
+        (seconds > 0.25 * run_seconds as f64).then(|| ProgramWarning::SlowConnecting {
+            variant: variant.name.clone(),
+            clients,
+            seconds,
+            run_seconds,
+        });
     failed.into_iter().chain(connecting)
 }
 
@@ -115,8 +114,9 @@ impl Servers<'_> {
     /// Measures into `run`, and has it saved after each client count.
     pub fn measure(&self, run: &mut Run, save: impl Fn(&Run) -> Result<()>) -> Result<()> {
         let Matchup { clients, .. } = self.experiment;
+        let mut said = Vec::new();
         for (point, &count) in clients.iter().enumerate() {
-            let records = self.point(point, count, run)?;
+            let records = self.point(point, count, run, &mut said)?;
             run.results.extend(records);
             run.complete = point + 1 == clients.len();
             save(run)?;
@@ -124,7 +124,14 @@ impl Servers<'_> {
         Ok(())
     }
 
-    fn point(&self, point: usize, clients: usize, run: &mut Run) -> Result<Vec<Record>> {
+    /// Measures one client count. The profiler's warnings that have been `said` are not said again.
+    fn point(
+        &self,
+        point: usize,
+        clients: usize,
+        run: &mut Run,
+        said: &mut Vec<ProgramWarning>,
+    ) -> Result<Vec<Record>> {
         let Matchup { variants, workload, rounds, seconds, .. } = self.experiment;
         let threads = clients.min(run.host.allowed_cpus.len());
         let bench = |cluster| workload.command(cluster, clients, threads, *seconds);
@@ -165,7 +172,8 @@ impl Servers<'_> {
         let mut records = Vec::new();
         for (variant, (outcomes, cpu, observations)) in variants.iter().zip(seen) {
             let rates: Vec<_> = outcomes.iter().map(|outcome| outcome.tps).collect();
-            run.warnings.extend(warnings(variant, clients, &outcomes, *seconds));
+            run.warnings
+                .extend(warnings(variant, clients, &outcomes, *seconds).map(|one| one.to_string()));
             let round = |&rate: &f64| RoundFigures {
                 ops_per_sec: rate,
                 slices: vec![rate],
@@ -196,11 +204,10 @@ impl Servers<'_> {
 
                 ..Record::default()
             });
-            // The profiler's warnings that differ only in their figures say the same.
-            let gist = |warning: &str| warning.replace(|c: char| c.is_ascii_digit(), "");
             for warning in observations.warnings {
-                if run.warnings.iter().all(|known| gist(known) != gist(&warning)) {
-                    run.warnings.push(warning);
+                if !said.iter().any(|known| warning.repeats(known)) {
+                    run.warnings.push(warning.to_string());
+                    said.push(warning);
                 }
             }
         }

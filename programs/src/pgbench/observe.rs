@@ -3,6 +3,7 @@
 use super::cluster::Cluster;
 use super::process::Process;
 use crate::profile::{Profiler, Scope};
+use contend_report::ProgramWarning;
 use contend_results::{Figures, Result};
 use contend_round::cpu_times_during;
 use std::collections::BTreeMap;
@@ -50,7 +51,7 @@ pub struct BackendSamples {
     /// Samples of each kind of CPU time, and of each wait event.
     kinds: BTreeMap<&'static str, f64>,
     events: BTreeMap<String, f64>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<ProgramWarning>,
 }
 
 fn shares<K: ToString>(counts: &BTreeMap<K, f64>) -> impl Iterator<Item = (String, f64)> {
@@ -63,7 +64,7 @@ impl BackendSamples {
     pub fn add(&mut self, cluster: &Cluster, bench: Command, seconds: u64) -> Result<()> {
         let attached = Profiler::attach(cluster.postmaster(), Scope::Cpu);
         let mut profiler = attached
-            .map_err(|error| self.warnings.push(format!("No s_lock or LWLock shares: {error}")))
+            .map_err(|error| self.warnings.push(ProgramWarning::NoProfile(error.to_string())))
             .ok();
         let counts =
             format!("SELECT event, count(*) FROM pg_temp.sample({seconds}) event GROUP BY 1");

@@ -5,6 +5,7 @@ use super::records::Sample;
 use super::symbols::{AddressSpace, Images};
 use super::timeline::{Totals, Wait};
 use crate::image::Place;
+use contend_report::ProgramWarning;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 
@@ -104,7 +105,7 @@ pub struct Profile {
     pub callers: Vec<Caller>,
     /// The callers that blocked for anything but a lock.
     pub other_waits: Vec<Caller>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<ProgramWarning>,
 }
 
 /// One function's samples.
@@ -230,7 +231,16 @@ impl Profile {
         let unnamed = nameless
             .into_iter()
             .filter(|&(image, count)| share(count) >= 0.01 && &**image != "[vdso]");
-        let unnamed = unnamed.map(|(image, count)| images.why_unnamed(image, share(count)));
+        let unnamed = unnamed.map(|(image, count)| ProgramWarning::Unnamed {
+            file: image.to_string(),
+            share: share(count),
+            why: images.why_unnamed(image),
+        });
+        let unseen = [
+            coverage.inferred.map(|_| ProgramWarning::KernelInferred),
+            (coverage.lost > 0).then_some(ProgramWarning::LostRecords(coverage.lost)),
+            (samples < 400).then_some(ProgramWarning::FewSamples(samples)),
+        ];
         Profile {
             samples,
             cpu_share,
@@ -242,26 +252,7 @@ impl Profile {
             symbols,
             callers: ranked(true),
             other_waits: ranked(false),
-            warnings: unnamed.chain(coverage.warnings(samples)).collect(),
+            warnings: unnamed.chain(unseen.into_iter().flatten()).collect(),
         }
-    }
-}
-
-impl Coverage {
-    fn warnings(&self, samples: u64) -> impl Iterator<Item = String> {
-        let all = [
-            self.inferred.map(|_| {
-                "The kernel could not be sampled, so its share is what remains of the CPU time, and blocked \
-                 threads have no callers. `sudo sysctl kernel.perf_event_paranoid=1` allows it."
-                    .into()
-            }),
-            (self.lost > 0).then(|| {
-                format!("{} records were lost, because the profiler could not keep up. Its shares may be off.", self.lost)
-            }),
-            (samples < 400).then(|| {
-                format!("With {samples} samples, a share may be off by five points or more. Sample for longer.")
-            }),
-        ];
-        all.into_iter().flatten()
     }
 }

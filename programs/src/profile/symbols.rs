@@ -4,6 +4,7 @@ use super::processes::mapped_file;
 use super::records::{Mapping, Sample};
 use super::unwind::{Cache, Unwinder};
 use crate::image::{Image, Place};
+use contend_report::NoSymbols;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -24,22 +25,15 @@ pub struct AddressSpace {
 }
 
 impl Images {
-    /// A warning for the file called `name`, in which this `share` of all samples have no function.
-    pub fn why_unnamed(&self, name: &str, share: f64) -> String {
+    /// Why some code in the file called `name` has no function.
+    pub fn why_unnamed(&self, name: &str) -> NoSymbols {
         let image = self.by_file.values().find(|image| &*image.name == name);
-        let (state, remedy) = match image.filter(|image| !image.segments.is_empty()) {
-            Some(image) if image.stripped => ("is stripped", " Install its debug symbols."),
-            Some(_) => ("has code outside its symbols", ""),
-            None if name.ends_with("(deleted)") => {
-                ("was replaced, and only root can read the old one", "")
-            }
-            None => ("is no file that could be read", ""),
-        };
-        format!(
-            "{name} {state}, and {:.0}% of samples fell in its unnamed functions. Some may be locks' own, \
-             whose shares are then an undercount.{remedy}",
-            100.0 * share
-        )
+        match image.filter(|image| !image.segments.is_empty()) {
+            Some(image) if image.stripped => NoSymbols::Stripped,
+            Some(_) => NoSymbols::Uncovered,
+            None if name.ends_with("(deleted)") => NoSymbols::Replaced,
+            None => NoSymbols::Unreadable,
+        }
     }
 }
 

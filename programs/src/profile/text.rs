@@ -21,8 +21,10 @@ impl Profile {
             self.functions(),
         ];
         let tables = tables.iter().filter(|table| table.has_figures()).map(text_table::table);
-        let warnings =
-            self.warnings.iter().map(|warning| terminal::paragraph("Warning: ", warning));
+        let warnings = self
+            .warnings
+            .iter()
+            .map(|warning| terminal::paragraph("Warning: ", &warning.to_string()));
         let parts: Vec<_> = [terminal::paragraph("", &self.opening())]
             .into_iter()
             .chain(tables)

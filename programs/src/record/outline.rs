@@ -1,14 +1,14 @@
 //! What the report of a recording says, whatever its format.
 
 use super::recording::{RecordedLock, Recording, Spread};
-use super::replay::{SATURATED, doubt_about_holds, too_long};
+use super::replay::{SATURATED, doubt_about_holds};
 use contend_report::document::{Block, Paragraph};
 use contend_report::format::{
     UNKNOWN, counted, known, listed, nanoseconds, percent, quantity, shell_words,
 };
 use contend_report::overview::started;
 use contend_report::tone::Tone;
-use contend_report::{Column, Table};
+use contend_report::{Column, ProgramWarning, Table};
 
 /// The locks in the table on a terminal, and those of them that are described.
 const ON_SCREEN: (usize, usize) = (10, 3);
@@ -125,10 +125,12 @@ fn details((lock, number): (&RecordedLock, usize)) -> [Block; 2] {
         Paragraph::new(format!("{number}. {}", lock.name), Tone::Title),
         Paragraph::new(description(lock), Tone::Plain),
     ];
-    if let (Some(held @ SATURATED..), Some(hold), 2..) =
+    if let (Some(share @ SATURATED..), Some(hold), 2..) =
         (lock.held_share, lock.hold_ns, lock.busy_threads)
     {
-        lines.push(Paragraph::new(too_long(&lock.name, held, hold.mean), Tone::Doubt));
+        let warning =
+            ProgramWarning::HeldTooLong { lock: lock.name.clone(), share, hold_ns: hold.mean };
+        lines.push(Paragraph::new(warning.to_string(), Tone::Doubt));
     }
     lines.extend(doubt_about_holds(lock).map(|doubt| Paragraph::new(doubt, Tone::Doubt)));
     [Block::Lines(lines), Block::Table(distributions(lock))]

@@ -2,7 +2,8 @@
 
 use super::recording::{LockKind, Pair, RecordedLock, Recording};
 use contend_measure::Request;
-use contend_report::format::{counted, listed, nanoseconds, percent, printable, quantity};
+use contend_report::ProgramWarning;
+use contend_report::format::{counted, listed, nanoseconds, printable};
 use contend_results::input::{ThreadCount, same_name};
 use contend_results::{Error, Record, Result, Run};
 use contend_round::shape::{Draw, Shape};
@@ -233,24 +234,17 @@ impl Replay {
     }
 
     /// Says so if the `baseline` did not contend as the program did.
-    fn unlike_recording(&self, baseline: &Record) -> Option<String> {
+    fn unlike_recording(&self, baseline: &Record) -> Option<ProgramWarning> {
         let (replayed, recorded) = (baseline.throughput.ops_per_sec?.value(), self.lock.per_sec?);
         let is_comparable =
             baseline.threads == self.lock.busy_threads && baseline.load.offered_per_sec.is_none();
-        let cpus = self.cpus.min(baseline.threads);
-        let cause = match baseline.cpu_count() == cpus {
-            true => "Other locks, threads with different jobs or another distance between cores may be why".into(),
-            false => format!("Its threads had {}, and these have {}", counted(cpus, "CPU"), baseline.cpu_count()),
-        };
         (is_comparable && (replayed / recorded).ln().abs() > UNLIKE.ln()).then(|| {
-            format!(
-                "The replay does not contend as the program did: {} was taken {} times a second, and {} \
-                 was {} times. {cause}. Trust these ratios less.",
-                baseline.name(),
-                quantity(replayed),
-                self.lock.name,
-                quantity(recorded),
-            )
+            ProgramWarning::UnlikeRecording {
+                baseline: baseline.name().into(),
+                lock: self.lock.name.clone(),
+                rates: [replayed, recorded],
+                cpus: [baseline.cpu_count(), self.cpus.min(baseline.threads)],
+            }
         })
     }
 
@@ -262,13 +256,10 @@ impl Replay {
         let hold_ns = alone.map(|hold| hold.ns).sum::<f64>() / holds.len() as f64;
         let locks = if has_readers { 1.0 } else { baseline.params.number("locks") };
         let share = (hold_ns * baseline.throughput.ops_per_sec?.value() / 1e9 / locks).min(1.0);
-        (share >= SATURATED && baseline.threads > 1).then(|| {
-            format!(
-                "With {}, {}",
-                counted(baseline.threads, "thread"),
-                too_long(&self.lock.name, share, self.holds.mean_ns())
-            )
-        })
+        let (lock, hold_ns) = (self.lock.name.clone(), self.holds.mean_ns());
+        let warning = ProgramWarning::HeldTooLong { lock, share, hold_ns };
+        (share >= SATURATED && baseline.threads > 1)
+            .then(|| format!("With {}, {warning}", counted(baseline.threads, "thread")))
     }
 
     /// What the finished `run` shows of the workload itself.
@@ -283,7 +274,10 @@ impl Replay {
             .filter(|one| one.threads == self.lock.busy_threads);
         let unlike: Option<Vec<_>> = at_its_count.map(|one| self.unlike_recording(one)).collect();
         let too_long = baselines.iter().find_map(|one| self.held_too_long(one));
-        too_long.into_iter().chain(unlike.into_iter().flatten().take(1)).collect()
+        too_long
+            .into_iter()
+            .chain(unlike.iter().flatten().take(1).map(ToString::to_string))
+            .collect()
     }
 }
 
@@ -304,17 +298,6 @@ pub fn doubt_about_holds(
             )
         }),
     }
-}
-
-/// Says that the lock called `name` is held for this `share` of the time, and what follows from that.
-pub fn too_long(name: &str, share: f64, hold_ns: f64) -> String {
-    format!(
-        "{name} is held for {} of the time, so no other algorithm can gain more than about {}. Shorten its \
-         hold of {}, take it less often, or split it.",
-        percent(share),
-        percent((1.0 / share - 1.0).max(0.01)),
-        nanoseconds(hold_ns)
-    )
 }
 
 #[cfg(test)]
