@@ -10,7 +10,7 @@ use std::process::ExitCode;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Measure every pair [default: on more than 45 CPUs, a sample at each distance]
-    #[arg(long, alias = "all")]
+    #[arg(long)]
     all_pairs: bool,
 
     /// Only these CPUs: `0-3,8`

@@ -42,19 +42,10 @@ pub fn with_plugins(catalog: &[Suite], paths: &[PathBuf]) -> Result<Vec<Suite>> 
 }
 
 /// The name in `suite` of a plugin whose file has this `stem`. A `spinlock.so` for the `mutex`
-/// suite must not be refused because it also enters `pgss`, which has a `spinlock` of its own.
-/// Nor must a name that was free in an earlier release.
+/// suite also enters `pgss`, which has a `spinlock` of its own.
 fn name_in(suite: &Suite, stem: &str) -> String {
-    const ADDED_LATER: [&str; 4] =
-        ["mutex/s_lock-18", "mutex/ticket-backoff", "rwlock/lwlock-xadd", "rwlock/cohort"];
-    let ours = suite.contenders.iter().find(|one| !one.foreign && same_name(&one.name, stem));
-    match ours {
-        Some(ours) if suite.name == "pgss" || ours.name.starts_with("mutex-") => {
-            format!("{stem}-plugin")
-        }
-        Some(ours) if ADDED_LATER.contains(&suite.id(ours).as_str()) => format!("{stem}-plugin"),
-        _ => stem.into(),
-    }
+    let is_taken = suite.contenders.iter().any(|one| !one.foreign && same_name(&one.name, stem));
+    if is_taken { format!("{stem}-plugin") } else { stem.into() }
 }
 
 /// The suites that a plugin's `offer` enters, each with its contender there.

@@ -151,13 +151,13 @@ fn faulty_plugins_are_marked_and_the_others_finish() {
 fn what_is_no_plugin_is_refused_by_name() {
     let dir = scratch();
     build(dir.path(), "spin", "partial.so", &["-Dcontend_lock_release=other"]);
-    build(dir.path(), "spin", "mcs.so", &[]);
+    build(dir.path(), "spin", "twice.so", &[]);
     std::fs::write(dir.path().join("text.so"), "int x;").unwrap();
     for (file, cause) in [
         ("partial.so", "export contend_lock_release;"),
         ("text.so", "not a shared library"),
         ("gone.so", "'gone.so'"),
-        ("mcs.so", "already"),
+        ("twice.so --plugin ./twice.so", "already"),
     ] {
         let message = refusal(dir.path(), &format!("run mutex --plugin {file}"));
         assert!(message.contains(cause), "{message}");
@@ -271,6 +271,10 @@ fn a_lock_guards_the_entries_of_pgss_under_a_name_that_is_free() {
     let run = json(&mut contend(dir.path(), words));
     let ids: Vec<_> = results(&run).iter().map(|one| one["id"].as_str().unwrap()).collect();
     assert_eq!(ids, ["mutex/std", "mutex/spinlock", "pgss/spinlock", "pgss/spinlock-plugin"]);
+
+    build(dir.path(), "spin", "mcs.so", &[]);
+    let run = json(&mut contend(dir.path(), "run mutex/mcs --plugin mcs.so --threads 1 --dry-run"));
+    assert_eq!(results(&run)[1]["id"], "mutex/mcs-plugin");
 }
 
 #[test]

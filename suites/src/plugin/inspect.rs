@@ -1,7 +1,7 @@
 //! Checks a library by reading it, so that none of its code runs in the parent.
 
 use super::symbols::{
-    self, COMMIT, COUNTER, LOCK, NODE_SIZE, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
+    self, COMMIT, COUNTER, LOCK, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
 };
 use contend_results::{Error, Result, files, fingerprint, limits};
 use contend_round::{PluginFile, Section, SectionSource};
@@ -93,11 +93,7 @@ impl Inspected {
             symbols::all().partition(|name| exported.contains(name));
         // An optional function that is out of reach would be taken for one that was left out.
         let present = &defined(library.symbols()) | &exported;
-        if let Some(why) = absent.iter().find_map(|name| {
-            // A library may have a private function of a name that contend.h did not always have.
-            let always_ours = LOCK.contains(name) || SHARED.contains(name) || *name == NODE_SIZE;
-            obstacle(name, if always_ours { &present } else { &exported })
-        }) {
+        if let Some(why) = absent.iter().find_map(|name| obstacle(name, &present)) {
             return Err(refuse(why));
         }
         let absolute = absolute
