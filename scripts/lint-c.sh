@@ -6,9 +6,7 @@ cd "$(dirname "$0")/.."
 recorder=programs/src/record/recorder/recorder.c
 strict=(-Wall -Wextra -Wshadow -Werror)
 cc -std=gnu11 -O2 "${strict[@]}" -c "$recorder" -o /dev/null
-cppcheck --quiet --error-exitcode=1 --enable=warning,portability '-D__GLIBC_PREREQ(major,minor)=1' "$recorder"
-# The second has the code for older C libraries, which is otherwise never compiled here.
-cppcheck --quiet --error-exitcode=1 --enable=warning,portability '-D__GLIBC_PREREQ(major,minor)=0' "$recorder"
+cppcheck --quiet --error-exitcode=1 --enable=warning,portability "$recorder"
 cc -std=c11 "${strict[@]}" -D_DEFAULT_SOURCE -fsyntax-only examples/word_count.c
 cc -std=c99 -pedantic "${strict[@]}" -fsyntax-only include/contend_marks.h
 # cppcheck needs none of the plugins' libraries. The tests compile each, with warnings as errors.

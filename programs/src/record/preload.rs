@@ -32,6 +32,12 @@ fn write_into(folder: &Path) -> Option<NamedTempFile> {
 
 impl Preload {
     pub fn new() -> Result<Self> {
+        if let Some(reason) = option_env!("CONTEND_NO_RECORDER") {
+            return Err(Error::Host(format!(
+                "this contend has no recorder, which needs glibc 2.28 or later and gcc's unwinder to \
+                 build ({reason}); `contend profile` works without it"
+            )));
+        }
         let own = std::path::absolute(std::env::temp_dir()).unwrap_or_default();
         let folders = [Path::new("/tmp"), &own, Path::new("/var/tmp"), Path::new("/dev/shm")];
         folders.into_iter().find_map(write_into).map(Preload).ok_or_else(|| {

@@ -39,7 +39,7 @@ impl ThreadTimer {
             let mut event: libc::sigevent = std::mem::zeroed();
             event.sigev_notify = libc::SIGEV_THREAD_ID;
             event.sigev_signo = signal;
-            event.sigev_notify_thread_id = libc::gettid();
+            event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_nonzero().get();
             libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer)
         })?;
         Ok(ThreadTimer(timer))

@@ -4,6 +4,10 @@
  *
  * It takes no lock and calls no allocator, so it works under an allocator that locks. An acquisition
  * that is not timed writes only to cache lines of its own thread's.
+ *
+ * A program may have an older C library than this was built with. So it is linked without one, and
+ * names only functions that glibc 2.28 has. That rules out fstat, strtol and pthread_atfork, which
+ * headers or static libraries turn into something else.
  */
 #define _GNU_SOURCE
 #include "timing.h"
@@ -26,6 +30,21 @@
 	EACH(rwlock_timedrdlock) EACH(rwlock_clockrdlock) EACH(rwlock_wrlock) EACH(rwlock_trywrlock) \
 	EACH(rwlock_timedwrlock) EACH(rwlock_clockwrlock) EACH(rwlock_unlock)
 
+/* These came with glibc 2.30, and older headers lack them. */
+int pthread_mutex_clocklock(pthread_mutex_t *, clockid_t, const struct timespec *);
+int pthread_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid_t, const struct timespec *);
+int pthread_rwlock_clockrdlock(pthread_rwlock_t *, clockid_t, const struct timespec *);
+int pthread_rwlock_clockwrlock(pthread_rwlock_t *, clockid_t, const struct timespec *);
+
+/*
+ * Exports one of those under its two versions in `versions.map`, and not under its bare name. A
+ * program that asks whether its C library has the function is thus told the truth.
+ */
+#define EXPORT_AS(name, minor) \
+	EXPORT __typeof__(name) name##_##minor __attribute__((alias(#name))); \
+	__asm__(".symver " #name "_" #minor ", pthread_" #name "@GLIBC_2." #minor);
+#define EXPORT_VERSIONS(name) EXPORT_AS(name, 30) EXPORT_AS(name, 34)
+
 /* The C library's own functions. */
 static struct {
 #define DECLARE(name) __typeof__(pthread_##name) *name;
@@ -37,14 +56,24 @@ static struct {
 static void *next_function(const char *name)
 {
 	/* Before 2.36, glibc's dlsym gives the condition variables of 2002, where there are such. */
-	void *newer = strstr(name, "cond_") && !__GLIBC_PREREQ(2, 36) ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
+	void *newer = strstr(name, "cond_") ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
 	return newer ? newer : dlsym(RTLD_NEXT, name);
 }
 
 static bool is_recording(int file, uint64_t inode)
 {
 	struct stat about;
-	return fstat(file, &about) == 0 && about.st_ino == inode && about.st_size == sizeof *shared;
+	return syscall(SYS_fstat, file, &about) == 0 && about.st_ino == inode && about.st_size == sizeof *shared;
+}
+
+/* Reads a number and the space after it from `text`. */
+static uint64_t take_number(const char **text)
+{
+	uint64_t number = 0;
+	while (**text >= '0' && **text <= '9')
+		number = 10 * number + (uint64_t)(*(*text)++ - '0');
+	*text += **text == ' ';
+	return number;
 }
 
 /*
@@ -53,10 +82,9 @@ static bool is_recording(int file, uint64_t inode)
  */
 static void *map_recording(const char *address)
 {
-	char *rest;
-	int inherited = (int)strtol(address, &rest, 10);
-	uint64_t inode = strtoull(rest, &rest, 10);
-	int file = is_recording(inherited, inode) ? inherited : open(rest + (*rest == ' '), O_RDWR | O_CLOEXEC);
+	int inherited = (int)take_number(&address);
+	uint64_t inode = take_number(&address);
+	int file = is_recording(inherited, inode) ? inherited : open(address, O_RDWR | O_CLOEXEC);
 	void *memory = MAP_FAILED;
 	if (is_recording(file, inode))
 		memory = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
@@ -103,6 +131,7 @@ RARE bool start(void)
 		stage = RESOLVING;
 #define RESOLVE(name) real.name = next_function("pthread_" #name);
 		FUNCTIONS(RESOLVE)
+		real_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
 		/* By its version, which a library that is preloaded after us does not give its own. */
 		void *clock = dlvsym(RTLD_NEXT, "clock_gettime", "GLIBC_2.17");
 		real_clock_gettime = clock ? clock : next_function("clock_gettime");
@@ -258,11 +287,12 @@ EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec
 	ACQUIRE(MUTEX_LOCK(mutex), 0, attempt_mutex(mutex, is_special), real.mutex_timedlock(mutex, time));
 }
 
-EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
+int mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
 {
 	ACQUIRE(MUTEX_LOCK(mutex), 0, is_valid(clock, time) ? attempt_mutex(mutex, is_special) : IS_FREE,
 		real.mutex_clocklock(mutex, clock, time));
 }
+EXPORT_VERSIONS(mutex_clocklock)
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
@@ -295,13 +325,13 @@ EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mu
 	return reacquired(MUTEX_LOCK(mutex), real.cond_timedwait(condition, mutex, time));
 }
 
-EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
-				  const struct timespec *time)
+int cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
 {
 	START();
 	end_hold(mutex);
 	return reacquired(MUTEX_LOCK(mutex), real.cond_clockwait(condition, mutex, clock, time));
 }
+EXPORT_VERSIONS(cond_clockwait)
 
 /* ---- Spinlocks ---- */
 
@@ -370,12 +400,12 @@ EXPORT int pthread_rwlock_destroy(pthread_rwlock_t *rwlock)
 			is_valid(CLOCK_REALTIME, time) ? real.rwlock_try##mode##lock(rwlock) : IS_FREE, \
 			real.rwlock_timed##mode##lock(rwlock, time)); \
 	} \
-	EXPORT int pthread_rwlock_clock##mode##lock(pthread_rwlock_t *rwlock, clockid_t clock, \
-						     const struct timespec *time) \
+	int rwlock_clock##mode##lock(pthread_rwlock_t *rwlock, clockid_t clock, const struct timespec *time) \
 	{ \
 		ACQUIRE(RW_LOCK(rwlock), flags, is_valid(clock, time) ? real.rwlock_try##mode##lock(rwlock) : IS_FREE, \
 			real.rwlock_clock##mode##lock(rwlock, clock, time)); \
-	}
+	} \
+	EXPORT_VERSIONS(rwlock_clock##mode##lock)
 
 RWLOCK_MODE(rd, READ)
 RWLOCK_MODE(wr, 0)
@@ -433,12 +463,14 @@ RARE int take_for_calibration(pthread_mutex_t *mutex)
 	ACQUIRE(((struct lock){mutex, CALIBRATION, false, CALLER, ""}), 0, attempt_mutex(mutex, is_special), real.mutex_lock(mutex));
 }
 
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library);
+
 /* The first program times a lock with no hold and no think. contend takes what that reads from all others. */
 __attribute__((constructor)) static void begin_program(void)
 {
 	if (!start() || !shared)
 		return;
-	pthread_atfork(NULL, NULL, begin_process);
+	__register_atfork(NULL, NULL, begin_process, NULL);
 	if (ADD(shared->header.programs, 1) > 0)
 		return;
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

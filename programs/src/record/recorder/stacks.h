@@ -1,57 +1,16 @@
 /* Stacks, as places in files. Those are the same in every process, wherever it has the files. */
 #pragma once
 
+#include "files.h"
 #include "glibc.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 #include <unistd.h>
 #include <unwind.h>
 
 /* The loader has no name for the executable. */
 static char executable[sizeof shared->modules[0].path];
-
-struct loaded {
-	uintptr_t address;
-	const char *name;
-	/* What the loader added to the addresses that the file states. */
-	uintptr_t bias;
-};
-
-#if __GLIBC_PREREQ(2, 35)
-/* This takes none of the loader's locks, which the thread's own might be held under. */
-static bool find_loaded(struct loaded *loaded)
-{
-	struct dl_find_object found;
-	if (_dl_find_object((void *)loaded->address, &found) != 0)
-		return false;
-	loaded->name = found.dlfo_link_map->l_name;
-	loaded->bias = found.dlfo_link_map->l_addr;
-	return true;
-}
-#else
-static int take_if_it_has_address(struct dl_phdr_info *file, size_t size, void *wanted)
-{
-	(void)size;
-	struct loaded *loaded = wanted;
-	for (int index = 0; index < file->dlpi_phnum; index++) {
-		const ElfW(Phdr) *segment = &file->dlpi_phdr[index];
-		uintptr_t offset = loaded->address - file->dlpi_addr - segment->p_vaddr;
-		if (segment->p_type == PT_LOAD && offset < segment->p_memsz) {
-			loaded->name = file->dlpi_name;
-			loaded->bias = file->dlpi_addr;
-			return 1;
-		}
-	}
-	return 0;
-}
-
-static bool find_loaded(struct loaded *loaded)
-{
-	return dl_iterate_phdr(take_if_it_has_address, loaded);
-}
-#endif
 
 static uint32_t module_named(const char *name)
 {

@@ -118,9 +118,10 @@ impl Sampler {
         let mut builder = event.builder(cpu, false)?;
         builder.sample_period(period as u64);
         let mut counter = builder.build()?;
+        let thread = rustix::thread::gettid().as_raw_nonzero().get();
         // SAFETY: the descriptor is open, and two integers are a `struct f_owner_ex`.
         unsafe {
-            checked(libc::fcntl(counter.as_raw_fd(), F_SETOWN_EX, &[F_OWNER_TID, libc::gettid()]))?;
+            checked(libc::fcntl(counter.as_raw_fd(), F_SETOWN_EX, &[F_OWNER_TID, thread]))?;
             checked(libc::fcntl(counter.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC))?;
         }
         counter.enable()?;
