@@ -14,7 +14,7 @@ ifdef PKG_CONFIG_PATH
 export PKG_CONFIG_PATH := $(PKG_CONFIG_PATH):$(CURDIR)/target/deps/hwloc
 endif
 
-.PHONY: bench bench-all bench-peers validate install c2c test test-tools test-emulated dist lint setup
+.PHONY: bench bench-all bench-peers validate install c2c test test-tools test-emulated test-dist dist lint setup
 
 ## Measure every suite's default selection, and write a report.
 bench: setup
@@ -52,6 +52,10 @@ test-tools: setup
 test-emulated: setup
 	@scripts/emulate.sh x86_64
 	@scripts/emulate.sh aarch64
+
+## Check that the archive and the recorder work with glibc 2.28. Needs micromamba.
+test-dist: setup
+	@scripts/test-dist.sh
 
 ## Build an archive with the program, its header, man pages and completions.
 dist: setup

@@ -6,6 +6,11 @@ have() { command -v "$1" >/dev/null 2>&1; }
 # has_header c|c++ HEADER: whether there is a compiler for the language, and it finds the header.
 has_header() { cc -x "$1" -E -include "$2" /dev/null >/dev/null 2>&1; }
 
+# glibc_needed FILE: the newest version of glibc whose symbols an ELF file cannot do without.
+glibc_needed() {
+  readelf --wide --version-info "$1" | sed -n 's/.*Name: GLIBC_\([0-9.]*\) *Flags: none.*/\1/p' | sort -V | tail -n 1
+}
+
 # fail LINE...
 fail() {
   printf '%s\n' "$@" >&2
