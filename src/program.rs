@@ -3,7 +3,6 @@
 use crate::{Commit, Counter, Lock, RwLock};
 use contend_measure::{ROUND_ARGUMENT, serve_round};
 use contend_round::{Section, SectionSource, Suite};
-use contend_suites;
 use contend_suites::{Added, Closures, set_section, suite_named};
 use std::process::ExitCode;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! The `clog` suite: each operation is a transaction that looks up the status of some
 //! older ones, and then sets its own.
 
-use super::common::{BYTES_PER_THREAD, think};
+use super::common::think;
 use super::entry::Entry;
 use super::variant::{Placed, Variant, variants};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
@@ -143,8 +143,8 @@ impl<D: Placed<Shape>> Workload for ClogWorkload<D> {
         ClogWorkload { clog, subtransactions: setup.params.count("subxacts") as u64 }
     }
 
-    fn bytes(params: &Params, threads: usize) -> u64 {
-        (params.count("age") + SPARE_PAGES + 256) as u64 * 8192 + threads as u64 * BYTES_PER_THREAD
+    fn bytes(params: &Params, _: usize) -> u64 {
+        (params.count("age") + SPARE_PAGES + 256) as u64 * 8192
     }
 
     fn worker(&self, _: usize, setup: &Setup) -> ClogWorker<D> {

@@ -1,6 +1,6 @@
 //! The `commit` suite: think, then commit and wait until it is durable.
 
-use super::common::{BYTES_PER_THREAD, think};
+use super::common::think;
 use super::entry::Entry;
 use super::log::{CheckedLog, Device, Probed};
 use super::log_file::{LogFile, trial};
@@ -162,10 +162,6 @@ impl<P: Protocol> Workload for CommitWorkload<P> {
             protocol: context.place("protocol", P::new(context, settings(setup.params))),
             log: context.place("log", CheckedLog::new(context, device)),
         }
-    }
-
-    fn bytes(_: &Params, threads: usize) -> u64 {
-        threads as u64 * BYTES_PER_THREAD
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> CommitWorker<P> {

@@ -20,9 +20,6 @@ pub const fn reads(default: &'static str) -> Parameter {
     }
 }
 
-/// A generous allowance for one thread's handle, and for what a lock keeps for it.
-pub const BYTES_PER_THREAD: u64 = 8192;
-
 /// Decides at random whether each operation is a read.
 pub struct ReadMix {
     /// Out of 2³².

@@ -1,6 +1,6 @@
 //! The `counter` suite: each operation increments a shared count or reads it, at random.
 
-use super::common::{BYTES_PER_THREAD, ReadMix, reads, think};
+use super::common::{ReadMix, reads, think};
 use super::data::no_lost_updates;
 use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
@@ -8,7 +8,6 @@ use crate::plugin::CounterPlugin;
 use contend_locks::about::About;
 use contend_locks::counter::Counter;
 use contend_locks::memory::{Atomic, Context, Memory, fields};
-use contend_results::Params;
 use contend_round::{
     Contender, Done, Knob, LastHolder, Metric, Pace, Per, Probe, Role, Setup, Suite, Work,
     Workload, instantiate,
@@ -93,10 +92,6 @@ impl<C: Counter> Workload for CounterWorkload<C> {
             ),
             finished: context.place_all("audit", (0..context.threads).map(zero)),
         }
-    }
-
-    fn bytes(_: &Params, threads: usize) -> u64 {
-        threads as u64 * BYTES_PER_THREAD
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> CounterWorker<C> {

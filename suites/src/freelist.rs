@@ -180,8 +180,8 @@ impl<D: Placed<VictimPolicy>> Workload for FreelistWorkload<D> {
         FreelistWorkload { pool, period, feeder, dismissal: bounded(1) }
     }
 
-    fn bytes(params: &Params, threads: usize) -> u64 {
-        pool::bytes(params, threads)
+    fn bytes(params: &Params, _: usize) -> u64 {
+        pool::bytes(params)
     }
 
     fn worker(&self, _: usize, setup: &Setup) -> Self::Worker {

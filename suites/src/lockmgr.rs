@@ -1,7 +1,7 @@
 //! The `lockmgr` suite: each operation is a transaction. A query locks every relation weakly, and
 //! a DDL statement locks one of them strongly.
 
-use super::common::{BYTES_PER_THREAD, think};
+use super::common::think;
 use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
 use crate::postgres::lockmgr::{
@@ -196,7 +196,6 @@ impl<D: Design> Workload for LockMgrWorkload<D> {
         let threads = threads as u64;
         params.count("tables") as u64 * (threads + 1) * PER_LOCK
             + threads.max(LEAST_PROCS.into()) * per_proc
-            + threads * BYTES_PER_THREAD
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> LockMgrWorker<D> {

@@ -1,6 +1,6 @@
 //! The `mutex` suite: lock, write shared data and work, unlock, think.
 
-use super::common::{BYTES_PER_THREAD, HOLD, think};
+use super::common::{HOLD, think};
 use super::data::{CALL_COST, LAYOUT, LINES, call_cost, no_lost_updates, transfer_ns};
 use super::entry::Entry;
 use super::section::{Guarded, code_of};
@@ -146,7 +146,6 @@ impl<L: Mutex> Workload for MutexWorkload<L> {
             + size_of::<CachePadded<Inline<L, Word<L>>>>()
             + L::lines_allocated(threads) * size_of::<CachePadded<u8>>()) as u64;
         each.saturating_mul(params.count("locks") as u64)
-            .saturating_add(threads as u64 * BYTES_PER_THREAD)
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> MutexWorker<L> {

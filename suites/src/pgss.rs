@@ -1,7 +1,7 @@
 //! The `pgss` suite: each operation is a `SELECT 1` that `pg_stat_statements` tracks, or a
 //! read of its view.
 
-use super::common::{BYTES_PER_THREAD, ReadMix, reads, think};
+use super::common::{ReadMix, reads, think};
 use super::data::no_lost_updates;
 use super::entry::Entry;
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
@@ -107,7 +107,6 @@ impl<D: CounterLayout> Workload for PgssWorkload<D> {
 
     fn bytes(params: &Params, threads: usize) -> u64 {
         Statements::<D>::bytes(params.count("queries"), threads) as u64
-            + threads as u64 * BYTES_PER_THREAD
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> PgssWorker<D> {

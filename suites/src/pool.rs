@@ -1,6 +1,5 @@
 //! What the two suites of the buffer manager have in common.
 
-use super::common::BYTES_PER_THREAD;
 use super::wait_stats;
 use crate::postgres::buffers::{BYTES_PER_BUFFER, Pool, Session, Tag};
 use contend_locks::memory::{Context, Memory};
@@ -31,8 +30,8 @@ pub fn vet(params: &Params, threads: usize) -> Result<Vec<String>> {
     }
 }
 
-pub fn bytes(params: &Params, threads: usize) -> u64 {
-    params.count("pool") as u64 * BYTES_PER_BUFFER + threads as u64 * BYTES_PER_THREAD
+pub fn bytes(params: &Params) -> u64 {
+    params.count("pool") as u64 * BYTES_PER_BUFFER
 }
 
 /// Reads `tags` at no cost, before anything is timed.

@@ -168,8 +168,8 @@ impl<V: Variant<Dropping>> Workload for RelBuffersWorkload<V> {
         load
     }
 
-    fn bytes(params: &Params, threads: usize) -> u64 {
-        pool::bytes(params, threads) + 16 * params.count("relations") as u64
+    fn bytes(params: &Params, _: usize) -> u64 {
+        pool::bytes(params) + 16 * params.count("relations") as u64
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> RelBuffersWorker<V> {

@@ -1,6 +1,6 @@
 //! The `rwlock` suite: each operation reads or writes shared data, at random.
 
-use super::common::{BYTES_PER_THREAD, HOLD, ReadMix, reads, think};
+use super::common::{HOLD, ReadMix, reads, think};
 use super::data::{CALL_COST, LAYOUT, LINES, call_cost, no_lost_updates, transfer_ns};
 use super::entry::Entry;
 use super::section::{Guarded, code_of};
@@ -85,7 +85,7 @@ impl<S: DataStore> Workload for RwLockWorkload<S> {
 
     fn bytes(params: &Params, threads: usize) -> u64 {
         let data = params.count("lines") * size_of::<Line<S::Datum>>();
-        (data * (1 + threads * S::COPIES)) as u64 + threads as u64 * BYTES_PER_THREAD
+        (data * (1 + threads * S::COPIES)) as u64
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> RwLockWorker<S> {

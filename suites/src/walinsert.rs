@@ -1,7 +1,7 @@
 //! The `walinsert` suite: each operation inserts a record into the write-ahead log, and some then
 //! commit, which flushes the log as far as their record.
 
-use super::common::{BYTES_PER_THREAD, think};
+use super::common::think;
 use super::entry::Entry;
 use super::variant::{Placed, Variant, variants};
 use super::wait_stats::{self, DELAYS, SLEEPS, SPINS};
@@ -135,12 +135,10 @@ impl<D: Placed<Design>> Workload for WalInsertWorkload<D> {
         WalInsertWorkload { wal: Wal::new(&context, design, buffers, record as u64) }
     }
 
-    fn bytes(params: &Params, threads: usize) -> u64 {
+    fn bytes(params: &Params, _: usize) -> u64 {
         /// More than the most insertion locks take.
         const LOCKS: u64 = 1 << 20;
-        params.count("wal_buffers") as u64 * (u64::from(PAGE_BYTES) + 8)
-            + LOCKS
-            + threads as u64 * BYTES_PER_THREAD
+        params.count("wal_buffers") as u64 * (u64::from(PAGE_BYTES) + 8) + LOCKS
     }
 
     fn worker(&self, index: usize, setup: &Setup) -> Self::Worker {

@@ -48,8 +48,11 @@ pub trait Workload: Send + Sync + Sized + 'static {
     /// Builds the shared state. Not timed.
     fn new(setup: &Setup) -> Self;
 
-    /// Estimates the memory that [`Self::new`] and [`Self::worker`] will take.
-    fn bytes(params: &Params, threads: usize) -> u64;
+    /// Estimates the memory that [`Self::new`] and [`Self::worker`] will take, beyond a few
+    /// kilobytes for each thread.
+    fn bytes(_params: &Params, _threads: usize) -> u64 {
+        0
+    }
 
     /// Builds the state of worker `index`, on that worker, once it is pinned.
     /// `setup` allocates on its node and calibrates work for its CPU. Not timed.

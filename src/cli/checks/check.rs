@@ -1,6 +1,5 @@
 //! What a check is, and how its reading is judged.
 
-use contend_results;
 use contend_results::{Distance, Record, Run};
 use contend_round::{CpuTime, Topology};
 use serde::Serialize;

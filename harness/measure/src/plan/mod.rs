@@ -135,12 +135,14 @@ impl<'a> Plan<'a> {
 
     /// Refuses a plan in which some point needs more memory than is `available`.
     pub fn check_memory(&self, available: Option<u64>) -> Result<()> {
+        /// A generous allowance for one thread's handle, and for what a lock keeps for it.
+        const BYTES_PER_THREAD: u64 = 8192;
         let available = available.unwrap_or(u64::MAX);
         for point in &self.points {
-            let each = point
-                .entrants
-                .iter()
-                .map(|entrant| (entrant.contender.bytes)(&point.params, point.threads()));
+            let each = point.entrants.iter().map(|entrant| {
+                (entrant.contender.bytes)(&point.params, point.threads())
+                    .saturating_add(point.threads() as u64 * BYTES_PER_THREAD)
+            });
             let draws = point.shapes.values().map(Draws::count).sum::<usize>() * point.threads();
             let needed = each.fold((draws * size_of::<Work>()) as u64, u64::saturating_add);
             if needed > available {
