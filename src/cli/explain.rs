@@ -4,8 +4,6 @@ use super::options::Options;
 use super::output::{Output, command_line, this_build};
 use super::print::{note, say};
 use super::progress::catch_interrupts;
-use clap::parser::ValueSource;
-use clap::{ArgMatches, FromArgMatches};
 use contend_explain::{RUNS, explain, model_of, within_the_model};
 use contend_measure::Plan;
 use contend_report::format::counted;
@@ -22,71 +20,17 @@ use std::sync::atomic::Ordering::Relaxed;
 /// at every sharer.
 const MOST_THREADS: usize = 1024;
 
-/// The ids of `run`'s options about measuring. They are accepted, so that a `run` command can
-/// become an `explain` by changing one word, but they do nothing.
-const MEASURING: [&str; 11] = [
-    "rounds",
-    "time",
-    "budget",
-    "rate",
-    "goal",
-    "baseline",
-    "control",
-    "quick",
-    "event",
-    "memory_node",
-    "interleave",
-];
-
-/// Adapts one of `run`'s options to the model.
+/// Adapts one of `run`'s options to the model. Those about measuring are accepted, so that a `run`
+/// command can become an `explain` by changing one word, but they do nothing.
 fn for_the_model(argument: clap::Arg) -> clap::Arg {
+    let measuring = Options::default().take_measuring();
+    let measures = measuring.iter().any(|&(flag, _)| argument.get_long() == Some(flag));
     match argument.get_id().as_str() {
         "seed" => argument.help("The first of the model's seeds [default: 1]"),
         "threads" => argument.help("Thread counts, at most one a CPU [default: 2,8,32,max]"),
         "placement" => argument.help("Placements, as for `run` [default: compact]"),
-        id if !MEASURING.contains(&id) => argument,
-        _ if argument.get_action().takes_values() => argument.hide(true),
-        // A switch stays off even when it is given.
-        _ => argument.hide(true).default_missing_value("false"),
-    }
-}
-
-/// `run`'s options, as they would be had none of [`MEASURING`] been given.
-struct ModelOptions {
-    options: Options,
-    /// The measuring options that were given, such as `--rounds`.
-    ignored: Vec<String>,
-}
-
-impl FromArgMatches for ModelOptions {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let (mut kept, mut ignored) = (matches.clone(), Vec::new());
-        for id in matches.ids().map(clap::Id::as_str).filter(|id| MEASURING.contains(id)) {
-            if matches.value_source(id) != Some(ValueSource::CommandLine) {
-                continue;
-            }
-            ignored.push(format!("--{}", id.replace('_', "-")));
-            // `Options` needs a value for every switch, and `for_the_model` keeps those off.
-            if matches.try_get_one::<bool>(id).is_err() {
-                kept.try_clear_id(id).expect("the id is one of the matches' own");
-            }
-        }
-        Ok(ModelOptions { options: Options::from_arg_matches_mut(&mut kept)?, ignored })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
-}
-
-impl clap::Args for ModelOptions {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        Options::augment_args(command)
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Options::augment_args_for_update(command)
+        _ if measures => argument.hide(true),
+        _ => argument,
     }
 }
 
@@ -94,7 +38,7 @@ impl clap::Args for ModelOptions {
 #[command(mut_args = for_the_model)]
 pub struct Arguments {
     #[command(flatten)]
-    options: ModelOptions,
+    options: Options,
 
     /// The machine to model: hwloc XML, or a description such as "pack:8 core:8 pu:2" [default: this one]
     #[arg(long, value_name = "FILE.xml")]
@@ -139,7 +83,9 @@ pub fn main(
     catalog: &[Suite],
     Arguments { options, topology, output }: &Arguments,
 ) -> Result<ExitCode> {
-    let ModelOptions { options, ignored } = options;
+    let mut options = options.clone();
+    let given = options.take_measuring().into_iter().filter(|&(_, was_given)| was_given);
+    let ignored: Vec<_> = given.map(|(flag, _)| format!("--{flag}")).collect();
     if !ignored.is_empty() {
         let verb = if ignored.len() == 1 { "does" } else { "do" };
         note(&format!(

@@ -7,10 +7,11 @@ use contend_results::{Error, Goal, Result};
 use contend_round::Suite;
 use contend_suites::plugin::Inspected;
 use contend_suites::{set_section, with_plugins};
+use std::mem::take;
 use std::path::PathBuf;
 
 /// Lists are separated by commas, and an option that takes one may be repeated.
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 pub struct Options {
     /// `mutex` is that suite's default handful, `mutex/*` all of it, `mutex/mcs` one
     /// [default: every suite's handful]
@@ -146,6 +147,23 @@ impl Options {
         }
         self.tune.iter().try_for_each(|spec| add_variants(&mut catalog, spec))?;
         Ok(catalog)
+    }
+
+    /// Unsets the options that only measuring has a use for. Gives each one's flag, and whether it was set.
+    pub fn take_measuring(&mut self) -> [(&'static str, bool); 11] {
+        [
+            ("rounds", self.rounds.take().is_some()),
+            ("time", self.time.take().is_some()),
+            ("budget", self.budget.take().is_some()),
+            ("rate", !take(&mut self.rate).is_empty()),
+            ("goal", self.goal.take().is_some()),
+            ("baseline", !take(&mut self.baseline).is_empty()),
+            ("control", take(&mut self.control)),
+            ("quick", take(&mut self.quick)),
+            ("event", !take(&mut self.event).is_empty()),
+            ("memory-node", !take(&mut self.memory_node).is_empty()),
+            ("interleave", take(&mut self.interleave)),
+        ]
     }
 
     /// What to measure, and the recorded lock that it replays if it does.
