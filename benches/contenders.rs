@@ -7,7 +7,7 @@
 
 use contend_measure::{Plan, Request, Spent, Stopwatch};
 use contend_results::input::ThreadCount::{Exactly, PerCpu};
-use contend_results::{Error, Result};
+use contend_results::{Result, refuse};
 use contend_round::{Placement, Topology};
 use criterion::measurement::{Measurement, ValueFormatter};
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
@@ -61,17 +61,13 @@ fn run() -> Result<()> {
             let first = &plan.points[0];
             if Stopwatch::new(&plan, first, &first.entrants[0], true)?.measure(1)?.cycles.is_none()
             {
-                return Err(Error::Input(
-                    "This host counts no cycles; `contend doctor` says why.".into(),
-                ));
+                refuse!("This host counts no cycles; `contend doctor` says why.");
             }
             let cycles = |cost: Spent| cost.cycles.expect("the cycle counter lost the PMU");
             bench(criterion.with_measurement(Cycles), &plan, true, cycles);
         }
         Ok(other) => {
-            return Err(Error::Input(format!(
-                "CONTEND_BENCH_MEASURE is time or cycles, not '{other}'."
-            )));
+            refuse!("CONTEND_BENCH_MEASURE is time or cycles, not '{other}'.");
         }
     }
     Ok(())

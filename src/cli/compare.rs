@@ -3,7 +3,7 @@
 use super::print::{note, say, say_json};
 use contend_report::{changes, terminal};
 use contend_results::compare::{Changes, Gate};
-use contend_results::{Error, Result, load};
+use contend_results::{Error, Result, load, refuse};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -37,7 +37,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         false => say(&terminal::show(&changes::blocks(&found, &old, &new)))?,
     }
     if found.results.is_empty() {
-        return Err(Error::Input("the runs have no measured result in common".into()));
+        refuse!("the runs have no measured result in common");
     }
     let Some(limit) = arguments.fail_on_regression else { return Ok(ExitCode::SUCCESS) };
     match found.gate(limit) {

@@ -9,7 +9,7 @@ use contend_measure::Plan;
 use contend_report::format::counted;
 use contend_report::terminal;
 use contend_results::input::ThreadCount::{Exactly, PerCpu};
-use contend_results::{Error, Record, Result, Run, Source, Status};
+use contend_results::{Error, Record, Result, Run, Source, Status, refuse};
 use contend_round::{Placement, Suite, Topology};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::path::PathBuf;
@@ -117,16 +117,14 @@ pub fn main(
         .map(|record| Record { source: Source::Model, helper_cpu: None, ..record })
         .collect();
     if plan.points.iter().any(|point| point.suite.section.is_some()) {
-        return Err(Error::Input(
-            "the model cannot see what your own section touches; `contend c2c` can".into(),
-        ));
+        refuse!("the model cannot see what your own section touches; `contend c2c` can");
     } else if planned
         .iter()
         .any(|record| record.threads > MOST_THREADS || !within_the_model(record))
     {
-        return Err(Error::Input(format!(
+        refuse!(
             "the model takes one thread a CPU, at most {MOST_THREADS}, and no real log; for more CPUs, give --topology \"pack:8 core:8 pu:2\""
-        )));
+        );
     }
 
     let mut run = Run {

@@ -8,7 +8,7 @@ use contend_programs::pgbench::{
 };
 use contend_report::terminal;
 use contend_results::input::{distinct, parse_count, parse_duration, parse_list};
-use contend_results::{Error, Result, Run, SuiteNotes};
+use contend_results::{Error, Result, Run, SuiteNotes, refuse};
 use contend_round::{Topology, host_warnings};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -82,7 +82,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     );
     clients.sort_unstable();
     let seconds @ 1..=86_400 = (arguments.time / 1e9).ceil() as u64 else {
-        return Err(Error::Input("--time must be above 0 and at most 86400s".into()));
+        refuse!("--time must be above 0 and at most 86400s");
     };
     let most_clients = clients.last().copied().unwrap_or(1);
     let experiment = Matchup {

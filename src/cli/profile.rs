@@ -4,7 +4,7 @@ use super::print::{say, say_json};
 use super::progress::catch_interrupts;
 use contend_programs::profile::{COLLECT_EVERY, Profiler, Scope, live_threads};
 use contend_results::input::parse_duration;
-use contend_results::{Error, Result};
+use contend_results::{Error, Result, refuse};
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,7 +36,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         Some(pid) => {
             let alive = || live_threads(pid).next().is_some();
             if !alive() {
-                return Err(Error::Input(format!("there is no process {pid}")));
+                refuse!("there is no process {pid}");
             }
             let (mut profiler, start) =
                 (Profiler::attach(pid, Scope::CpuAndBlocked)?, Instant::now());

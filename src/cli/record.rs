@@ -5,7 +5,7 @@ use super::print::{note, say_json};
 use contend_programs::record::{FILE, FORMAT, Recorder, Recording, Running, outline};
 use contend_report::{html, overview, terminal};
 use contend_results::input::parse_duration;
-use contend_results::{Error, Result, Store, files};
+use contend_results::{Error, Result, Store, files, refuse};
 use contend_round::Topology;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -113,7 +113,7 @@ fn await_end(running: &mut Running) -> Result<()> {
 
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     if arguments.time == Some(0.0) {
-        return Err(Error::Input("--time must be above 0".into()));
+        refuse!("--time must be above 0");
     }
     let words = arguments.command.iter().map(|word| word.to_string_lossy().into_owned());
     let begun = Topology::of_this_host()?.begin_run(words.collect(), this_build());

@@ -6,7 +6,7 @@ use contend_programs::record::{self, FILE, Recording};
 use contend_report::document::{self, TextLayout};
 use contend_report::{conclude, csv, html, merged, outline};
 use contend_results::input::distinct;
-use contend_results::{Error, Result, Run, files, load};
+use contend_results::{Error, Result, Run, files, load, refuse};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -91,9 +91,7 @@ pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Res
         || clap::ValueEnum::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_extension).unwrap_or(Format::Text);
     if *brief && matches!(format, Format::Html | Format::Csv) {
-        return Err(Error::Input(
-            "--brief is for text and Markdown; leave it out for HTML or CSV".into(),
-        ));
+        refuse!("--brief is for text and Markdown; leave it out for HTML or CSV");
     }
     let rendered = match &paths[..] {
         [path] => match Stored::open(path)? {
@@ -108,10 +106,7 @@ pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Res
     match output {
         None => say(&rendered)?,
         Some(path) if path.is_file() && Stored::open(path).is_ok() => {
-            return Err(Error::Input(format!(
-                "'{}' holds results, which are never overwritten",
-                path.display()
-            )));
+            refuse!("'{}' holds results, which are never overwritten", path.display());
         }
         Some(path) => files::replace(path, (rendered + "\n").as_bytes())
             .map_err(|error| Error::Input(format!("cannot write '{}': {error}", path.display())))?,

@@ -12,7 +12,7 @@ use contend_explain::set_beside_counters;
 use contend_measure::{Plan, Watcher, measure};
 use contend_report::{Column, Table, format, terminal, text_table};
 use contend_results::input::distinct;
-use contend_results::{Error, Result, Store, units};
+use contend_results::{Error, Result, Store, refuse, units};
 use contend_round::{Severity, Suite, Topology, cpu_times_during, diagnose};
 use indicatif::ProgressBar;
 use serde_json::json;
@@ -66,7 +66,7 @@ fn select(mut checks: Vec<Check>, names: &[String]) -> Result<Vec<Check>> {
     if let Some(name) = names.iter().find(|name| !checks.iter().any(|check| is_named(check, name)))
     {
         let all: Vec<_> = checks.iter().map(|check| check.name.as_str()).collect();
-        return Err(Error::Input(format!("there is no check '{name}': use {}", all.join(", "))));
+        refuse!("there is no check '{name}': use {}", all.join(", "));
     }
     checks.retain(|check| names.is_empty() || names.iter().any(|name| is_named(check, name)));
     Ok(checks)

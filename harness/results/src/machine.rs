@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 /// The machine and the build. What only a running host can tell is `None` for a
 /// described one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Host {
     /// The host name.
     pub name: Option<String>,

@@ -30,12 +30,7 @@ pub fn rounds(millions: f64, noise: f64) -> Vec<RoundFigures> {
 
 /// A run that has these `results` and nothing else.
 pub fn run(results: Vec<Record>) -> Run {
-    let bare = r#"{"format": 1, "complete": true, "seed": 0, "command": [], "started": 0,
-        "estimated_seconds": 0, "rounds": 0, "until_settled": false, "advice": [], "warnings": [],
-        "suites": {}, "events": [], "results": [],
-        "host": {"sockets": 1, "cores": 1, "nodes": [], "allowed_cpus": [], "topology": [],
-                 "version": "", "optimised": true}}"#;
-    Run { results, ..serde_json::from_str(bare).unwrap() }
+    Run { format: super::FORMAT, complete: true, results, ..Run::default() }
 }
 
 /// Measures contenders with these true `rates` until they are settled, or for 40 rounds. A round

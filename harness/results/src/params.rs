@@ -43,12 +43,12 @@ impl Params {
         }
     }
 
-    /// The value of a [`Kind::Count`] parameter. Panics as [`Self::number`] does.
+    /// The value of a parameter that is a whole number. Panics as [`Self::number`] does.
     pub fn count(&self, name: &str) -> usize {
         self.number(name) as usize
     }
 
-    /// Whether the [`Kind::Choice`] parameter `name` is set to `word`.
+    /// Whether the parameter `name` is set to `word`.
     pub fn is(&self, name: &str, word: &str) -> bool {
         self.word(name) == Some(word)
     }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 pub const FORMAT: u32 = 1;
 
 /// The contents of `results.json`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
     /// The version of the format.
     pub format: u32,

@@ -1,6 +1,6 @@
 //! One script of a workload.
 
-use contend_results::{Error, Result, files, limits};
+use contend_results::{Error, Result, files, limits, refuse};
 use std::path::{Path, PathBuf};
 
 const BUILT_IN: [&str; 5] = ["select-only", "tpcb", "simple-update", "select1", "many-queries"];
@@ -48,7 +48,7 @@ impl Script {
             weighted.and_then(|(name, weight)| Some((name, weight.trim().parse().ok()?)));
         let (name, weight) = weighted.unwrap_or((text, 1));
         if weight == 0 {
-            return Err(Error::Input("a weight must be above 0".into()));
+            refuse!("a weight must be above 0");
         }
         let source = match BUILT_IN.into_iter().find(|one| one.eq_ignore_ascii_case(name.trim())) {
             Some(name) => ScriptSource::BuiltIn(name),

@@ -2,7 +2,7 @@
 
 use super::values::{split, unquoted};
 use contend_results::input::distinct;
-use contend_results::{CONTROL_SUFFIX, Error, Result};
+use contend_results::{CONTROL_SUFFIX, Error, Result, refuse};
 use std::path::{Path, PathBuf};
 
 const PROGRAMS: [&str; 4] = ["initdb", "postgres", "psql", "pgbench"];
@@ -59,7 +59,7 @@ fn setting(flag: &str, text: &str) -> Result<(String, String)> {
         .split_once('=')
         .map(|(name, value)| (name.trim().to_lowercase().replace('-', "_"), value.trim()))
     else {
-        return Err(Error::Input(format!("{flag}: '{text}' is not SETTING=VALUE")));
+        refuse!("{flag}: '{text}' is not SETTING=VALUE");
     };
     match OURS.contains(&name.as_str()) {
         true => Err(Error::Input(format!("{flag}: contend sets {name} itself"))),
@@ -109,7 +109,7 @@ pub fn variants(
         let (name, values) = setting("--vary", text)?;
         let values = split(&values).map_err(|error| Error::Input(format!("--vary: {error}")))?;
         if varied.contains(&name) {
-            return Err(Error::Input(format!("--vary: {name} is given twice; write {name}=a,b")));
+            refuse!("--vary: {name} is given twice; write {name}=a,b");
         }
         varied.push(name.clone());
         let lists = values.iter().filter(|_| name == PRELOAD).flat_map(|list| list.split(','));
@@ -131,15 +131,11 @@ pub fn variants(
             .flat_map(|variant| values.iter().map(|value| with(variant, value)))
             .collect();
         if variants.len() > MOST_VARIANTS {
-            return Err(Error::Input(format!(
-                "that makes more than the limit of {MOST_VARIANTS} variants"
-            )));
+            refuse!("that makes more than the limit of {MOST_VARIANTS} variants");
         }
     }
     if distinct(variants.iter().map(|variant| &variant.name)).len() < variants.len() {
-        return Err(Error::Input(
-            "a variant is given twice; --control measures the first twice".into(),
-        ));
+        refuse!("a variant is given twice; --control measures the first twice");
     }
     if control {
         variants.insert(

@@ -3,7 +3,7 @@
 use super::symbols::{
     self, COMMIT, COUNTER, LOCK, SECTION_READ, SECTION_WRITE, SHARED, TRY, TRY_SHARED,
 };
-use contend_results::{Error, Result, files, fingerprint, limits};
+use contend_results::{Error, Result, files, fingerprint, limits, refuse};
 use contend_round::{PluginFile, Section, SectionSource};
 use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolIterator};
 use std::collections::HashSet;
@@ -154,9 +154,7 @@ impl Inspected {
         offers.extend(self.has_all_or_none(&COMMIT)?.then_some(PluginKind::Commit));
         if offers.is_empty() && self.exports.contains(&SECTION_WRITE) {
             let label = &self.label;
-            return Err(Error::Input(format!(
-                "{label} is a critical section: give it with --section"
-            )));
+            refuse!("{label} is a critical section: give it with --section");
         } else if offers.is_empty() {
             self.require(&LOCK)?;
         }

@@ -3,7 +3,6 @@
 use super::procfs::read_setting;
 use super::topology::{Topology, count_distinct};
 use contend_results::{Build, FORMAT, Host, Run};
-use std::collections::BTreeMap;
 
 impl Topology {
     fn host(&self, build: Build) -> Host {
@@ -32,23 +31,10 @@ impl Topology {
     pub fn begin_run(&self, command: Vec<String>, build: Build) -> Run {
         Run {
             format: FORMAT,
-            complete: false,
-            seed: 0,
             command,
             started: std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
-            estimated_seconds: 0.0,
-            plan: None,
-            rounds: 0,
-            until_settled: false,
             host: self.host(build),
-            warnings: Vec::new(),
-            point_warnings: None,
-            suites: BTreeMap::new(),
-            events: Vec::new(),
-            counts_kernel: None,
-            latency: None,
-            advice: Vec::new(),
-            results: Vec::new(),
+            ..Run::default()
         }
     }
 }
