@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stddef.h>
 
 /* It came with 2.30, so a program that looks for it must not find it. */
 __attribute__((weak)) int pthread_mutex_clocklock(pthread_mutex_t *, clockid_t, const struct timespec *);
@@ -9,6 +10,17 @@ __attribute__((weak)) int pthread_mutex_clocklock(pthread_mutex_t *, clockid_t, 
 pthread_mutex_t turn_mu = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t turned = PTHREAD_COND_INITIALIZER;
 long turn;
+
+/* That C library's dlsym allocates, and this allocator locks, as jemalloc does. */
+void *calloc(size_t count, size_t size)
+{
+	extern void *__libc_calloc(size_t, size_t);
+	static pthread_mutex_t heap_mu = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&heap_mu);
+	void *block = __libc_calloc(count, size);
+	pthread_mutex_unlock(&heap_mu);
+	return block;
+}
 
 /* Two threads take turns, each waking the other. The condition variables of 2002 would lose that. */
 void *take_turns(void *own)

@@ -14,6 +14,7 @@
 #include "waits.h"
 
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -53,19 +54,6 @@ static struct {
 
 /* ---- Starting ---- */
 
-static void *next_function(const char *name)
-{
-	/* Before 2.36, glibc's dlsym gives the condition variables of 2002, where there are such. */
-	void *newer = strstr(name, "cond_") ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
-	return newer ? newer : dlsym(RTLD_NEXT, name);
-}
-
-static bool is_recording(int file, uint64_t inode)
-{
-	struct stat about;
-	return syscall(SYS_fstat, file, &about) == 0 && about.st_ino == inode && about.st_size == sizeof *shared;
-}
-
 /* Reads a number and the space after it from `text`. */
 static uint64_t take_number(const char **text)
 {
@@ -74,6 +62,33 @@ static uint64_t take_number(const char **text)
 		number = 10 * number + (uint64_t)(*(*text)++ - '0');
 	*text += **text == ' ';
 	return number;
+}
+
+/* The x of the running C library's version, 2.x. */
+static uint64_t glibc_minor(void)
+{
+	const char *minor = gnu_get_libc_version() + 2;
+	return take_number(&minor);
+}
+
+/* A lookup that fails calls the program's allocator, so this asks only for what the C library has. */
+static void *next_function(const char *name)
+{
+	if (strstr(name, "_clock"))
+		return glibc_minor() >= 30 ? dlsym(RTLD_NEXT, name) : NULL;
+	void *newer = NULL;
+#ifndef __aarch64__
+	/* Before 2.36, dlsym gives the condition variables of 2002, which arm64 never had. */
+	if (strstr(name, "cond_") && glibc_minor() < 36)
+		newer = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+#endif
+	return newer ? newer : dlsym(RTLD_NEXT, name);
+}
+
+static bool is_recording(int file, uint64_t inode)
+{
+	struct stat about;
+	return syscall(SYS_fstat, file, &about) == 0 && about.st_ino == inode && about.st_size == sizeof *shared;
 }
 
 /*
@@ -117,7 +132,8 @@ static void attach(void)
 	__atomic_store_n(&shared, memory, __ATOMIC_RELEASE);
 }
 
-static enum { NEW, RESOLVING, RESOLVED, STARTED } stage;
+/* Volatile: the compiler is told that dlsym never calls back into this file, but an allocator does. */
+static volatile enum { NEW, RESOLVING, RESOLVED, STARTED } stage;
 
 /*
  * Another library's constructor may lock before ours has run, so the first call of any kind starts
@@ -131,7 +147,7 @@ RARE bool start(void)
 		stage = RESOLVING;
 #define RESOLVE(name) real.name = next_function("pthread_" #name);
 		FUNCTIONS(RESOLVE)
-		real_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+		real_find_object = glibc_minor() >= 35 ? next_function("_dl_find_object") : NULL;
 		/* By its version, which a library that is preloaded after us does not give its own. */
 		void *clock = dlvsym(RTLD_NEXT, "clock_gettime", "GLIBC_2.17");
 		real_clock_gettime = clock ? clock : next_function("clock_gettime");
