@@ -20,7 +20,7 @@ pub struct Observed {
     /// What the requests of an open loop met with.
     pub served: Served,
     pub samples: Samples,
-    /// Each worker's [`pace`](crate::host::work::Calibration::pace) as it left a throughput slice.
+    /// Each worker's `Calibration::pace` as it left a throughput slice.
     pub paces: Vec<f64>,
     /// How far the sleeps that stand for work overran.
     pub overruns: Overruns,

@@ -1,5 +1,5 @@
 //! PostgreSQL's LWLock as a contender: today's, a proposed one and that of 9.3.
-//! [`contend_suites::postgres`] has the algorithms.
+//! [`crate::postgres`] has the algorithms.
 
 use super::RwLock;
 use crate::about::About;

@@ -69,7 +69,7 @@ impl CatCache {
         }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.entries.len() - 1 - self.unused.len()
     }
 

@@ -42,7 +42,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 pub enum Reservation {
     /// Under `insertpos_lck`, as in every release since 9.4.
     Spinlock,
-    /// By a fetch-and-add, with [`PrevLinks`] for the prev-link.
+    /// By a fetch-and-add, with a hash table for the prev-link.
     LockFree,
 }
 
