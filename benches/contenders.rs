@@ -50,7 +50,7 @@ fn run() -> Result<()> {
     // Criterion plans by the warm-up, whose windows are padded, and so takes less than it is given.
     let criterion = Criterion::default()
         .sample_size(20)
-        .nresamples(10_000)
+        .nresamples(2_000)
         .warm_up_time(Duration::from_secs_f64(0.15 * seconds))
         .measurement_time(Duration::from_secs_f64(1.2 * seconds));
     match std::env::var("CONTEND_BENCH_MEASURE").as_deref() {

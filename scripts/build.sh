@@ -5,8 +5,8 @@
 #   args         the words of ARGS
 
 cargo_flags=(--locked --features "${FEATURES:-}")
-# Building the benchmark builds the program too, so nothing is compiled twice.
-cargo bench "${cargo_flags[@]}" --no-run --bench contenders
+# One command builds both side by side, with the same features, so nothing is compiled twice.
+cargo build "${cargo_flags[@]}" --release --bin contend --bench contenders
 contend=$(cargo metadata --format-version 1 --no-deps |
   sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/release/contend
 
