@@ -22,8 +22,9 @@ pub(super) fn read(reference: &str) -> Result<Vec<f64>> {
 /// The unit that a `header` states beyond doubt: in brackets, as in `wait (ms)`, or at its end, as
 /// in `hold_us`, `hold us` and `time in us`. A title's word is none, so `MS SQL waits` has no unit.
 fn unit_in(header: &str) -> Option<&str> {
-    // What is left of a character that is not UTF-8 belongs to its word: `?s` is not `s`.
-    let is_in_word = |c: char| c.is_alphanumeric() || !c.is_ascii() && !c.is_whitespace();
+    // What is left of a character that an encoding lacks belongs to its word: `?s` is not `s`.
+    let is_in_word =
+        |c: char| c.is_alphanumeric() || c == '?' || !c.is_ascii() && !c.is_whitespace();
     let words: Vec<_> = (header.split(|c| !is_in_word(c) && !"'/".contains(c)))
         .filter(|word| !word.is_empty())
         .collect();
@@ -34,7 +35,8 @@ fn unit_in(header: &str) -> Option<&str> {
     let is_suffix = match words[..] {
         [.., last] if last != unit => false,
         [.., before, _] if before == "per" || before.parse::<f64>().is_ok() => false,
-        [_] | [_, _] | [.., "in", _] => true,
+        [_] | [.., "in", _] => true,
+        [_, _] if unit != unit.to_uppercase() => true,
         _ => header.ends_with(&format!("_{unit}")),
     };
     (is_bracketed || is_suffix).then_some(unit)
@@ -60,21 +62,21 @@ fn is_heading(line: &str) -> bool {
 }
 
 /// The durations in `text`. Bare numbers are in the `stated` unit, or else in that of the header,
-/// which is the last heading above them.
+/// which is the last heading above them or, with no heading, the last comment.
 fn parse(text: &str, stated: Option<&str>) -> Result<Vec<f64>> {
-    let (mut durations, mut header_unit) = (Vec::new(), None);
+    let (mut durations, mut header_unit, mut has_heading) = (Vec::new(), None, false);
     for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
         let value = line.trim_matches(is_packaging);
         if value.is_empty() || is_frame(value) {
             continue;
         } else if let Some(comment) = value.strip_prefix("# ") {
             // numpy writes its header as a comment.
-            if durations.is_empty() {
-                header_unit = unit_in(comment).or(header_unit);
+            if durations.is_empty() && !has_heading {
+                header_unit = unit_in(comment);
             }
             continue;
         } else if durations.is_empty() && is_heading(value) {
-            header_unit = unit_in(value);
+            (header_unit, has_heading) = (unit_in(value), true);
             continue;
         }
         let ns = duration(value, stated.or(header_unit)).map_err(|error| {
@@ -128,6 +130,8 @@ mod tests {
             ("hold (\u{fffd}s)\r\n0.1\r\n1.5\r\n", Some("us")),
             ("Holds in a 10 s run\nhold_us\n0.1\n1.5\n", None),
             ("Waits (ms)\ntime in us\n# of Tuesday\n0.1\n1.5\n", None),
+            ("hold_us\n# converted from timestamps in ns\n0.1\n1.5\n", None),
+            ("# bucket width (us)\nhold_ns\n# bucket width (us)\n100\n1500\n", None),
             ("# hold_us\n1.000000e-01\n1.500000e+00\n", None),
             (" hold_us \n---------\n     0.1\n     1.5\n(2 rows)\n\n", None),
             ("+---------+\n| HOLD_NS |\n+---------+\n|  100 |\n| 1500 |\n+---------+\n", None),
@@ -142,6 +146,9 @@ mod tests {
             ("hold\n0\n100\n", None, "line 3: '100' has no unit"),
             ("ns or us\n100\n", None, "has no unit"),
             ("hold (\u{fffd}s)\n0.12\n", None, "@FILE:us"),
+            ("hold (?s)\n0.12\n", None, "has no unit"),
+            ("# Waits US\n5\n", None, "has no unit"),
+            ("hold\n# bucket width (us)\n5\n", None, "has no unit"),
             ("Export of MS SQL waits\n100\n", None, "has no unit"),
             ("Holds of 10 s\n0.1\n", None, "has no unit"),
             ("A run (s)\nhold\n0.1\n", None, "has no unit"),
