@@ -108,7 +108,7 @@ pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Res
         Some(path) if path.is_file() && Stored::open(path).is_ok() => {
             refuse!("'{}' holds results, which are never overwritten", path.display());
         }
-        Some(path) => files::replace(path, (rendered + "\n").as_bytes())
+        Some(path) => files::overwrite(path, (rendered + "\n").as_bytes())
             .map_err(|error| Error::Input(format!("cannot write '{}': {error}", path.display())))?,
     }
     Ok(ExitCode::SUCCESS)

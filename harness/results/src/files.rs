@@ -5,7 +5,7 @@
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::fs::{File, Permissions};
 use std::io::{self, BufReader, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -76,18 +76,23 @@ pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(stage(path, bytes)?.persist_noclobber(path).map(drop)?)
 }
 
-/// Writes a file, or leaves it as it was. A link is followed, and a device or a pipe is written to.
+/// Replaces one of contend's own files in one step, or leaves it as it was.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let Ok(existing) = path.metadata() else {
-        return Ok(stage(path, bytes)?.persist(path).map(drop)?);
-    };
-    if !existing.is_file() {
-        return std::fs::write(path, bytes);
+    Ok(stage(path, bytes)?.persist(path).map(drop)?)
+}
+
+/// Writes to a file that the user named, as a shell's `>` does, but leaves it as it was if there is no room.
+pub fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).create(true).truncate(false).open(path)?;
+    let before = file.metadata()?;
+    if !before.is_file() {
+        return file.write_all(bytes);
     }
-    let target = path.canonicalize()?;
-    let staged = stage(&target, bytes)?;
-    staged.as_file().set_permissions(existing.permissions())?;
-    Ok(staged.persist(target).map(drop)?)
+    // What lies beyond the old end comes first, since only that needs room.
+    let (head, tail) = bytes.split_at(bytes.len().min(before.len() as usize));
+    file.write_all_at(tail, head.len() as u64).inspect_err(|_| _ = file.set_len(before.len()))?;
+    file.write_all_at(head, 0)?;
+    file.set_len(bytes.len() as u64)
 }
 
 /// Keeps `json`, which could not be written where it belongs, in the first of the temporary
@@ -129,15 +134,18 @@ mod tests {
     }
 
     #[test]
-    fn replacing_keeps_a_link_and_the_permissions() {
+    fn overwriting_keeps_links_and_permissions() {
         let folder = tempfile::tempdir().unwrap();
-        let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
-        replace(&file, b"old").unwrap();
-        std::fs::set_permissions(&file, Permissions::from_mode(0o600)).unwrap();
+        let [file, link, twin] = ["file", "link", "twin"].map(|name| folder.path().join(name));
         std::os::unix::fs::symlink(&file, &link).unwrap();
-        replace(&link, b"new").unwrap();
+        overwrite(&link, b"old").unwrap();
+        std::fs::hard_link(&file, &twin).unwrap();
+        std::fs::set_permissions(&file, Permissions::from_mode(0o600)).unwrap();
+        for text in ["much longer", "short"] {
+            overwrite(&link, text.as_bytes()).unwrap();
+            assert_eq!(std::fs::read_to_string(&twin).unwrap(), text);
+        }
         assert!(link.is_symlink() && create(&file, b"newer").is_err());
-        assert_eq!(std::fs::read(&file).unwrap(), b"new");
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }
