@@ -34,6 +34,8 @@ pub struct Store {
     rewritten: Cell<(Instant, usize)>,
     /// Its time of change then, by which somebody else's file is noticed.
     modified: Cell<Option<SystemTime>>,
+    /// Whether some results are only in the journal.
+    is_journalled: Cell<bool>,
     /// The file that took the results when the folder could not.
     rescued: RefCell<Option<PathBuf>>,
 }
@@ -69,6 +71,7 @@ impl Store {
             _host_lock: host,
             rewritten: Cell::new((Instant::now(), 0)),
             modified: Cell::default(),
+            is_journalled: Cell::default(),
             rescued: RefCell::default(),
         })
     }
@@ -130,9 +133,13 @@ impl Store {
     /// Does what [`Self::save`] does, for a `run` in which only its last `added` results are new.
     pub fn append(&self, run: &Run, added: usize) -> Result<()> {
         let (when, bytes) = self.rewritten.get();
-        if run.complete || bytes as f64 <= REWRITTEN_BYTES * when.elapsed().as_secs_f64().max(1.0) {
+        let is_cheap = bytes as f64 <= REWRITTEN_BYTES * when.elapsed().as_secs_f64().max(1.0);
+        let is_intact = self.modified() == self.modified.get()
+            && self.is_journalled.get() == self.entry(journal::JOURNAL).exists();
+        if run.complete || is_cheap || !is_intact {
             return self.save(run);
         }
+        self.is_journalled.set(true);
         self.or_rescue(run, || journal::append(&self.entry(""), run, added))
     }
 
@@ -157,6 +164,7 @@ impl Store {
         write(&self.entry(RESULTS), &json)?;
         self.rewritten.set((Instant::now(), json.len()));
         self.modified.set(self.modified());
+        self.is_journalled.set(false);
         // The new file must be on the disk before the journal is not. Some file systems cannot say.
         let _ = self.folder.sync_all();
         journal::remove(&self.entry(""))

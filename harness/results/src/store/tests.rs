@@ -182,3 +182,17 @@ fn a_killed_run_keeps_its_journal_up_to_a_torn_line_and_resumes_without_it() {
     assert_holds(&killed, &run);
     append_points(&store, &mut run, 3);
 }
+
+#[test]
+fn a_large_run_is_written_again_when_either_of_its_files_is_deleted() {
+    for deleted in [RESULTS, JOURNAL] {
+        let (_scratch, store, mut run) = claimed();
+        store.rewritten.set((Instant::now(), usize::MAX));
+        add_point(&mut run);
+        store.append(&run, 1).unwrap();
+        fs::remove_file(store.dir().join(deleted)).unwrap();
+        add_point(&mut run);
+        store.append(&run, 1).unwrap();
+        assert_holds(&store.dir(), &run);
+    }
+}
