@@ -68,8 +68,11 @@ impl Evidence {
         let mut on_cpu = parts.clone();
         on_cpu.retain(|part, _| part.is_on_cpu());
         for (part, given) in [(Part::Think, self.work.think), (Part::Hold, self.work.hold)] {
-            let slept_ns = given.blocked_ns * (1.0 - self.blocked_on_cpu);
-            on_cpu.insert(part, parts[&part].map(|ns| (ns - slept_ns).max(0.0)));
+            let busy_ns = parts[&part].map(|ns| (ns - given.blocked_ns).max(0.0));
+            // What work that blocks does on a CPU is the kernel's, as a profiler would see it.
+            let waking_ns = given.blocked_ns * self.blocked_on_cpu;
+            on_cpu.insert(part, busy_ns);
+            on_cpu.insert(Part::Kernel, on_cpu[&Part::Kernel].map(|ns| ns + waking_ns));
         }
         let shares = shares(&on_cpu, self.cpu_ns.max(f64::MIN_POSITIVE));
         shares.values().all(Option::is_some).then_some(shares)
@@ -436,6 +439,12 @@ mod tests {
         let (evidence, parts) = (sleepy(0.0, 900.0), sleepy(0.0, 900.0).parts());
         assert_eq!(percent(shares(&parts, 1000.0)), "held 90, kernel 1, other 9");
         assert_eq!(percent(evidence.cpu_shares(&parts).unwrap()), "kernel 10, other 90");
+    }
+
+    #[test]
+    fn the_cpu_time_of_a_sleeping_flush_is_the_kernels() {
+        let evidence = Evidence { kernel_share: 0.6, blocked_on_cpu: 0.05, ..sleepy(0.0, 900.0) };
+        assert_eq!(percent(evidence.cpu_shares(&evidence.parts()).unwrap()), "kernel 60, other 40");
     }
 
     #[test]
