@@ -91,7 +91,7 @@ pub fn parts(measured: &[&Record]) -> Table {
     let occurs = |&part: &Part| measured.iter().any(|record| is_some(record, part));
     let shown: Vec<_> = Part::ALL.into_iter().filter(occurs).collect();
     let headings = ["in all"].into_iter().chain(shown.iter().map(|part| part.name()));
-    let headings = headings.chain(["spin of CPU", "transfers", "bounce for each"]);
+    let headings = headings.chain(["the rest", "spin of CPU", "transfers", "bounce for each"]);
     let table = table("time per op", headings, measured, |record| {
         let observed = &record.observed;
         let cell = |&part: &Part| {
@@ -107,7 +107,10 @@ pub fn parts(measured: &[&Record]) -> Table {
                 (ns, _) => known(ns, nanoseconds),
             }
         };
+        let told = Part::ALL.map(|part| record.part_ns(part));
+        let rest_ns = record.thread_ns_per_op().filter(|_| told.contains(&None));
         let counted = [
+            known(rest_ns, |ns| nanoseconds((ns - told.iter().flatten().sum::<f64>()).max(0.0))),
             known(
                 share(&observed.cpu_share, "spin").filter(|_| shown.contains(&Part::Spin)),
                 percent,
