@@ -11,7 +11,7 @@ fn build(library: &Path) -> Result<(), String> {
     // Binding at load time keeps the loader from running under the program's locks.
     command.args(["-fasynchronous-unwind-tables", "-Wl,-z,now,--version-script=versions.map"]);
     // The unwinder is a private copy, so it shares no lock with the program's.
-    command.args(["-Wl,--wrap=_dl_find_object", "-lgcc_eh", "-lgcc"]);
+    command.args(["-Wl,--wrap=_dl_find_object,--wrap=dl_iterate_phdr", "-lgcc_eh", "-lgcc"]);
     // Linking with the C library itself would ask for this one's versions of its functions.
     command.args(["-nodefaultlibs", "-Wl,--no-as-needed", "-l:libdl.so.2", "-l:libpthread.so.0"]);
     let output = command.env("LC_ALL", "C").output().map_err(|error| error.to_string())?;

@@ -128,6 +128,7 @@ static void attach(void)
 	/* A core dump would read all of it. */
 	madvise(memory, sizeof *shared, MADV_DONTDUMP);
 	begin_process();
+	note_first_files();
 	/* Release: a thread that sees it must see the rest. Its own loads depend on this pointer. */
 	__atomic_store_n(&shared, memory, __ATOMIC_RELEASE);
 }
