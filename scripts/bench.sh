@@ -13,7 +13,7 @@ echo "Plan: ${plan##*$'\n'}" >&2
 
 # Criterion times the default selection, which says nothing of a run with other arguments.
 if [ ${#args[@]} -eq 0 ]; then
-  echo "Criterion first: about 35 s." >&2
+  echo "Criterion first: up to about 35 s." >&2
   mkdir -p -- "$out"
   # Its figures are in its own report, which ours links to. They are printed only if it fails.
   log=$out/criterion.log
