@@ -217,3 +217,28 @@ pub fn blocks(found: &Changes, old: &Run, new: &Run) -> Vec<Block> {
     );
     blocks
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use contend_results::made_up::{self, record, rounds};
+
+    /// A run of one result, whose think has this `shape` and, if that names a file, this `digest`.
+    fn with_think(shape: Option<&str>, digest: Option<&str>) -> Run {
+        let mut one = record("a", 1, rounds(1.0, 0.0));
+        one.params.0.insert("think".into(), contend_results::Value::Number(200.0));
+        one.shapes.extend(shape.map(|shape| ("think".into(), shape.into())));
+        one.shape_digests.extend(digest.map(|digest| ("think".into(), digest.into())));
+        made_up::run(vec![one])
+    }
+
+    #[test]
+    fn the_json_has_each_note_and_the_allowance_for_drift_in_words() {
+        let printed = |old: Run, new: Run| json(&Changes::between(&old, &new), &old, &new);
+        let drawn = printed(with_think(None, None), with_think(Some("exp:200ns"), None));
+        assert_eq!(drawn["results"][0]["note"], "think was constant, is exp:200ns");
+        assert!(drawn["warnings"][0].as_str().unwrap().contains("20%"));
+        let edited = printed(with_think(Some("@a"), Some("1")), with_think(Some("@a"), Some("2")));
+        assert_eq!(edited["results"][0]["note"], "think is @a, which has changed");
+    }
+}

@@ -77,6 +77,15 @@ mod tests {
     use contend_results::made_up::{self, record, rounds};
 
     #[test]
+    fn a_doubt_gives_its_cause_and_its_remedy() {
+        let words = |reason| doubt(reason, "a", "--rounds");
+        assert!(words(NoChoice::FewRounds).ends_with("fewer than 5 rounds; raise --rounds."));
+        let threat = Threat::UnsteadyRival("a".into());
+        let race = NoChoice::CloseRace { leader: "b".into(), threat, stands: false };
+        assert!(words(race).contains("a never did and may be better"));
+    }
+
+    #[test]
     fn a_run_is_concluded_once_and_its_doubt_names_the_rival() {
         let contenders = [("a", 1.0, 0.0), ("b", 1.2, 0.0), ("c", 1.15, 0.15)];
         let mut point = contenders.map(|(name, rate, noise)| record(name, 2, rounds(rate, noise)));
