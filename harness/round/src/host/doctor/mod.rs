@@ -37,6 +37,11 @@ impl<'a> Examination<'a> {
         probed
     }
 
+    /// Whether this is a virtual machine, whose CPUs may move.
+    pub fn is_guest(&self) -> bool {
+        settings::is_guest("/".as_ref())
+    }
+
     pub fn latency(
         &self,
         all_pairs: bool,
@@ -67,6 +72,12 @@ impl<'a> Examination<'a> {
         );
         match modes.len() {
             1 => Finding::ok(CHECK, seen),
+            2.. if !self.is_guest() => Finding::note(
+                CHECK,
+                seen,
+                "Pinned CPUs do not move, so a clock of this host changes with its load.",
+                "See the checks of the governor, the uncore and idle states.",
+            ),
             _ => Finding::warning(
                 CHECK,
                 if modes.is_empty() { "Two workers never ran at once.".into() } else { seen },

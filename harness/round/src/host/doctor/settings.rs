@@ -27,6 +27,7 @@ pub(super) fn check(root: &Path, cpus: &[Cpu], nodes: usize) -> Vec<Finding> {
     vec![
         machine.governor(),
         machine.turbo(),
+        machine.uncore(),
         machine.smt(),
         machine.virtualisation(),
         machine.quota(),
@@ -36,6 +37,23 @@ pub(super) fn check(root: &Path, cpus: &[Cpu], nodes: usize) -> Vec<Finding> {
         machine.isolation(),
         machine.idle_states(),
     ]
+}
+
+/// Whether the machine whose files are under `root` shows any sign of a hypervisor.
+pub(super) fn is_guest(root: &Path) -> bool {
+    let read = |path: &str| read_setting(root.join(path));
+    let flagged = read("proc/cpuinfo")
+        .is_some_and(|info| info.split_whitespace().any(|flag| flag == "hypervisor"));
+    // Arm has no such flag. A cloud's bare metal names the same vendor as its guests.
+    let product = ["sys_vendor", "product_name"]
+        .map(|file| read(&format!("sys/class/dmi/id/{file}")).unwrap_or_default())
+        .concat();
+    let named = ["QEMU", "KVM", "VMware", "Virtual Machine", "Compute Engine", "Amazon EC2"]
+        .iter()
+        .any(|name| product.contains(name));
+    let emulated =
+        read("proc/device-tree/compatible").is_some_and(|board| board.contains("dummy-virt"));
+    flagged || emulated || (named && !product.contains("metal"))
 }
 
 /// A warning for processes that are not pinned, if the scheduler will not balance them over `cpus`.
@@ -109,6 +127,29 @@ impl Machine<'_> {
         }
     }
 
+    /// The kernel's `intel_uncore_frequency_scaling.rst` describes these files.
+    fn uncore(&self) -> Finding {
+        let folder = format!("{CPU}/intel_uncore_frequency");
+        let range = |die: std::fs::DirEntry| {
+            let khz = |file| read_setting(die.path().join(file))?.parse::<u64>().ok();
+            Some((khz("min_freq_khz")? / 1000, khz("max_freq_khz")? / 1000))
+        };
+        let dies = self.root.join(&folder).read_dir().into_iter().flatten().flatten();
+        let ranges: Vec<_> = dies.filter_map(range).collect();
+        match ranges.iter().find(|(least, most)| least < most) {
+            None if ranges.is_empty() => Finding::ok("uncore", "The kernel shows no uncore clock."),
+            None => Finding::ok("uncore", "The uncore clock is fixed."),
+            Some((least, most)) => Finding::warning(
+                "uncore",
+                format!("The uncore clock follows the load, from {least} to {most} MHz."),
+                "Cache lines move more slowly under locks that sleep, and that counts against them.",
+                &format!(
+                    "Unless production has it too, copy `max_freq_khz` to `min_freq_khz` in each folder of /{folder}."
+                ),
+            ),
+        }
+    }
+
     fn smt(&self) -> Finding {
         let cores = count_distinct(self.cpus, |cpu| cpu.core);
         match cores == self.cpus.len() {
@@ -125,20 +166,7 @@ impl Machine<'_> {
     }
 
     fn virtualisation(&self) -> Finding {
-        let flagged = self
-            .read("proc/cpuinfo")
-            .is_some_and(|info| info.split_whitespace().any(|flag| flag == "hypervisor"));
-        // Arm has no such flag. A cloud's bare metal names the same vendor as its guests.
-        let product = ["sys_vendor", "product_name"]
-            .map(|file| self.read(&format!("sys/class/dmi/id/{file}")).unwrap_or_default())
-            .concat();
-        let named = ["QEMU", "KVM", "VMware", "Virtual Machine", "Compute Engine", "Amazon EC2"]
-            .iter()
-            .any(|name| product.contains(name));
-        let emulated = self
-            .read("proc/device-tree/compatible")
-            .is_some_and(|board| board.contains("dummy-virt"));
-        match flagged || emulated || (named && !product.contains("metal")) {
+        match is_guest(self.root) {
             false => Finding::ok("virtualisation", "There is no sign of a hypervisor."),
             true => Finding::warning(
                 "virtualisation",
@@ -282,6 +310,12 @@ mod tests {
             ),
             ("turbo", "sys/devices/system/cpu/intel_pstate/no_turbo", "1", "0"),
             (
+                "uncore",
+                "sys/devices/system/cpu/intel_uncore_frequency/package_01_die_00/min_freq_khz",
+                "2400000",
+                "800000",
+            ),
+            (
                 "virtualisation",
                 "sys/class/dmi/id/product_name",
                 "Amazon EC2 c7g.metal",
@@ -300,6 +334,10 @@ mod tests {
         ];
         let group = [
             ("proc/self/cgroup", "0::/a/b"),
+            (
+                "sys/devices/system/cpu/intel_uncore_frequency/package_01_die_00/max_freq_khz",
+                "2400000",
+            ),
             ("sys/devices/system/cpu/cpu3/cpuidle/state1/disable", "0"),
             ("sys/devices/system/cpu/cpu3/cpuidle/state1/latency", "2"),
             ("sys/devices/system/cpu/cpu3/cpuidle/state2/latency", "170"),
