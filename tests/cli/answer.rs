@@ -58,7 +58,8 @@ fn the_first_releases_results_get_sound_advice_that_fits_a_mail() {
             "$ contend run mutex --threads 1,2",
             "Warning: This is a virtual machine.",
             "1 thread: keep s_lock",
-            "2 threads: cannot tell. Nothing is shown to beat s_lock",
+            "2 threads: ticket leads, but s_lock and ttas may be as good or better. Choosing ticket loses at most 2%.",
+            "Nothing is shown to beat s_lock",
             "ticket 1.000= 1.012?",
             "(none) no lock",
         ],
@@ -129,10 +130,10 @@ fn a_run_prints_one_screen_and_stores_its_advice() {
     let words = "run mutex --threads 1,2 --rounds 1 --time 20ms";
     let printed = text(&succeed(contend(dir.path(), words).args(["--out", "a"])).stdout);
     assert!(printed.lines().count() <= 40 && !printed.contains('\x1b'), "{printed}");
-    assert_says(&printed, &["1 to 2 threads: cannot tell."]);
+    assert_says(&printed, &["2 threads: cannot tell which of "]);
     let advice = &saved(&dir.path().join("a")).unwrap()["advice"][0];
     assert!(advice["suite"] == "mutex" && advice["use"].is_null(), "{advice}");
-    assert_eq!(advice["threads"], serde_json::json!([1, 2]));
+    assert_eq!(advice["shortlist"].as_array().unwrap().len(), 7, "{advice}");
 
     let mut verbose = contend(dir.path(), "run --resume --out a --verbose");
     let printed = text(&succeed(verbose.env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR")).stdout);

@@ -10,8 +10,8 @@ use std::collections::{HashMap, HashSet};
 const SMALL_GAIN: f64 = 1.03;
 /// With a lower index of fairness, some threads get far less than their share.
 const UNFAIR: f64 = 0.75;
-/// No more ties than this are named.
-const MOST_TIES: usize = 6;
+/// A long list of contenders is cut short after so many.
+const MOST_NAMES: usize = 6;
 
 /// A run's advice and points, arranged for looking up.
 pub struct Guide<'a> {
@@ -94,9 +94,8 @@ impl<'a> Guide<'a> {
         let range = self.range(advice)?;
         let Some(choice) = advice.choice.as_deref().map(name_of) else {
             let doubt = advice.doubt.as_deref().unwrap_or_default();
-            return Some(
-                Paragraph::new(format!("{range}: cannot tell. {doubt}"), Tone::Doubt).at(evidence),
-            );
+            let text = format!("{range}: {} {doubt}", shortlist(advice));
+            return Some(Paragraph::new(text, Tone::Doubt).at(evidence));
         };
         let overlaps = |other: &&Advice| other.points.iter().any(|one| advice.points.contains(one));
         let best = match others.iter().any(|other| !self.is_primary(other) && overlaps(other)) {
@@ -198,16 +197,44 @@ impl<'a> Guide<'a> {
     }
 }
 
+/// The names of `ids` in a list, of which a long one is cut short.
+fn some_names(ids: &[String]) -> String {
+    // One name more is no longer than "1 more".
+    let named = if ids.len() > MOST_NAMES + 1 { MOST_NAMES } else { ids.len() };
+    let mut names: Vec<_> = ids[..named].iter().map(|id| name_of(id).to_owned()).collect();
+    names.extend((ids.len() > named).then(|| format!("{} more", ids.len() - named)));
+    format::listed(&names)
+}
+
 /// A sentence that names the ties of `advice`, after a space, if it has any.
 fn ties(advice: &Advice) -> String {
-    let mut names: Vec<_> =
-        advice.ties.iter().take(MOST_TIES).map(|id| name_of(id).to_owned()).collect();
-    names.extend(
-        (advice.ties.len() > MOST_TIES).then(|| format!("{} more", advice.ties.len() - MOST_TIES)),
-    );
-    if names.is_empty() {
+    if advice.ties.is_empty() {
         String::new()
     } else {
-        format!(" It ties with {}.", format::listed(&names))
+        format!(" It ties with {}.", some_names(&advice.ties))
+    }
+}
+
+/// Who may be best where `advice` has no choice, what choosing their leader risks, and who is out.
+fn shortlist(advice: &Advice) -> String {
+    let text = match (&advice.shortlist[..], advice.most_loss) {
+        ([], _) => return "cannot tell.".into(),
+        ([only], _) => format!("only {} is left.", name_of(only)),
+        (all, None) => format!("cannot tell which of {} is best.", some_names(all)),
+        ([leader, others @ ..], Some(share)) => {
+            let (leader, others, percent) =
+                (name_of(leader), some_names(others), (100.0 * share).ceil().max(1.0));
+            format!(
+                "{leader} leads, but {others} may be as good or better. Choosing {leader} loses at most {percent}%."
+            )
+        }
+    };
+    match advice.ruled_out.len() {
+        0 => text,
+        count => format!(
+            "{text} {} {} ruled out.",
+            some_names(&advice.ruled_out),
+            if count == 1 { "is" } else { "are" }
+        ),
     }
 }

@@ -1,7 +1,9 @@
 //! The sentences that results store: causes, doubts and warnings.
 
+use super::format::listed;
 use super::{cause, warnings};
-use contend_results::adviser::{NoChoice, Threat, advise};
+use contend_results::adviser::{MoreRounds, NoChoice, advise};
+use contend_results::input::format_budget;
 use contend_results::{Advice, LEAST_ROUNDS, Run, is_same_point, name_of};
 
 /// Gives `run` whatever it lacks of its advice, its losers' causes and the warnings about its points.
@@ -14,58 +16,49 @@ pub fn conclude(run: &mut Run) {
     }
     if !run.is_concluded() {
         run.results.chunk_by_mut(is_same_point).for_each(cause::explain_losers);
-        let more = if run.until_settled { "--budget" } else { "--rounds" };
         let worded = |(advice, reason): (Advice, Option<_>)| Advice {
-            doubt: reason.map(|reason| doubt(reason, name_of(&advice.baseline), more)),
+            doubt: reason.map(|reason| doubt(reason, name_of(&advice.baseline), run.until_settled)),
             ..advice
         };
         run.advice = advise(run).into_iter().map(worded).collect();
     }
 }
 
-/// Why there is no choice, and what would give one. `more` is the option that gives more rounds.
-fn doubt(reason: NoChoice, baseline: &str, more: &str) -> String {
+/// Why there is no choice, and what would give one, in a run that went on `until_settled` or did not.
+fn doubt(reason: NoChoice, baseline: &str, until_settled: bool) -> String {
+    let option = |more: MoreRounds| match more.budget_ns.filter(|_| until_settled) {
+        Some(ns) => format!("--budget {}", format_budget(ns)),
+        None => format!("--rounds {}", more.rounds),
+    };
     match reason {
         NoChoice::NoFigures => "No contender has figures.".into(),
-        NoChoice::Disturbed => {
-            "Other programs kept using the CPUs; stop them, or choose idle ones with --cpus.".into()
+        NoChoice::Disturbed(share) => {
+            let taken = share.map_or("much".into(), |share| format!("{:.0}%", 100.0 * share));
+            format!(
+                "Other programs took {taken} of a CPU's time from the workers; stop them, or choose idle CPUs with --cpus."
+            )
         }
-        NoChoice::FewRounds => {
-            format!("There were fewer than {LEAST_ROUNDS} rounds; raise {more}.")
+        NoChoice::FewRounds(more) => {
+            format!(
+                "There were fewer than {LEAST_ROUNDS} rounds; {} would give enough for a verdict.",
+                option(more)
+            )
         }
         NoChoice::AllCollapsed => {
             "Every contender collapsed; add one that sleeps while it waits.".into()
         }
         NoChoice::NoneKeptUp => "No contender kept up; offer a lower --rate.".into(),
-        NoChoice::NonePrecise => {
-            format!("No contender had a steady and precise figure; raise {more}.")
+        NoChoice::Unsteady(names) => format!("The figures of {} never settled.", listed(&names)),
+        NoChoice::Imprecise(names) => {
+            format!("Too few operations of {} were timed for an interval.", listed(&names))
         }
-        NoChoice::CloseRace { leader, threat, stands: false } => race(&leader, threat, more),
-        NoChoice::CloseRace { leader, threat, stands: true } => format!(
-            "Nothing is shown to beat {baseline}, so keep it for now. {}",
-            race(&leader, threat, more)
-        ),
-    }
-}
-
-fn race(leader: &str, threat: Threat, more: &str) -> String {
-    match threat {
-        Threat::UnprovenGain => {
-            format!("{leader} leads, and may be more than 3% better; raise {more}.")
-        }
-        Threat::UnsteadyRival(name) => format!(
-            "{leader} is the best that settled, but {name} never did and may be better; raise --budget."
-        ),
-        Threat::ImpreciseRival(name) => {
-            format!("{leader} leads, but {name} has no precise figure; raise {more}.")
-        }
-        Threat::Rival { name, percent, factor } => {
-            let lead = percent.map_or("far".into(), |percent| format!("up to {percent}%"));
-            let remedy = match factor {
-                Some(factor) => format!("about {factor} times the rounds should tell ({more})"),
-                None => format!("raise {more}, or use a quieter host"),
+        NoChoice::CloseRace { more, stands } => {
+            let keep = format!("Nothing is shown to beat {baseline}, so keep it for now. ");
+            let remedy = match more {
+                Some(more) => format!("A run with {} would probably settle it.", option(more)),
+                None => "The rounds vary too much for any reasonable number to settle it.".into(),
             };
-            format!("{leader} leads, but {name} may be {lead} better; {remedy}.")
+            if stands { keep + &remedy } else { remedy }
         }
     }
 }
@@ -78,16 +71,21 @@ mod tests {
 
     #[test]
     fn a_doubt_gives_its_cause_and_its_remedy() {
-        let words = |reason| doubt(reason, "a", "--rounds");
-        assert!(words(NoChoice::FewRounds).ends_with("fewer than 5 rounds; raise --rounds."));
-        let threat = Threat::UnsteadyRival("a".into());
-        let race = NoChoice::CloseRace { leader: "b".into(), threat, stands: false };
-        assert!(words(race).contains("a never did and may be better"));
+        let more = MoreRounds { rounds: 40, budget_ns: Some(8.31e9) };
+        let race = |until_settled| {
+            doubt(NoChoice::CloseRace { more: Some(more), stands: false }, "a", until_settled)
+        };
+        assert_eq!(race(true), "A run with --budget 8.4s would probably settle it.");
+        assert!(race(false).contains("--rounds 40 would"));
+        assert!(
+            doubt(NoChoice::Disturbed(Some(0.47)), "a", true)
+                .starts_with("Other programs took 47% of")
+        );
     }
 
     #[test]
-    fn a_run_is_concluded_once_and_its_doubt_names_the_rival() {
-        let contenders = [("a", 1.0, 0.0), ("b", 1.2, 0.0), ("c", 1.15, 0.15)];
+    fn a_run_is_concluded_once_and_its_line_has_the_shortlist() {
+        let contenders = [("a", 1.0, 0.0), ("b", 1.2, 0.0), ("c", 1.15, 0.1)];
         let mut point = contenders.map(|(name, rate, noise)| record(name, 2, rounds(rate, noise)));
         judge(&mut point);
         let mut run = made_up::run(point.into());
@@ -98,9 +96,11 @@ mod tests {
         assert!(
             run.warnings.len() == 2 && run.warnings[1].starts_with("At 1 of 1 points the shared")
         );
-        let doubt = run.advice[0].doubt.as_deref().unwrap();
-        assert!(
-            doubt.starts_with("b leads, but c may be up to") && doubt.ends_with("tell (--rounds).")
+        let lines = crate::advice::Guide::new(&run).lines(&[&run.results], "");
+        assert_eq!(
+            lines[0].text,
+            "2 threads: b leads, but c may be as good or better. Choosing b loses at most 9%. a is ruled out. \
+ A run with --rounds 80 would probably settle it."
         );
     }
 }

@@ -23,7 +23,7 @@ pub enum Block {
 /// A short paragraph.
 #[derive(Serialize)]
 pub struct Paragraph {
-    text: String,
+    pub text: String,
     tone: Tone,
     /// The number of the point that has its evidence.
     point: Option<usize>,

@@ -27,6 +27,12 @@ pub struct Advice {
     pub choice: Option<String>,
     /// The others that are as good throughout the range.
     pub ties: Vec<String>,
+    /// Those that may be best, leader first. With a choice, they are that and its ties.
+    pub shortlist: Vec<String>,
+    /// Without a choice, those that are shown not to be best.
+    pub ruled_out: Vec<String>,
+    /// Without a choice, the greatest share by which the leader may be behind the best, if that is known.
+    pub most_loss: Option<f64>,
     /// How the choice promises less than others do. The best of those then has advice of its own.
     pub caveat: Option<String>,
     /// The id of the baseline.

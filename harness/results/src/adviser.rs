@@ -4,7 +4,7 @@ mod doubt;
 #[cfg(test)]
 mod tests;
 
-pub use doubt::{NoChoice, Threat};
+pub use doubt::{MoreRounds, NoChoice};
 
 use super::advice::{Advice, Loss};
 use super::field::{Field, NEAR_BEST, is_weaker};
@@ -54,6 +54,10 @@ pub fn is_open(point: &[Record]) -> bool {
     field.members().iter().all(|record| record.throughput.is_sound())
         && field.leader().is_some()
         && adviser.choices(point).is_empty()
+}
+
+fn ids_of(records: &[&Record]) -> Vec<String> {
+    records.iter().map(|record| record.id.clone()).collect()
 }
 
 struct Adviser<'a> {
@@ -127,21 +131,21 @@ impl<'a> Adviser<'a> {
 
     fn advise(&self, series: &ThreadSeries<'a>) -> Vec<(Advice, Option<NoChoice>)> {
         let weaker = ranges(&series.points, |point| self.weaker_choices(point));
-        // Neighbours that have no choice stay together only if they have the same reason.
+        // Neighbours that have no choice stay together only if the same is said of them.
+        let said = |point| {
+            let field = self.field(point);
+            let listed: HashSet<_> = field.shortlist().into_iter().map(|one| &one.id).collect();
+            (std::mem::discriminant(&doubt::of(&field)), listed, field.most_loss())
+        };
         let by_reason = |(points, ids): Range<'a>| -> Vec<Range<'a>> {
-            let together = |a: &&'a [Record], b: &&'a [Record]| {
-                !ids.is_empty() || self.doubt(a) == self.doubt(b)
-            };
+            let together =
+                |a: &&'a [Record], b: &&'a [Record]| !ids.is_empty() || said(a) == said(b);
             points.chunk_by(together).map(|points| (points.into(), ids.clone())).collect()
         };
         let all =
             (ranges(&series.points, |point| self.choices(point)).into_iter().flat_map(by_reason))
                 .chain(weaker.into_iter().filter(|(_, ids)| !ids.is_empty()));
         all.map(|range| self.of_range(series.placement, range)).collect()
-    }
-
-    fn doubt(&self, point: &'a [Record]) -> NoChoice {
-        doubt::of(&self.field(point))
     }
 
     fn of_range(&self, placement: &str, (points, ids): Range<'a>) -> (Advice, Option<NoChoice>) {
@@ -159,7 +163,11 @@ impl<'a> Adviser<'a> {
             ..Advice::default()
         };
         let Some(&choice) = ids.iter().find(|&&id| id == baseline.id).or(ids.first()) else {
-            return (advice, Some(self.doubt(last)));
+            let field = self.field(last);
+            (advice.shortlist, advice.most_loss) = (ids_of(&field.shortlist()), field.most_loss());
+            advice.ruled_out = ids_of(field.members());
+            advice.ruled_out.retain(|id| !advice.shortlist.contains(id));
+            return (advice, Some(doubt::of(&field)));
         };
         let own = || {
             points
@@ -168,6 +176,7 @@ impl<'a> Adviser<'a> {
         };
         advice.choice = Some(choice.into());
         advice.ties = ids.iter().filter(|&&id| id != choice).map(|&id| id.into()).collect();
+        advice.shortlist = advice.choice.iter().chain(&advice.ties).cloned().collect();
         advice.caveat = own().find_map(|(_, record)| record.weaker_contract.clone());
         // A gain with no ratio is over a baseline that collapsed, and so is the greatest.
         let gain = |versus: &Comparison| versus.ratio.unwrap_or(f64::MAX);

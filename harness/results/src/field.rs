@@ -5,7 +5,7 @@ use super::goal::{Goal, ratio_of_bounded};
 use super::looks::LAST_SHARE;
 use super::record::{Record, Source, Status};
 use super::stats::{LEAST_ROUNDS, Verdict};
-use super::verdicts::{comparison, merit};
+use super::verdicts::{comparison, figure, merit};
 use std::collections::HashSet;
 
 /// A contender is near the best if its ratio to it is shown to be at least this.
@@ -72,6 +72,34 @@ impl<'a> Field<'a> {
             })
         };
         ranked.iter().copied().filter(holds_up).collect()
+    }
+
+    /// Those that may be the best, leader first.
+    pub fn shortlist(&self) -> Vec<&'a Record> {
+        let leader = self.leader();
+        let is_leader = |one: &Record| leader.is_some_and(|leader| leader.id == one.id);
+        let is_beaten =
+            |one: &Record| leader.is_some_and(|leader| !is_leader(one) && self.loses(one, leader));
+        let mut listed: Vec<_> = self
+            .members
+            .iter()
+            .copied()
+            .filter(|one| !one.is_overwhelmed() && !is_beaten(one))
+            .collect();
+        let rank =
+            |one: &Record| if is_leader(one) { f64::MAX } else { figure(one).unwrap_or(f64::MIN) };
+        listed.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+        listed
+    }
+
+    /// The greatest share by which the leader may be behind any other, if all have sound intervals.
+    pub fn most_loss(&self) -> Option<f64> {
+        let leader = self.leader()?;
+        let behind = |rival: &Record| {
+            let is_sound = rival.throughput.is_sound() || self.loses(rival, leader);
+            self.versus(leader, rival).low.filter(|_| is_sound).map(|low| 1.0 - low)
+        };
+        self.rivals_of(leader).map(behind).try_fold(0.0, |most: f64, share| Some(most.max(share?)))
     }
 
     /// The others that could be better than `ours`.

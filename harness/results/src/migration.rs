@@ -18,6 +18,12 @@ const WEAKER_CONTRACTS: [(&str, &str); 4] = [
 pub fn migrate(run: &mut Value) {
     fill(run, "until_settled", false);
     fill(run, "advice", json!([]));
+    for advice in items(run, "advice") {
+        let ties = advice["ties"].as_array().into_iter().flatten();
+        let listed: Vec<_> =
+            [&advice["use"]].into_iter().chain(ties).filter(|id| id.is_string()).cloned().collect();
+        fill(advice, "shortlist", listed);
+    }
     for (name, suite) in run.get_mut("suites").and_then(Value::as_object_mut).into_iter().flatten()
     {
         fill(suite, "contenders", json!({}));
@@ -159,6 +165,14 @@ mod tests {
         stored["warnings"] = json!([counting, general]);
         let run = run_from(stored).unwrap();
         assert!(run.general_warnings() == [general] && run.warnings == [general, counting]);
+    }
+
+    #[test]
+    fn advice_without_a_shortlist_has_its_choice_and_ties_as_one() {
+        let mut stored = first_release();
+        stored["advice"] = json!([{"use": "toy/a", "ties": ["toy/b"]}, {"use": null, "ties": []}]);
+        let Run { advice, .. } = run_from(stored).unwrap();
+        assert!(advice[0].shortlist == ["toy/a", "toy/b"] && advice[1].shortlist.is_empty());
     }
 
     #[test]

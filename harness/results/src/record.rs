@@ -83,7 +83,7 @@ pub struct Throughput {
     pub fairness: Option<f64>,
     /// The longest that the workers took to stop after a slice.
     pub drain_ns: Option<f64>,
-    /// Whether the pilot saw the rate stop moving; `None` if no pilot could tell.
+    /// Whether longer slices had the same rate; `None` if that was not found out.
     pub steady: Option<bool>,
     /// Whether it was timed from a cold start, with no wait for a steady state.
     pub cold_start: bool,
@@ -95,7 +95,11 @@ pub struct Throughput {
     pub core_distance_ns: Option<f64>,
     /// The slices that do not count.
     pub set_aside: Option<SetAside>,
-    /// Whether too few slices were fit to count, so that the figures have no verdict.
+    /// How much of one CPU's time something else took from the workers, in the slices that count.
+    pub lost_share: Option<f64>,
+    /// How long its whole point took.
+    pub point_ns: Option<f64>,
+    /// Whether the host was so busy that the figures have no verdict.
     pub disturbed: bool,
     /// The figures at each further core distance that gathered enough rounds.
     pub other_distances: Vec<OtherDistance>,

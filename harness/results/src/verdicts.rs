@@ -52,12 +52,16 @@ pub fn judge_at_look(records: &mut [Record], costs: &[Option<Cost>], error_share
 
 /// A figure of which more is better by the goal, if `record` may win at all.
 pub(super) fn merit(record: &Record) -> Option<f64> {
-    if !record.throughput.is_sound() || record.is_overwhelmed() {
-        return None;
-    }
+    let is_precise = record.standing.goal_ns.is_none_or(|cost| cost.high.is_some());
+    figure(record).filter(|_| record.throughput.is_sound() && is_precise)
+}
+
+/// A figure of which more is better by the goal, however unsure, unless `record` is overwhelmed.
+pub(super) fn figure(record: &Record) -> Option<f64> {
     match record.standing.goal {
+        _ if record.is_overwhelmed() => None,
         Goal::Throughput => Some(record.throughput.ops_per_sec.map_or(0.0, |rate| rate.value())),
-        _ => record.standing.goal_ns.filter(|cost| cost.high.is_some()).map(|cost| -cost.value),
+        _ => record.standing.goal_ns.map(|cost| -cost.value),
     }
 }
 
@@ -71,14 +75,19 @@ pub fn is_precise(records: &[Record]) -> bool {
         .all(|p99| p99.low.zip(p99.high).is_some_and(|(low, high)| high <= WIDEST * low + 10.0))
 }
 
-/// Whether a judged point has every verdict that further rounds could give it.
+/// Whether every ratio of a judged point is clear or known to 5%, as far as further rounds could help.
 pub fn is_settled(records: &[Record]) -> bool {
+    const NEAR_ENOUGH: f64 = 1.05;
     let open = |ours: &Record, versus: &Comparison| {
         let Some(theirs) = records.iter().find(|record| record.id == versus.id) else {
             return false;
         };
         let pair = [ours, theirs];
-        versus.verdict == Verdict::Unclear
+        let is_known = versus
+            .low
+            .zip(versus.high)
+            .is_some_and(|(low, high)| high / NEAR_ENOUGH <= low * NEAR_ENOUGH);
+        (versus.verdict == Verdict::Unclear && !is_known)
             && pair.iter().all(|one| one.throughput.steady != Some(false))
             && pair.iter().any(|one| !one.is_overwhelmed())
     };
@@ -91,11 +100,15 @@ pub fn is_settled(records: &[Record]) -> bool {
 
 /// The typical ratio in a round. One lucky round can be most of a collapsed contender's mean.
 fn ratio_in_rounds(ours: &Record, theirs: &Record, error_share: f64) -> Ratio {
+    /// A greater ratio counts as this one, since the rest is only the scheduler's luck.
+    const PLAIN: f64 = 10.0;
     let rounds = ours.throughput.rounds.iter().zip(&theirs.throughput.rounds);
-    let logs = rounds.map(|(ours, theirs)| {
-        (ours.ops_per_sec.max(LEAST_FIGURE) / theirs.ops_per_sec.max(LEAST_FIGURE)).ln()
-    });
-    stats::compare(&logs.collect::<Vec<_>>(), error_share)
+    let log_ratio = |(ours, theirs): (&RoundFigures, &RoundFigures)| {
+        (ours.ops_per_sec.max(LEAST_FIGURE) / theirs.ops_per_sec.max(LEAST_FIGURE))
+            .clamp(1.0 / PLAIN, PLAIN)
+            .ln()
+    };
+    stats::compare(&rounds.map(log_ratio).collect::<Vec<_>>(), error_share)
 }
 
 /// How many times better `ours` is than `theirs`, by the goal. Each comes with its cost, if that is one.

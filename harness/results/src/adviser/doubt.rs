@@ -1,88 +1,102 @@
-//! Finds why the figures of a point support no advice.
+//! Finds why the figures of a point support no single choice, and how many rounds would.
 
 use crate::field::{Field, NEAR_BEST};
-use crate::stats::LEAST_ROUNDS;
-use crate::{Record, Throughput};
+use crate::looks::FIRST_LOOK_ROUNDS;
+use crate::stats::{LEAST_ROUNDS, critical};
+use crate::{Record, Throughput, limits};
 
-/// The most that it is worth suggesting to multiply the rounds by.
-const MOST_FACTOR: f64 = 50.0;
+/// What it is worth suggesting to multiply the rounds by.
+const FACTORS: [usize; 10] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48];
 
 /// Why nobody can be chosen at a point.
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum NoChoice {
     NoFigures,
-    Disturbed,
-    FewRounds,
+    /// Something else took so much of a CPU's time from the workers, if that was stored.
+    Disturbed(Option<f64>),
+    FewRounds(MoreRounds),
     AllCollapsed,
     NoneKeptUp,
-    NonePrecise,
-    /// The contender with this name leads. Nothing is shown to beat the baseline, if it `stands`.
+    /// The contenders with these names may be best, and never settled.
+    Unsteady(Vec<String>),
+    /// The contenders with these names may be best, and have too few durations for a percentile's interval.
+    Imprecise(Vec<String>),
+    /// The intervals are too wide. `more` rounds should tell, if a reasonable number would.
+    /// Nothing is shown to beat the baseline, if it `stands`.
     CloseRace {
-        leader: String,
-        threat: Threat,
+        more: Option<MoreRounds>,
         stands: bool,
     },
 }
 
-/// What keeps a leader from being advised. A rival is given by its name.
-#[derive(PartialEq)]
-pub enum Threat {
-    /// Its own gain over the baseline is not shown.
-    UnprovenGain,
-    UnsteadyRival(String),
-    ImpreciseRival(String),
-    /// A rival may be up to so many percent better, if that is under 100. The rounds times the
-    /// `factor` should tell, if a reasonable one would.
-    Rival {
-        name: String,
-        percent: Option<f64>,
-        factor: Option<f64>,
-    },
+/// A number of rounds, and the time that they would take if the point's own is known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MoreRounds {
+    pub rounds: usize,
+    pub budget_ns: Option<f64>,
+}
+
+impl MoreRounds {
+    fn times(figures: &Throughput, factor: usize) -> Self {
+        let budget_ns = figures.point_ns.map(|ns| ns * factor as f64);
+        MoreRounds { rounds: figures.rounds.len() * factor, budget_ns }
+    }
 }
 
 /// The reason for a `field` in which nobody can be chosen.
 pub(super) fn of(field: &Field) -> NoChoice {
-    let members = field.members();
-    let any = |holds: fn(&Throughput) -> bool| members.iter().any(|one| holds(&one.throughput));
-    match field.leader() {
-        Some(leader) => {
-            let baseline = &field.point[0];
-            let is_beaten =
-                members.iter().any(|rival| rival.id != baseline.id && field.loses(baseline, rival));
-            let stands = members[0].id == baseline.id && !is_beaten;
-            NoChoice::CloseRace {
-                leader: leader.name().into(),
-                threat: threat(field, leader),
-                stands,
-            }
-        }
-        None if members.is_empty() => NoChoice::NoFigures,
-        None if any(|figures| figures.disturbed) => NoChoice::Disturbed,
-        None if any(|figures| figures.rounds.len() < LEAST_ROUNDS) => NoChoice::FewRounds,
-        None if members.iter().all(|record| record.throughput.collapsed) => NoChoice::AllCollapsed,
-        None if members.iter().all(|record| record.is_overwhelmed()) => NoChoice::NoneKeptUp,
-        None => NoChoice::NonePrecise,
+    let (members, shortlist) = (field.members(), field.shortlist());
+    let Some(first) = members.first().map(|record| &record.throughput) else {
+        return NoChoice::NoFigures;
+    };
+    let names = |applies: fn(&Record) -> bool| -> Vec<String> {
+        shortlist.iter().filter(|one| applies(one)).map(|one| one.name().into()).collect()
+    };
+    let unsteady = names(|one| one.throughput.steady == Some(false));
+    let imprecise = names(|one| crate::verdicts::merit(one).is_none());
+    if first.disturbed {
+        NoChoice::Disturbed(
+            members.iter().filter_map(|one| one.throughput.lost_share).reduce(f64::max),
+        )
+    } else if first.rounds.len() < LEAST_ROUNDS {
+        NoChoice::FewRounds(MoreRounds::times(first, FIRST_LOOK_ROUNDS / first.rounds.len().max(1)))
+    } else if members.iter().all(|record| record.throughput.collapsed) {
+        NoChoice::AllCollapsed
+    } else if shortlist.is_empty() {
+        NoChoice::NoneKeptUp
+    } else if !unsteady.is_empty() {
+        NoChoice::Unsteady(unsteady)
+    } else if !imprecise.is_empty() {
+        NoChoice::Imprecise(imprecise)
+    } else {
+        let baseline = &field.point[0];
+        let is_beaten =
+            members.iter().any(|rival| rival.id != baseline.id && field.loses(baseline, rival));
+        let stands = shortlist.iter().any(|one| one.id == baseline.id) && !is_beaten;
+        NoChoice::CloseRace { more: rounds_to_tell(field, &shortlist), stands }
     }
 }
 
-fn threat(field: &Field, leader: &Record) -> Threat {
-    let threats = field.rivals_of(leader).map(|rival| (rival, field.versus(leader, rival)));
-    let worst = threats.min_by(|a, b| a.1.low.unwrap_or(0.0).total_cmp(&b.1.low.unwrap_or(0.0)));
-    let Some((rival, versus)) = worst.filter(|(_, versus)| versus.low < Some(NEAR_BEST)) else {
-        return Threat::UnprovenGain;
+/// The fewest rounds after which the leader of `shortlist`, or another, would probably be advised.
+fn rounds_to_tell(field: &Field, shortlist: &[&Record]) -> Option<MoreRounds> {
+    /// A lead is itself unsure, so an interval must be narrower than it by this factor.
+    const CAUTION: f64 = 0.5;
+    let (leader, margin) = (shortlist[0], -NEAR_BEST.ln());
+    let too_wide_by = |rival: &&Record| {
+        let versus = field.versus(leader, rival);
+        let (lead, reach) = (versus.ratio?.ln(), (versus.ratio? / versus.low?).ln());
+        // The baseline must be shown to be behind, or to be near. Any other may stay in between.
+        let room = if rival.id == field.point[0].id { lead.max(margin) } else { lead + margin };
+        Some(reach / (CAUTION * room))
     };
-    let name = rival.name().into();
-    if rival.throughput.steady == Some(false) {
-        return Threat::UnsteadyRival(name);
-    }
-    let (Some(ratio), Some(low)) = (versus.ratio, versus.low) else {
-        return Threat::ImpreciseRival(name);
+    let too_wide_by = shortlist[1..].iter().filter_map(too_wide_by).fold(0.0, f64::max);
+    let rounds = leader.throughput.rounds.len();
+    let reach = |rounds: usize| {
+        Some(critical(rounds as f64 - 1.0, field.point.len().pow(2))? / (rounds as f64).sqrt())
     };
-    // An interval narrows with the root of the number of rounds.
-    let factor = ((ratio / low).ln() / (ratio / NEAR_BEST).ln()).powi(2).ceil().max(2.0);
-    Threat::Rival {
-        name,
-        percent: (low > 0.5).then(|| (100.0 / low - 100.0).round()),
-        factor: (ratio > NEAR_BEST && factor <= MOST_FACTOR).then_some(factor),
-    }
+    let would_do =
+        |&factor: &usize| reach(rounds * factor).map(|then| then * too_wide_by) <= reach(rounds);
+    let more = MoreRounds::times(&leader.throughput, FACTORS.into_iter().find(would_do)?);
+    (more.rounds as u64 <= limits::ROUNDS && more.budget_ns <= Some(limits::BUDGET_NS))
+        .then_some(more)
 }

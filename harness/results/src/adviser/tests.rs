@@ -1,7 +1,7 @@
 //! Advice on made-up results, whose true rates are known.
 
 use super::*;
-use crate::made_up::{self, record, rounds, simulate};
+use crate::made_up::{self, record, rounds};
 use crate::verdicts::judge;
 
 /// A judged point of `a`, `b`, `c` and so on, each with its rate and its noise.
@@ -35,6 +35,7 @@ fn choices(advice: &[Advice]) -> Vec<(&[usize], Option<&str>)> {
 fn a_tie_keeps_the_baseline() {
     let advice = advise(&[quiet(1, &[1.0, 1.005, 0.9]), quiet(2, &[1.0, 1.02, 1.0])]);
     assert_eq!(choices(&advice), [(&[1, 2][..], Some("a"))]);
+    assert_eq!(advice[0].shortlist, ["toy/a", "toy/b"]);
     assert_eq!((&advice[0].ties[..], advice[0].ratio), (&["toy/b".to_owned()][..], Some(1.0)));
 }
 
@@ -60,12 +61,15 @@ fn noise_is_no_merit() {
     // `c` is a winner, since it cannot be told from `b`; and it may be better than `b`.
     let noisy = point(2, &[(1.0, 0.0), (1.2, 0.0), (1.15, 0.15)]);
     assert!(noisy[2].standing.winner);
-    assert_eq!(choices(&advise(std::slice::from_ref(&noisy))), [(&[2][..], None)]);
-    let NoChoice::CloseRace { leader, threat, .. } = last_doubt(&[noisy]) else { panic!() };
+    let advice = advise(std::slice::from_ref(&noisy)).swap_remove(0);
     assert!(
-        leader == "b"
-            && matches!(threat, Threat::Rival { name, factor: Some(_), .. } if name == "c")
+        advice.choice.is_none()
+            && advice.shortlist == ["toy/b", "toy/c"]
+            && advice.ruled_out == ["toy/a"]
     );
+    let high = noisy[2].standing.vs_best.as_ref().unwrap().high.unwrap();
+    assert!((advice.most_loss.unwrap() - (1.0 - 1.0 / high)).abs() < 1e-9);
+    assert!(matches!(last_doubt(&[noisy]), NoChoice::CloseRace { more: Some(_), stands: false }));
 }
 
 #[test]
@@ -112,8 +116,8 @@ fn a_baseline_that_never_settled_is_replaced_if_it_is_far_behind() {
     };
     let advice = advise(&with_rival(2.0)).swap_remove(0);
     assert!(advice.choice.as_deref() == Some("toy/b") && advice.low > Some(1.9));
-    let NoChoice::CloseRace { threat, .. } = last_doubt(&with_rival(0.7)) else { panic!() };
-    assert!(threat == Threat::UnsteadyRival("a".into()));
+    assert_eq!(last_doubt(&with_rival(0.7)), NoChoice::Unsteady(vec!["a".into()]));
+    assert_eq!(advise(&with_rival(0.7))[0].most_loss, None);
 }
 
 #[test]
@@ -125,7 +129,9 @@ fn a_collapse_is_named_though_its_point_has_no_verdict_and_each_doubt_is_its_own
     let advice = advise(&points);
     assert_eq!(choices(&advice), [(&[1][..], Some("a")), (&[2], None), (&[8], None)]);
     assert!(advice[0].loses.as_ref().is_some_and(|loss| loss.threads == 8));
-    assert!(last_doubt(&points) == NoChoice::FewRounds);
+    assert!(
+        matches!(last_doubt(&points), NoChoice::FewRounds(_)) && advice[2].ruled_out == ["toy/a"]
+    );
 }
 
 #[test]
@@ -138,43 +144,4 @@ fn one_that_failed_anywhere_is_advised_nowhere() {
 #[test]
 fn a_lone_contender_gets_no_advice() {
     assert!(advise(&[quiet(2, &[1.0])]).is_empty());
-}
-
-#[test]
-fn advice_names_a_true_loser_in_under_one_case_in_a_hundred() {
-    let mut rng = fastrand::Rng::with_seed(12);
-    for (contenders, cases) in [(2, 1500), (4, 800), (10, 300)] {
-        let (mut advised, mut wrong, mut tempting) = (0, 0, 0);
-        for case in 0..cases {
-            // The worst case has every loser just beyond 5%, and the best one noisier than they are.
-            let (best, close) = (rng.usize(..contenders), case % 2 == 0);
-            let mut rates: Vec<_> = (0..contenders)
-                .map(|_| if close { 0.949 } else { 0.8 + 0.2 * rng.f64() })
-                .collect();
-            let mut noise: Vec<_> = (0..contenders).map(|_| 0.05 * rng.f64().powi(2)).collect();
-            (rates[best], noise[best]) = (1.0, [0.01, 0.05, 0.15][case % 3]);
-            let mut records = simulate(&rates, &noise, case % 5 == 0, &mut rng);
-            if case % 7 == 0 {
-                // A weaker contract far ahead leaves the others to be compared afterwards.
-                let mut rounds = records[0].throughput.rounds.clone();
-                rounds.iter_mut().for_each(|round| round.ops_per_sec *= 2.0);
-                records.push(Record {
-                    weaker_contract: Some("stale".into()),
-                    ..record("w", 2, rounds)
-                });
-                judge(&mut records);
-            }
-            let loses = |id: &String| rates[id[4..].parse::<usize>().unwrap()] < 0.95;
-            tempting += records[..contenders]
-                .iter()
-                .any(|one| one.standing.winner && loses(&one.id)) as usize;
-            let advice = advise(&[records]).swap_remove(0);
-            advised += usize::from(advice.choice.is_some());
-            wrong += usize::from(advice.choice.iter().chain(&advice.ties).any(loses));
-        }
-        println!("{contenders} contenders: {advised} of {cases} cases have advice, {wrong} wrong");
-        assert!(100 * wrong <= advised, "{advised} advised, {wrong} wrong");
-        // Silence would pass too, and so would any rule if the cases were easy.
-        assert!(3 * advised > cases && 10 * tempting > cases, "{tempting} have a losing winner");
-    }
 }

@@ -44,9 +44,20 @@ pub fn format_duration(ns: f64) -> String {
     format!("{}{unit}", ns / scale)
 }
 
+/// Writes a time of at least `ns` to offer as a `--budget`: in seconds, with two digits.
+pub fn format_budget(ns: f64) -> String {
+    let step_ns = 10f64.powf(ns.log10().floor() - 1.0).max(1e8);
+    format!("{}s", (ns / step_ns).ceil() * step_ns / 1e9)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_budget_is_rounded_up() {
+        assert_eq!([1e6, 2.31e9, 12e9, 123e9].map(format_budget), ["0.1s", "2.4s", "12s", "130s"]);
+    }
 
     #[test]
     fn reads_what_people_type() {
