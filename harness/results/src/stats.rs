@@ -12,7 +12,7 @@ const SAME_WITHIN: f64 = 1.03;
 /// Stands for a figure of zero, which has no logarithm.
 pub(crate) const LEAST_FIGURE: f64 = 0.01;
 /// With fewer rounds than this, every verdict is unclear.
-pub const LEAST_ROUNDS: usize = 5;
+pub const LEAST_ROUNDS: usize = 3;
 
 /// How one contender compares with another.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,7 +64,23 @@ pub(crate) fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
 pub(crate) fn compare(log_ratios: &[f64], error_share: f64) -> Ratio {
     let (mean, variance) = mean_and_variance(log_ratios);
     let t = student(log_ratios.len() as f64 - 1.0, ERROR_RATE * error_share);
-    conclude(mean, t.map(|t| t * variance.sqrt()), log_ratios.len())
+    let margins = t.map(|t| {
+        // A few bad rounds are a sign of more that were missed, so the interval reaches further their way.
+        // This is Johnson's correction (1978), on that side alone.
+        let further = clear_skewness(log_ratios) * (2.0 * t * t + 1.0)
+            / 6.0
+            / (log_ratios.len() as f64).sqrt();
+        ((t - further.min(0.0)) * variance.sqrt(), (t + further.max(0.0)) * variance.sqrt())
+    });
+    conclude_within(mean, margins, log_ratios.len())
+}
+
+/// The skewness of `values`, less the standard error that it has when they are normal.
+fn clear_skewness(values: &[f64]) -> f64 {
+    let (count, mean) = (values.len() as f64, mean_and_variance(values).0);
+    let moment = |power| values.iter().map(|value| (value - mean).powi(power)).sum::<f64>() / count;
+    let skewness = moment(3) / moment(2).powf(1.5).max(f64::MIN_POSITIVE);
+    (skewness.abs() - (6.0 / count).sqrt()).max(0.0).copysign(skewness)
 }
 
 /// Judges the first of two means over the second, each of a value and its weight in each of the same
@@ -164,13 +180,21 @@ mod tests {
     }
 
     #[test]
+    fn one_bad_round_reaches_about_as_far_as_poissons_table_allows() {
+        // One event is seen in under 0.5% of the cases where 7.43 are expected.
+        let log_ratios = [vec![-0.2], vec![0.0; 19]].concat();
+        let (low, high) = compare(&log_ratios, 1.0).interval.unwrap();
+        assert!((6.0..7.5).contains(&(low.ln() / -0.01)) && high.ln() < 0.02);
+    }
+
+    #[test]
     fn verdicts_need_both_certainty_and_size() {
         let verdict = |ratio, spread| compare(&rounds(ratio, spread), 1.0).verdict;
         assert_eq!(verdict(1.05, 0.01), Verdict::Faster);
         assert_eq!(verdict(0.95, 0.01), Verdict::Slower);
         assert_eq!(verdict(1.005, 0.0001), Verdict::Same);
         assert_eq!(verdict(1.05, 0.1), Verdict::Unclear);
-        assert_eq!(compare(&rounds(2.0, 0.001)[..4], 1.0).verdict, Verdict::Unclear);
+        assert_eq!(compare(&rounds(2.0, 0.001)[..2], 1.0).verdict, Verdict::Unclear);
         assert!(compare(&[0.1], 1.0).interval.is_none());
     }
 

@@ -149,7 +149,7 @@ fn a_loss_beyond_the_limit_never_passes_for_want_of_proof() {
     let only = |rates: &[f64]| run_of(vec![record(0, rates)]);
     assert_eq!(doubts(&old, &only(&[100.0, 0.0].repeat(3))), Some(vec![Doubt::Noise]));
     assert_eq!(doubts(&old, &only(&[0.0; 6])), Some(vec![Doubt::NoRatio]));
-    assert_eq!(doubts(&old, &only(&[100.0; 4])), Some(vec![Doubt::FewRounds]));
+    assert_eq!(doubts(&old, &only(&[100.0; 2])), Some(vec![Doubt::FewRounds]));
     assert_eq!(doubts(&old, &only(&[100.0])), Some(vec![Doubt::FewRounds]));
 
     let mut collapsed = only(&[50.0; 6]);
