@@ -73,6 +73,8 @@ impl PingPong {
                 self.abandoned.store(true, Relaxed);
                 return None;
             }
+            // The thread that is to start the partner may be waiting for this CPU.
+            std::thread::yield_now();
         }
     }
 }

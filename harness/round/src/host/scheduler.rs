@@ -35,6 +35,24 @@ pub(crate) fn exact_cpu_time() -> f64 {
     CpuClock::Exact.read().unwrap_or(0.0)
 }
 
+/// Asks that the calling thread run as soon as it wakes, though another is spinning on its CPU.
+///
+/// Since Linux 6.6 a thread that wakes may wait milliseconds for the other's time slice to end. Since
+/// 6.12 it need not if its own slice is shorter, which takes no privilege. Earlier kernels ignore this.
+pub(crate) fn ask_for_prompt_wake_ups() {
+    /// The shortest slice that the kernel allows.
+    const SLICE_NS: u64 = 100_000;
+    // SAFETY: all zeros is a valid `sched_attr`, which the first call fills, up to its size.
+    unsafe {
+        let mut policy: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&policy);
+        if libc::syscall(libc::SYS_sched_getattr, 0, &mut policy, size, 0) == 0 {
+            policy.sched_runtime = SLICE_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &policy, 0);
+        }
+    }
+}
+
 /// The scheduler's accounts of a thread, or their growth over a stretch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SchedulerTotals {
