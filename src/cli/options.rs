@@ -76,12 +76,12 @@ pub struct Options {
     #[arg(long, value_enum, ignore_case = true)]
     goal: Option<GoalName>,
 
-    /// Rounds at each point, each a fresh process [default: until every verdict is clear]
+    /// Rounds at each point, each a fresh process [default: until the answer is settled]
     #[arg(long, value_name = "N", value_parser = parse_count, allow_hyphen_values = true)]
     rounds: Option<u64>,
 
-    /// The most time for one point, when --rounds is not given [default: 3s for each contender, or 4s
-    /// above 8 threads, and 15s at least]
+    /// The most time for one point, when --rounds is not given [default: 1.5s for each contender,
+    /// and at least 10s and 16 rounds]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     budget: Option<f64>,
 

@@ -1,6 +1,6 @@
 //! The life of a child process: read the orders, run them, report.
 
-use super::protocol::{Message, Orders, Recipe, Round, Turn};
+use super::protocol::{Message, Orders, Recipe, Round};
 use contend_round::controller::{Controller, Fault};
 use contend_round::orders::{Pass, SliceOrders};
 use contend_round::slice::Slice;
@@ -15,9 +15,6 @@ use std::os::fd::AsFd;
 use std::panic::PanicHookInfo;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-
-/// How often a disturbed slice is taken in all. If none is better, the disturbance is a lasting one.
-const ATTEMPTS: usize = 3;
 
 /// The pipe to the parent.
 #[derive(Clone)]
@@ -77,18 +74,22 @@ pub fn serve_round(catalog: &[Suite]) -> ! {
 /// Runs the round. The error is the event that explains why it could not be finished.
 fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Message> {
     let fatal = |error: &dyn std::fmt::Display| Message::Fatal(error.to_string());
-    let orders: Orders =
-        serde_json::from_reader(io::stdin().lock()).map_err(|error| fatal(&error))?;
+    let started = Instant::now();
+    let text = io::read_to_string(io::stdin()).map_err(|error| fatal(&error))?;
+    let orders: Orders = serde_json::from_str(&text).map_err(|error| fatal(&error))?;
     let unknown = || fatal(&"the program lists other contenders when it is started again");
     let suite = catalog.iter().find(|suite| suite.name == orders.suite).ok_or_else(unknown)?;
     let linked = suite.section.clone().map(|section| section.source);
     let section = orders.section.map(SectionSource::Library).or(linked);
     // The process ends with the round, and a contender's destructor could hang or crash.
-    let controller =
+    let mut controller =
         ManuallyDrop::new(Controller::new(orders.setup, section).map_err(|error| fatal(&error))?);
     controller.step_aside(&orders.spare_cpus);
     let mut subjects = HashMap::new();
-    for &Recipe { index, ref algorithm, ref plugin, ref tuning } in &orders.contenders {
+    let script = &orders.script;
+    for (&index, Recipe { algorithm, plugin, tuning }) in
+        script.contenders.iter().zip(&orders.recipes)
+    {
         let listed = suite.contenders.iter().find(|contender| contender.name == *algorithm);
         let (build, foreign) = match plugin {
             Some(_) => (suite.load.ok_or_else(unknown)?, true),
@@ -102,22 +103,31 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Message> {
     }
 
     outbox.send(&Message::Idle);
-    let (ledger, distance_ns) = (controller.cpu_ledger(), controller.core_distance(None));
-    let mut turns = Turns {
-        controller,
-        subjects,
-        outbox,
-        round: Round::default(),
-        distance_ns,
-        retaking: true,
-    };
-    orders.turns.iter().try_for_each(|turn| turns.take(turn))?;
-    let Turns { controller, round, .. } = turns;
+    let mut round = Round { distance_ns: controller.core_distance(), ..Round::default() };
+    let (ledger, mut distance_ns) = (controller.cpu_ledger(), round.distance_ns);
+    for (number, turn) in script.turns.iter().enumerate() {
+        if !script.has_time_for(number, started.elapsed().as_nanos() as f64) {
+            break;
+        } else if turn.pass == Pass::EveryWait {
+            round.latency_ns = controller.latencies();
+        }
+        let mut slices = Vec::new();
+        for &(contender, lengths) in &turn.slices {
+            let orders = SliceOrders { pass: turn.pass, lengths, turn: number };
+            let mut slice = take_slice(&mut controller, subjects[&contender], orders, outbox)?;
+            if script.labels_distance {
+                slice.distance_ns = [distance_ns, controller.core_distance()];
+                distance_ns = slice.distance_ns[1];
+            }
+            slices.push(Slice { is_long: turn.is_long, ..slice });
+        }
+        round.turns.push(slices);
+    }
 
     outbox.send(&Message::Idle);
     let work = suite.parameters.iter().filter(|parameter| parameter.kind == Kind::Work);
     Ok(Round {
-        disturbed: controller.cpu_ledger().disturbed_since(&ledger),
+        others_share: controller.cpu_ledger().others_share_since(&ledger),
         achieved: work
             .map(|parameter| (parameter.name.into(), controller.time_work(parameter.name)))
             .collect(),
@@ -129,64 +139,24 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Message> {
     })
 }
 
-/// The turns of a round, while they are being taken.
-struct Turns<'a> {
-    controller: ManuallyDrop<Controller>,
-    subjects: HashMap<usize, Subject>,
-    outbox: &'a Outbox,
-    round: Round,
-    /// The latest reading of the core distance.
-    distance_ns: Option<f64>,
-    /// Whether disturbed slices are still taken again at once.
-    retaking: bool,
-}
-
-impl Turns<'_> {
-    fn take(&mut self, Turn { pass, slices }: &Turn) -> Result<(), Message> {
-        if *pass == Pass::EveryWait {
-            self.round.latency_ns = self.controller.latencies();
+/// Takes a slice of `subject`, and keeps the parent's watchdog informed.
+fn take_slice(
+    controller: &mut Controller,
+    subject: Subject,
+    orders: SliceOrders,
+    outbox: &Outbox,
+) -> Result<Slice, Message> {
+    outbox
+        .send(&Message::Running(subject.index, orders.lengths.warm_ns + orders.lengths.window_ns));
+    let mut last_word = Instant::now();
+    let alive = || {
+        if last_word.elapsed() > Duration::from_millis(500) {
+            outbox.send(&Message::Alive);
+            last_word = Instant::now();
         }
-        let mut turn = Vec::new();
-        for &(contender, lengths) in slices {
-            let orders = SliceOrders { pass: *pass, lengths, turn: self.round.turns.len() };
-            let mut slice = self.slice(contender, orders)?;
-            // A pilot traces fresh state, which a second attempt would not have.
-            if self.retaking && *pass != Pass::Pilot {
-                for _ in 1..ATTEMPTS {
-                    if !slice.disturbed {
-                        break;
-                    } else if *pass == Pass::Throughput {
-                        self.round.retaken.push(contender);
-                    }
-                    slice = self.slice(contender, orders)?;
-                }
-                self.retaking = !slice.disturbed;
-            }
-            turn.push(slice);
-        }
-        self.round.turns.push(turn);
-        Ok(())
-    }
-
-    fn slice(&mut self, contender: usize, orders: SliceOrders) -> Result<Slice, Message> {
-        let lengths = orders.lengths;
-        self.outbox.send(&Message::Running(contender, lengths.warm_ns + lengths.window_ns));
-        let mut last_word = Instant::now();
-        let alive = || {
-            if last_word.elapsed() > Duration::from_millis(500) {
-                self.outbox.send(&Message::Alive);
-                last_word = Instant::now();
-            }
-        };
-        let slice =
-            self.controller.slice(self.subjects[&contender], orders, alive).map_err(|fault| {
-                match fault {
-                    Fault::Broken(reason) => Message::Broken(reason),
-                    Fault::Unpinned(reason) => Message::Fatal(reason),
-                }
-            })?;
-        let before_ns = self.distance_ns;
-        self.distance_ns = self.controller.core_distance(before_ns);
-        Ok(Slice { distance_ns: [before_ns, self.distance_ns], ..slice })
-    }
+    };
+    controller.slice(subject, orders, alive).map_err(|fault| match fault {
+        Fault::Broken(reason) => Message::Broken(reason),
+        Fault::Unpinned(reason) => Message::Fatal(reason),
+    })
 }

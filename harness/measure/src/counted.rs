@@ -1,14 +1,20 @@
-//! Decides which slices count. One is set aside for its cause, and never for its value.
+//! Decides which slices count, from their labels and never from their rates.
+//!
+//! No rule here can leave a point without an interval. Each either leaves every round a slice of
+//! every contender, or is dropped where it would leave too few rounds.
 
 use super::protocol::Round;
 use contend_results::{LEAST_ROUNDS, SetAside, median};
 use contend_round::orders::Pass;
 use contend_round::slice::Slice;
+use std::collections::BTreeMap;
 
+/// A slice is disturbed when its workers lost this share of its window.
+pub(super) const DISTURBED_SHARE: f64 = 0.03;
+/// A round is busy when they lost this share even in its best slices, or other programs had it of a CPU.
+const BUSY_SHARE: f64 = 0.2;
 /// Readings within this factor of a distance, either way, are of that distance.
 const SAME_DISTANCE: f64 = 1.4;
-/// Two distances are told apart when one is this many times the other.
-const OTHER_DISTANCE: f64 = 1.7;
 
 /// A round, and those of its slices that count.
 pub(super) type CountedRound<'a> = (&'a Round, Vec<&'a Slice>);
@@ -18,139 +24,127 @@ pub(super) struct Counted<'a> {
     /// Every round that was run.
     pub all: &'a [Round],
     pub rounds: Vec<CountedRound<'a>>,
-    /// The core distance in those slices.
+    /// The core distance in those slices, unless they had several.
     pub distance_ns: Option<f64>,
-    /// Whether so much was disturbed that even these slices support no verdict.
+    /// Whether the host was so busy that they support no verdict.
     pub disturbed: bool,
-}
-
-fn readings(slices: &[Slice]) -> impl Iterator<Item = f64> + Clone {
-    slices.iter().flat_map(|slice| slice.distance_ns).flatten()
+    /// The slices at each further distance that has enough rounds for an interval.
+    pub elsewhere: Vec<Counted<'a>>,
 }
 
 fn is_near(ns: f64, distance_ns: f64) -> bool {
     (1.0 / SAME_DISTANCE..=SAME_DISTANCE).contains(&(ns / distance_ns))
 }
 
-fn is_throughput(slices: &[Slice]) -> bool {
-    slices.iter().all(|slice| slice.pass == Pass::Throughput)
+/// The distances that `slices` are labelled with.
+pub(super) fn distances<'a>(slices: impl IntoIterator<Item = &'a Slice>) -> Vec<f64> {
+    slices.into_iter().flat_map(|slice| slice.distance_ns).flatten().collect()
 }
 
-fn is_undisturbed(round: &Round, slices: &[Slice]) -> bool {
-    !round.disturbed && slices.iter().all(|slice| !slice.disturbed)
+/// The share of their windows that the throughput slices among `slices` lost.
+pub(super) fn lost_share<'a>(slices: impl IntoIterator<Item = &'a Slice>) -> f64 {
+    let counting = slices.into_iter().filter(|slice| slice.pass == Pass::Throughput);
+    let add = |(lost, all), slice: &Slice| (lost + slice.lost_ns, all + slice.window_ns);
+    let (lost_ns, timed_ns) = counting.fold((0.0, 1.0), add);
+    lost_ns / timed_ns
 }
 
-/// What stands or falls together. Throughput is compared within a turn, so that is a whole turn;
-/// in any other pass it is one slice.
-fn units(round: &Round) -> impl Iterator<Item = &[Slice]> {
-    round
-        .turns
-        .iter()
-        .flat_map(|turn| turn.chunks(if is_throughput(turn) { turn.len().max(1) } else { 1 }))
-}
-
-/// The distance of each undisturbed throughput turn during which the cores stayed where they were.
-fn turn_distances(rounds: &[Round]) -> Vec<f64> {
-    let turns = rounds.iter().flat_map(|round| {
-        round.turns.iter().filter(|turn| is_throughput(turn) && is_undisturbed(round, turn))
+/// The slices of `round` that `admit` lets in, less those that lost more time than their contender's
+/// best did. There are none if that would leave out a contender.
+fn least_disturbed(round: &Round, admit: impl Fn(&Slice) -> bool) -> Option<CountedRound<'_>> {
+    let mut slices: Vec<_> = round.turns.iter().flatten().filter(|slice| admit(slice)).collect();
+    let mut best = BTreeMap::new();
+    for slice in slices.iter().filter(|slice| slice.pass == Pass::Throughput) {
+        let share = best.entry(slice.contender).or_insert(f64::INFINITY);
+        *share = slice.lost_share().min(*share);
+    }
+    slices.retain(|slice| {
+        // A contender's own stall makes its slice longer, and so more likely to meet a disturbance.
+        let has_stalled = slice.overrun_ns - slice.lost_ns > slice.window_ns / 4.0;
+        (slice.pass != Pass::Throughput || has_stalled)
+            || slice.lost_share() <= best[&slice.contender] + DISTURBED_SHARE
     });
-    let steady = |turn: &Vec<Slice>| {
-        median(readings(turn)).filter(|&middle| readings(turn).all(|ns| is_near(ns, middle)))
-    };
-    turns.filter_map(steady).collect()
+    (best.len() == round.turns[0].len()).then_some((round, slices))
 }
 
-/// The distance that most of `distances` are near.
-fn commonest(distances: &mut [f64]) -> Option<f64> {
-    distances.sort_by(f64::total_cmp);
-    let from = |start: usize| {
-        let limit = distances[start] * OTHER_DISTANCE;
-        &distances[start..distances.partition_point(|&ns| ns <= limit)]
-    };
-    let most = (0..distances.len()).map(from).max_by_key(|near| near.len())?;
-    Some(most[most.len() / 2])
+/// Whether so many rounds that are `kept` can stand for `all`.
+fn are_enough(kept: usize, all: usize) -> bool {
+    kept >= LEAST_ROUNDS.min(all) && 3 * kept >= all
+}
+
+/// The distances that `readings` gather at, commonest first.
+fn usual_distances(mut readings: Vec<f64>) -> Vec<f64> {
+    readings.sort_by(f64::total_cmp);
+    let mut found = Vec::new();
+    loop {
+        let from = |start: usize| {
+            let limit_ns = readings[start] * SAME_DISTANCE;
+            &readings[start..readings.partition_point(|&ns| ns <= limit_ns)]
+        };
+        let Some(most) = (0..readings.len()).map(from).max_by_key(|near| near.len()) else {
+            return found;
+        };
+        let distance_ns = most[most.len() / 2];
+        readings.retain(|&ns| !is_near(ns, distance_ns));
+        found.push(distance_ns);
+    }
 }
 
 impl<'a> Counted<'a> {
-    /// The undisturbed slices of `rounds` at their usual distance. There may be none.
-    pub fn of(rounds: &'a [Round]) -> Self {
-        let has_clean_turn = |round: &&Round| {
-            round.turns.iter().any(|turn| is_throughput(turn) && is_undisturbed(round, turn))
+    /// The slices of `all` that count, at a point that may be `crowded`.
+    pub fn of(all: &'a [Round], crowded: bool) -> Self {
+        let whole = || all.iter().filter_map(|round| least_disturbed(round, |_| true));
+        let is_quiet = |(round, slices): &CountedRound| {
+            // A rival gets less of a CPU that several workers share, and they cannot tell what it took.
+            let others_share = round.others_share * if crowded { 3.0 } else { 1.0 };
+            others_share.max(lost_share(slices.iter().copied())) <= BUSY_SHARE
         };
-        // Where a rival is seen nearly always, the rest are more likely rounds in which it was missed.
-        let disturbed = 5 * rounds.iter().filter(has_clean_turn).count() < rounds.len();
-        Counted { disturbed, ..Self::at(rounds, commonest(&mut turn_distances(rounds))) }
-    }
-
-    fn at(all: &'a [Round], distance_ns: Option<f64>) -> Self {
-        // With no usual distance, only a point on one CPU has anything to count.
-        let in_place = |ns| distance_ns.is_some_and(|distance_ns| is_near(ns, distance_ns));
-        let of_round = |round: &'a Round| {
-            let fit = |unit: &&[Slice]| is_undisturbed(round, unit) && readings(unit).all(in_place);
-            (round, units(round).filter(fit).flatten().collect())
+        let quiet: Vec<_> = whole().filter(is_quiet).collect();
+        let disturbed = !are_enough(quiet.len(), all.len());
+        let rounds = if disturbed { whole().collect() } else { quiet };
+        let counted = |rounds, distance_ns| Counted {
+            all,
+            rounds,
+            distance_ns,
+            disturbed,
+            elsewhere: Vec::new(),
         };
-        Counted { all, rounds: all.iter().map(of_round).collect(), distance_ns, disturbed: false }
-    }
 
-    /// Every slice of `rounds`, for a point that has too few good ones. It gets no verdict.
-    pub fn regardless(rounds: &'a [Round]) -> Self {
-        let whole = |round: &'a Round| (round, round.turns.iter().flatten().collect());
-        Counted {
-            all: rounds,
-            rounds: rounds.iter().map(whole).collect(),
-            distance_ns: None,
-            disturbed: true,
+        let labels =
+            rounds.iter().filter_map(|(_, slices)| median(distances(slices.iter().copied())));
+        let usual = usual_distances(labels.collect());
+        if usual.is_empty() {
+            return counted(rounds, median(all.iter().filter_map(|round| round.distance_ns)));
         }
-    }
-
-    /// The number of rounds that have throughput to count.
-    pub fn len(&self) -> usize {
-        let has_throughput =
-            |slices: &[&Slice]| slices.iter().any(|slice| slice.pass == Pass::Throughput);
-        self.rounds.iter().filter(|(_, slices)| has_throughput(slices)).count()
-    }
-
-    /// The number of the round whose passes the next should have. Observations that were all set aside,
-    /// or made at what is no longer the usual distance, are made again as in the first.
-    pub fn next_round(&self) -> usize {
-        let observes = |slice: &Slice| {
-            !matches!(slice.pass, Pass::Throughput | Pass::Latency) && !slice.pass.is_solo()
+        let at = |distance_ns| {
+            let is_there = |slice: &Slice| {
+                slice.distance_ns.iter().flatten().all(|&ns| is_near(ns, distance_ns))
+            };
+            let there = rounds.iter().filter_map(|(round, _)| least_disturbed(round, is_there));
+            counted(there.collect(), Some(distance_ns))
         };
-        let taken = self.all.iter().any(|round| round.turns.iter().flatten().any(observes));
-        let kept = self.rounds.iter().any(|(_, slices)| slices.iter().copied().any(observes));
-        if taken && !kept { 0 } else { self.len() }
-    }
-
-    /// The slices at each further distance that has enough rounds to be given apart.
-    pub fn other_distances(&self) -> Vec<Counted<'a>> {
-        let (mut distances, mut others) = (turn_distances(self.all), Vec::new());
-        let mut taken = self.distance_ns;
-        while let Some(distance_ns) = taken {
-            distances.retain(|&ns| (ns / distance_ns).ln().abs() > OTHER_DISTANCE.ln());
-            taken = commonest(&mut distances);
-            others.extend(taken.map(|ns| Self::at(self.all, Some(ns))));
+        let mut each: Vec<_> = usual.into_iter().map(at).collect();
+        each.sort_by_key(|one| std::cmp::Reverse(one.rounds.len()));
+        if !are_enough(each[0].rounds.len(), rounds.len()) {
+            return counted(rounds, None);
         }
-        others.retain(|other| other.len() >= LEAST_ROUNDS);
-        others
+        let commonest = each.remove(0);
+        each.retain(|other| other.rounds.len() >= LEAST_ROUNDS);
+        Counted { elsewhere: each, ..commonest }
     }
 
     /// How many throughput slices of `contender` do not count, and why.
     pub fn set_aside(&self, contender: usize) -> SetAside {
-        let mut set_aside = SetAside::default();
-        for (round, counted) in &self.rounds {
-            set_aside.disturbed +=
-                round.retaken.iter().filter(|&&index| index == contender).count();
-            for turn in round.turns.iter().filter(|turn| is_throughput(turn)) {
-                if counted.iter().any(|&slice| std::ptr::eq(slice, &turn[0])) {
-                    continue;
-                } else if is_undisturbed(round, turn) {
-                    set_aside.other_distance += 1;
-                } else {
-                    set_aside.disturbed += 1;
-                }
-            }
-        }
-        set_aside
+        let kept = self.rounds.iter().flat_map(|(_, slices)| slices);
+        let kept =
+            kept.filter(|slice| slice.contender == contender && slice.pass == Pass::Throughput);
+        let taken = || self.all.iter().flat_map(|round| round.throughput_of(contender));
+        let is_elsewhere = |slice: &&Slice| {
+            self.distance_ns
+                .is_some_and(|usual| distances([*slice]).iter().any(|&ns| !is_near(ns, usual)))
+        };
+        let other_distance = taken().filter(is_elsewhere).count();
+        SetAside { disturbed: taken().count() - kept.count() - other_distance, other_distance }
     }
 }
 
@@ -158,46 +152,39 @@ impl<'a> Counted<'a> {
 mod tests {
     use super::*;
 
-    /// A round of one turn of two contenders, with the distance before, between and after them.
-    fn round(ns: [f64; 3]) -> Round {
-        let slice = |contender: usize| Slice {
+    /// A round of two turns of two contenders, at this distance.
+    fn round(ns: f64) -> Round {
+        let slice = |contender| Slice {
             contender,
-            distance_ns: [Some(ns[contender]), Some(ns[contender + 1])],
+            distance_ns: [Some(ns); 2],
             ..crate::made_up::slice(1e7, 2, 1000)
         };
-        Round { turns: vec![vec![slice(0), slice(1)]], ..Round::default() }
+        Round { turns: vec![vec![slice(0), slice(1)]; 2], ..Round::default() }
     }
 
     #[test]
-    fn distances_are_never_pooled() {
-        let (near, far) = (round([28.0, 30.0, 27.0]), round([115.0, 120.0, 125.0]));
-        let rounds = [vec![near; 5], vec![round([28.0, 29.0, 120.0])], vec![far; 7]].concat();
-        let counted = Counted::of(&rounds);
+    fn the_commoner_distance_leads_and_a_slice_that_had_both_counts_for_neither() {
+        let mut rounds = [vec![round(29.0); 5], vec![round(120.0); 7]].concat();
+        rounds[5].turns[0][0].distance_ns[0] = Some(29.0);
+        let counted = Counted::of(&rounds, false);
+        let sizes = |one: &Counted| (one.distance_ns, one.rounds.len());
         assert_eq!(
-            (counted.len(), counted.distance_ns, counted.disturbed),
-            (7, Some(120.0), false)
+            [&counted, &counted.elsewhere[0]].map(sizes),
+            [(Some(120.0), 7), (Some(29.0), 5)]
         );
-        assert_eq!(counted.set_aside(0), SetAside { disturbed: 0, other_distance: 6 });
-        let others: Vec<_> =
-            counted.other_distances().iter().map(|one| (one.distance_ns, one.len())).collect();
-        assert_eq!(others, [(Some(29.0), 5)]);
+        assert_eq!(counted.set_aside(0), SetAside { disturbed: 0, other_distance: 11 });
     }
 
     #[test]
-    fn a_disturbed_slice_takes_its_turn_with_it_and_a_slow_one_stays() {
-        let mut rounds = vec![round([60.0; 3]); 4];
-        rounds[0].turns[0][1].disturbed = true;
-        rounds[1].disturbed = true;
-        rounds[2].turns[0][1].window_ns *= 100.0;
-        rounds[3].retaken = vec![1];
-        let counted = Counted::of(&rounds);
-        assert_eq!((counted.len(), counted.disturbed), (2, false));
+    fn a_slice_goes_for_the_time_that_it_lost_unless_it_is_the_best_or_has_a_stall() {
+        let mut rounds = vec![round(60.0); 4];
+        rounds[0].turns[0][1].lost_ns = 2e6;
+        rounds[1].turns.iter_mut().for_each(|turn| turn[1].lost_ns = 2e6);
+        let stalled = &mut rounds[2].turns[0][1];
+        (stalled.window_ns, stalled.overrun_ns, stalled.lost_ns) = (3e7, 2e7, 2e6);
+        rounds[3].others_share = 0.5;
+        let counted = Counted::of(&rounds, false);
+        assert_eq!((counted.rounds.len(), counted.disturbed), (3, false));
         assert_eq!([0, 1].map(|contender| counted.set_aside(contender).disturbed), [2, 3]);
-    }
-
-    #[test]
-    fn a_few_rounds_among_many_disturbed_ones_are_not_believed() {
-        let busy = Round { disturbed: true, ..round([60.0; 3]) };
-        assert!(Counted::of(&[vec![busy; 50], vec![round([60.0; 3]); 6]].concat()).disturbed);
     }
 }

@@ -10,13 +10,15 @@ mod child;
 mod counted;
 #[cfg(test)]
 mod made_up;
-mod pilot;
+mod observing;
 mod plan;
 mod point;
 mod protocol;
 mod queueing;
 mod run;
 mod schedule;
+mod source;
+mod steadiness;
 mod stopwatch;
 mod summary;
 mod supervise;

@@ -1,275 +1,247 @@
-//! Measures one point: a pilot, and then rounds until its verdicts are settled or its time is spent.
+//! Measures one point: rounds, until its question is settled or its time is spent.
+
+#[cfg(test)]
+mod tests;
 
 use super::counted::Counted;
-use super::pilot::{Pilot, PilotFinding};
-use super::protocol::{Orders, Recipe, Round, Turn};
-use super::queueing::allow_for_queue;
-use super::schedule::{arrange, shuffled};
+use super::observing::{Observing, observing_slice};
+use super::protocol::{Round, Script, Turn};
+use super::queueing::needs_longer_slices;
+use super::schedule::{order_of_turn, shuffled};
+use super::source::{Failure, RoundSource};
+use super::steadiness::{Steadiness, long_slice};
 use super::summary::{self, HostFacts, Measured};
-use super::supervise::{Failure, run_round};
-use crate::plan::timing::{Schedule, collapsed};
-use crate::plan::{Plan, Point};
-use contend_results::looks::{self, FIRST_LOOK_ROUNDS};
+use crate::plan::Point;
+use crate::plan::timing::JITTER;
+use contend_results::looks::{FIRST_LOOK_ROUNDS, LAST_SHARE, early_looks};
 use contend_results::verdicts::{is_precise, is_settled};
-use contend_results::{CONTROL_SUFFIX, LEAST_ROUNDS, Record, Result, adviser, limits, median};
-use contend_round::host::counters::CounterPlan;
+use contend_results::{LEAST_ROUNDS, Record, Result, adviser, limits};
 use contend_round::orders::{Lengths, Pass};
 use contend_round::seed::subseed;
-use std::collections::BTreeMap;
 
-/// With `--rounds`, those that were set aside are taken again for at least this long.
-const RETAKING_NS: f64 = 5e9;
-/// The share of a point's time after which its pilot starts no further round.
-const PILOT_SHARE: f64 = 0.6;
+/// Every contender has a long slice in one round of so many.
+const LONG_EVERY: usize = 32;
+/// Slices are lengthened only if there is then time for so many rounds.
+const LENGTHENED_ROUNDS: f64 = 10.0;
+
+/// The results of `point`, in the order of its entrants, from the rounds that `source` gives.
+pub(super) fn measure_point(
+    point: &Point,
+    host: &HostFacts,
+    source: &mut dyn RoundSource,
+) -> Result<Vec<Record>> {
+    let mut run = PointRun {
+        point,
+        host,
+        source,
+        remaining: (0..point.entrants.len()).collect(),
+        failures: Vec::new(),
+        steadiness: vec![Steadiness::new(point.timing.least); point.entrants.len()],
+        observing: Observing::new(point, host.event_groups),
+        rounds: Vec::new(),
+        started: 0,
+        round_ns: 0.0,
+    };
+    let error_share = run.take_rounds()?;
+    Ok(summary::summarise(&run.measured(), &run.counted(), error_share, host))
+}
 
 /// A point while it is being measured.
-pub(super) struct PointRun<'a> {
-    plan: &'a Plan<'a>,
+struct PointRun<'a> {
     point: &'a Point<'a>,
-    counters: CounterPlan,
-    /// Hears the number of each round, which is 0 for the pilot, and the seconds spent before it.
-    progress: &'a dyn Fn(usize, f64),
-    interrupted: &'a dyn Fn() -> bool,
+    host: &'a HostFacts<'a>,
+    source: &'a mut dyn RoundSource,
     /// The entrants that have not failed.
     remaining: Vec<usize>,
     failures: Vec<Failure>,
-    /// The processes started so far, each of which has its own seed.
+    /// That of each entrant. A control copy uses its original's, so that it is a true copy.
+    steadiness: Vec<Steadiness>,
+    observing: Observing,
+    /// The rounds since any slices were lengthened.
+    rounds: Vec<Round>,
+    /// The rounds that were started, each of which has its own seed.
     started: usize,
-    /// The time that they took. One that failed or was suspended is not charged.
-    spent_ns: f64,
+    /// How long the last round took, without its long slices and observations.
+    round_ns: f64,
 }
 
-impl<'a> PointRun<'a> {
-    pub fn new(
-        plan: &'a Plan<'a>,
-        point: &'a Point<'a>,
-        counters: CounterPlan,
-        progress: &'a dyn Fn(usize, f64),
-        interrupted: &'a dyn Fn() -> bool,
-    ) -> Self {
-        let remaining = (0..point.entrants.len()).collect();
-        PointRun {
-            plan,
-            point,
-            counters,
-            progress,
-            interrupted,
-            remaining,
-            failures: Vec::new(),
-            started: 0,
-            spent_ns: 0.0,
-        }
-    }
-
-    /// The point's results, in the order of its entrants.
-    pub fn measure(mut self, setting: &HostFacts) -> Result<Vec<Record>> {
-        (self.progress)(0, 0.0);
-        let findings = self.pilot()?;
-        let lengths: Vec<_> = findings.iter().map(|finding| finding.lengths).collect();
-        let schedule = Schedule::new(self.point.timing, &lengths, self.plan.quick);
-        let steady: Vec<_> = findings.iter().map(|finding| finding.steady).collect();
-        let mut rounds = Vec::new();
-        let error_share = match self.plan.rounds {
-            Some(wanted) => self.fixed_rounds(wanted, &schedule, &mut rounds).map(|()| 1.0)?,
-            None => self.rounds_until_settled(&schedule, &steady, &mut rounds)?,
-        };
-
-        let mut counted = Counted::of(&rounds);
-        // Too few rounds for a verdict are not taken again, so all of them must serve.
-        let needed = self.plan.rounds.filter(|&wanted| wanted < LEAST_ROUNDS).unwrap_or(1);
-        if counted.len() < needed {
-            counted = Counted::regardless(
-                &rounds[..rounds.len().min(self.plan.rounds.unwrap_or(usize::MAX))],
-            );
-        }
-        Ok(summary::summarise(&self.measured(&schedule, &steady), &counted, error_share, setting))
-    }
-
-    fn measured<'b>(&'b self, schedule: &'b Schedule, steady: &'b [Option<bool>]) -> Measured<'b> {
-        Measured { point: self.point, failures: &self.failures, lengths: &schedule.lengths, steady }
-    }
-
-    /// Each entrant's lengths. A control copy gets its original's, so that it is a true copy.
-    fn pilot(&mut self) -> Result<Vec<PilotFinding>> {
-        let Point { timing, entrants, .. } = self.point;
-        let mut findings =
-            vec![PilotFinding { lengths: self.point.effort.least, steady: None }; entrants.len()];
-        let Some((trace_ns, longest_ns)) = self.point.effort.traces_ns else {
-            return Ok(findings);
-        };
-        let is_copy = |index: usize| entrants[index].id.ends_with(CONTROL_SUFFIX);
-        let mut pilots: BTreeMap<_, _> = (0..entrants.len())
-            .filter(|&index| !is_copy(index))
-            .map(|index| (index, Pilot::new(self.point.effort.least, trace_ns, longest_ns)))
-            .collect();
-        // The rate of each entrant in the second half of each of its traces.
-        let mut late_rates = vec![Vec::new(); entrants.len()];
-        while !pilots.is_empty() {
-            let slice = |(&index, pilot): (&usize, &Pilot)| {
-                (index, Lengths { warm_ns: 0.0, window_ns: pilot.trace_ns })
+impl PointRun<'_> {
+    /// Takes all the rounds, and gives the share of the error rate that their verdicts may spend.
+    fn take_rounds(&mut self) -> Result<f64> {
+        let is_open = self.point.effort.rounds.is_none();
+        let mut looks = early_looks(self.point.timing.timed_ns()).peekable();
+        while !self.remaining.is_empty() && self.has_time_for_a_round() {
+            self.take_round()?;
+            let is_due = |&(due, _): &(usize, f64)| {
+                is_open && self.rounds.len() >= due && self.counted().rounds.len() >= due
             };
-            let turn = Turn { pass: Pass::Pilot, slices: pilots.iter().map(slice).collect() };
-            let round = self.round(&pilots.keys().copied().collect::<Vec<_>>(), vec![turn])?;
-            for mut trace in round.iter().flat_map(|round| round.turns.concat()) {
-                let index = trace.contender;
-                trace.disturbed |= round.as_ref().is_some_and(|round| round.disturbed);
-                let late = &trace.trace.bins[trace.trace.bins.len() / 2..];
-                let late_rate = 1e9 * late.iter().map(|bin| bin.0 as f64).sum::<f64>()
-                    / late.iter().map(|bin| bin.1).sum::<f64>();
-                // The scheduler's luck sets a collapsed rate, and no warm-up would settle that.
-                if timing.crowded() && collapsed(self.point.pace(), late_rate) {
-                    pilots.remove(&index);
-                    continue;
-                }
-                late_rates[index].push(late_rate);
-                if let Some(finding) = pilots.get_mut(&index).and_then(|pilot| pilot.add(trace)) {
-                    findings[index] = finding;
-                    pilots.remove(&index);
-                }
-            }
-            pilots.retain(|index, _| self.remaining.contains(index));
-            if self.spent_ns > PILOT_SHARE * self.point.effort.budget_ns
-                && self.plan.budget_ns.is_some()
-            {
-                for (index, pilot) in std::mem::take(&mut pilots) {
-                    findings[index] = pilot.finding();
-                }
-            }
-        }
-        for (finding, rates) in findings.iter_mut().zip(late_rates) {
-            if let Some(capacity) = median(rates) {
-                *finding = allow_for_queue(self.point, *finding, capacity, longest_ns / 4.0);
-            }
-        }
-        for copy in (0..entrants.len()).filter(|&index| is_copy(index)) {
-            findings[copy] = findings[0];
-        }
-        Ok(findings)
-    }
-
-    /// Adds to `rounds` until so many as are `wanted` count, or retaking them has gone on too long.
-    fn fixed_rounds(
-        &mut self,
-        wanted: usize,
-        schedule: &Schedule,
-        rounds: &mut Vec<Round>,
-    ) -> Result<()> {
-        let mut deadline_ns = f64::INFINITY;
-        while !self.remaining.is_empty() {
-            let counted = Counted::of(rounds);
-            if rounds.len() == wanted && deadline_ns.is_infinite() {
-                let retaking_ns =
-                    if wanted < LEAST_ROUNDS { 0.0 } else { RETAKING_NS.max(2.0 * self.spent_ns) };
-                deadline_ns = self.spent_ns + retaking_ns;
-            }
-            if counted.len() >= wanted || self.spent_ns >= deadline_ns {
-                break;
-            }
-            self.add_round(schedule, counted.next_round(), rounds)?;
-        }
-        Ok(())
-    }
-
-    /// Adds to `rounds` until a look finds every verdict settled, or the time is spent. Gives the
-    /// share of the error rate that the last look may have.
-    fn rounds_until_settled(
-        &mut self,
-        schedule: &Schedule,
-        steady: &[Option<bool>],
-        rounds: &mut Vec<Round>,
-    ) -> Result<f64> {
-        let mut looks = looks::early_looks(schedule.least_round_ns()).peekable();
-        // How much longer than planned the last round took.
-        let mut slowness = 1.0;
-        while !self.remaining.is_empty() && rounds.len() < limits::ROUNDS as usize {
-            let counted = Counted::of(rounds);
-            let count = counted.len();
-            if let Some((_, error_share)) = looks.next_if(|&(due, _)| count >= due) {
-                let records =
-                    summary::verdicts(&self.measured(schedule, steady), &counted, error_share);
+            if let Some((_, error_share)) = looks.next_if(is_due) {
+                let records = summary::verdicts(&self.measured(), &self.counted(), error_share);
                 if is_settled(&records) && is_precise(&records) && !adviser::is_open(&records) {
                     return Ok(error_share);
                 }
             }
-            let (planned_ns, before_ns) =
-                (schedule.round_ns(counted.next_round(), &self.remaining), self.spent_ns);
-            // Only a budget that the user gave may end a point before it could have a verdict.
-            let may_end = match self.plan.budget_ns {
-                Some(_) => !rounds.is_empty(),
-                None => count >= FIRST_LOOK_ROUNDS || rounds.len() >= 2 * FIRST_LOOK_ROUNDS,
-            };
-            if may_end && before_ns + slowness * planned_ns > self.point.effort.budget_ns {
-                break;
-            }
-            self.add_round(schedule, counted.next_round(), rounds)?;
-            slowness = (self.spent_ns - before_ns) / planned_ns;
         }
-        Ok(looks::LAST_SHARE)
+        Ok(if is_open { LAST_SHARE } else { 1.0 })
     }
 
-    /// Runs a round that has the passes of round number `number`.
-    fn add_round(
-        &mut self,
-        schedule: &Schedule,
-        number: usize,
-        rounds: &mut Vec<Round>,
-    ) -> Result<()> {
-        (self.progress)(rounds.len() + 1, self.spent_ns / 1e9);
-        let passes = schedule.passes(number, self.counters.groups.len());
-        let orders = arrange(&passes, &self.remaining, self.seed(), rounds.len());
-        // Every round starts afresh, so a fixed warm-up would meet a contender's own cycles at the same
-        // phase each time. A quarter of a window is one of the longest that the pilot saw.
-        let delay = fastrand::Rng::with_seed(subseed(!self.seed(), self.started)).f64() / 4.0;
-        let slice = |index: usize, pass| {
-            let lengths = schedule.lengths_of(index, pass);
-            let cycle_ns = lengths.window_ns.min(schedule.lengths[index].window_ns);
-            let warm_ns = lengths.warm_ns + delay * cycle_ns;
-            (index, Lengths { warm_ns, ..lengths })
-        };
-        let turn = |(pass, order): (Pass, Vec<usize>)| Turn {
-            pass,
-            slices: order.into_iter().map(|index| slice(index, pass)).collect(),
-        };
-        rounds.extend(self.round(&self.remaining.clone(), orders.into_iter().map(turn).collect())?);
-        Ok(())
+    fn counted(&self) -> Counted<'_> {
+        Counted::of(&self.rounds, self.point.timing.crowded)
     }
 
-    fn seed(&self) -> u64 {
-        subseed(self.plan.seed, self.point.number)
+    fn measured(&self) -> Measured<'_> {
+        let entrants = 0..self.point.entrants.len();
+        Measured {
+            point: self.point,
+            failures: &self.failures,
+            steadiness: entrants.map(|index| self.steadiness_of(index)).collect(),
+            spent_ns: self.source.spent_ns(),
+        }
     }
 
-    /// Runs `turns` of `contenders` in a fresh process. If one of them fails there is no round, and
-    /// that one takes no further part.
-    fn round(&mut self, contenders: &[usize], turns: Vec<Turn>) -> Result<Option<Round>> {
-        let seed = subseed(self.seed(), self.started);
+    fn steadiness_of(&self, index: usize) -> &Steadiness {
+        &self.steadiness[self.point.original_of(index)]
+    }
+
+    fn left_ns(&self) -> f64 {
+        self.point.effort.budget_ns - self.source.spent_ns()
+    }
+
+    fn has_time_for_a_round(&self) -> bool {
+        let (effort, taken) = (&self.point.effort, self.rounds.len());
+        match effort.rounds {
+            Some(wanted) => taken < wanted,
+            None if taken < if effort.is_bound { 1 } else { FIRST_LOOK_ROUNDS } => true,
+            None => self.round_ns <= self.left_ns() && taken < limits::ROUNDS as usize,
+        }
+    }
+
+    /// Runs a round. If a contender fails in it there is none, and that one takes no further part.
+    fn take_round(&mut self) -> Result<()> {
+        let mut turns = self.counting_turns();
+        let counting = turns.len();
+        turns.extend(self.extra_turns());
+        let seed = subseed(self.point.seed, self.started);
+        let mut rng = fastrand::Rng::with_seed(!seed);
+        for (_, lengths) in turns.iter_mut().flat_map(|turn| &mut turn.slices) {
+            lengths.warm_ns *= 1.0 + JITTER * rng.f64();
+        }
         self.started += 1;
-        let named = |index: usize| {
-            let contender = self.point.entrants[index].contender;
-            Recipe {
-                index,
-                algorithm: contender.algorithm().into(),
-                plugin: contender.plugin.clone(),
-                tuning: contender.tuning.clone(),
-            }
-        };
-        let orders = Orders {
-            setup: self.plan.round_setup(self.point, self.counters.clone(), seed)?,
-            spare_cpus: self.plan.spare_cpus(self.point),
-            suite: self.point.suite.name.into(),
-            section: self.point.section_library().cloned(),
-            contenders: shuffled(contenders, seed).into_iter().map(named).collect(),
+        let before_ns = self.source.spent_ns();
+        let script = Script {
+            seed,
+            contenders: shuffled(&self.remaining, seed),
             turns,
+            // Pinned CPUs move only in a virtual machine. Elsewhere a change in their distance shows
+            // a clock that follows the load, and that is the contender's own effect.
+            labels_distance: self.host.is_guest,
+            time_left_ns: self.point.effort.is_bound.then(|| self.left_ns()),
         };
-        match run_round(&orders, self.interrupted)? {
-            Ok((round, took)) => {
-                self.spent_ns += took.as_nanos() as f64;
-                Ok(Some(round))
+        let lengths_ns: Vec<_> = script.turns.iter().map(Turn::length_ns).collect();
+        match self.source.run(script)? {
+            Ok(round) => {
+                let extra_ns: f64 = lengths_ns.iter().take(round.turns.len()).skip(counting).sum();
+                self.round_ns = self.source.spent_ns() - before_ns - extra_ns;
+                self.rounds.push(round);
+                self.seek_steady_state();
             }
             Err(failure) => {
                 self.remaining.retain(|&contender| contender != failure.contender);
                 self.failures.push(failure);
-                Ok(None)
             }
+        }
+        Ok(())
+    }
+
+    /// Turn number `number` of the next round, with a slice of each entrant that has `lengths`.
+    fn turn(
+        &self,
+        pass: Pass,
+        number: usize,
+        lengths: impl Fn(&Steadiness) -> Option<Lengths>,
+    ) -> Turn {
+        let number = self.started * self.point.timing.turns + number;
+        let order = order_of_turn(&self.remaining, self.point.seed, number);
+        let slice = |index| Some((index, lengths(self.steadiness_of(index))?));
+        Turn { pass, is_long: false, slices: order.into_iter().filter_map(slice).collect() }
+    }
+
+    /// The turns of the next round that its verdicts rest on.
+    fn counting_turns(&self) -> Vec<Turn> {
+        let waits = self.point.times_waits().then_some(Pass::Latency);
+        let turn = |number, pass| {
+            self.turn(pass, number, |one| {
+                (number == 0 || !one.is_lengthened).then_some(one.lengths)
+            })
+        };
+        let both = |number| {
+            [Pass::Throughput].into_iter().chain(waits).map(move |pass| turn(number, pass))
+        };
+        (0..self.point.timing.turns).flat_map(both).collect()
+    }
+
+    /// The long slices and observations of the next round.
+    fn extra_turns(&mut self) -> Vec<Turn> {
+        let Point { effort, timing, .. } = self.point;
+        let is_due = |one: &Steadiness| {
+            one.is_in_doubt()
+                || (one.steady == Some(true) && self.rounds.len() % LONG_EVERY == LONG_EVERY - 1)
+        };
+        let long =
+            self.turn(Pass::Throughput, 0, |one| is_due(one).then(|| long_slice(one.lengths)));
+        // Time was kept for the one that shows whether a lengthening was enough.
+        let is_owed = self.rounds.is_empty() && self.started > self.failures.len();
+        let may_judge = effort.rounds.is_none_or(|rounds| rounds >= LEAST_ROUNDS);
+        let has_long = may_judge
+            && !long.slices.is_empty()
+            && (is_owed || long.length_ns() <= self.left_ns() / 4.0);
+
+        let first_ns = match effort.is_bound {
+            true if self.rounds.len() < LEAST_ROUNDS => 0.0,
+            true => effort.budget_ns / 4.0,
+            false => f64::INFINITY,
+        };
+        let lengths: Vec<_> =
+            self.remaining.iter().map(|&index| self.steadiness_of(index).lengths).collect();
+        let turn_ns = |pass| {
+            lengths.iter().map(|&own| timing.slice_ns(observing_slice(pass, own, timing))).sum()
+        };
+        let passes = self.observing.next(self.source.spent_ns(), first_ns, turn_ns);
+        let observe =
+            |pass| self.turn(pass, 0, |one| Some(observing_slice(pass, one.lengths, timing)));
+        let long = has_long.then_some(Turn { is_long: true, ..long });
+        long.into_iter().chain(passes.into_iter().map(observe)).collect()
+    }
+
+    /// Lengthens the slices of each entrant whose rate or queue had not settled in them, if there is
+    /// time to measure it so. The rounds so far were then of its start, and are dropped.
+    fn seek_steady_state(&mut self) {
+        for &index in &self.remaining {
+            let latest = self.rounds[self.rounds.len() - 1].throughput_of(index);
+            if let Some(long) = latest.clone().find(|slice| slice.is_long) {
+                let ordinary = latest.filter(|slice| !slice.is_long);
+                self.steadiness[self.point.original_of(index)].compare(long, ordinary);
+            }
+        }
+        let (timing, left_ns, mut has_lengthened) = (self.point.timing, self.left_ns(), false);
+        for &index in self.remaining.iter().filter(|&&index| self.point.original_of(index) == index)
+        {
+            let own = &mut self.steadiness[index];
+            if own.is_moving() || needs_longer_slices(self.point, &self.rounds, index, own.lengths)
+            {
+                let longer = long_slice(own.lengths);
+                let round_ns = self.round_ns + timing.slice_ns(longer);
+                if LENGTHENED_ROUNDS * round_ns + timing.slice_ns(long_slice(longer)) <= left_ns {
+                    own.lengthen();
+                    (self.round_ns, has_lengthened) = (round_ns, true);
+                } else if own.is_moving() {
+                    own.steady = Some(false);
+                }
+            }
+        }
+        if has_lengthened {
+            self.rounds.clear();
+            self.observing = Observing::new(self.point, self.host.event_groups);
         }
     }
 }

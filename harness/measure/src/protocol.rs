@@ -1,5 +1,5 @@
 //! What parent and child say to each other: one [`Orders`] on the child's standard
-//! input, then an [`Message`] a line on its standard output, all as JSON.
+//! input, then a [`Message`] a line on its standard output, all as JSON.
 
 use contend_results::{Distance, Figures};
 use contend_round::orders::{Lengths, Pass, RoundSetup};
@@ -21,27 +21,56 @@ pub(crate) struct Orders {
     pub suite: String,
     /// The library of the user's critical section, if that is in one.
     pub section: Option<PluginFile>,
+    /// How to build each contender of the script, in its order.
+    pub recipes: Vec<Recipe>,
+    pub script: Script,
+}
+
+/// What happens in one round.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Script {
+    pub seed: u64,
     /// The contenders, in the order to set them up.
-    pub contenders: Vec<Recipe>,
+    pub contenders: Vec<usize>,
     pub turns: Vec<Turn>,
+    /// Whether the core distance is read after every slice.
+    pub labels_distance: bool,
+    /// The round ends before any turn but its first that would take it past this time.
+    pub time_left_ns: Option<f64>,
+}
+
+impl Script {
+    /// Whether turn `number` is taken, when the round has lasted `elapsed_ns`.
+    pub fn has_time_for(&self, number: usize, elapsed_ns: f64) -> bool {
+        let ends_ns = elapsed_ns + self.turns[number].length_ns();
+        number == 0 || self.time_left_ns.is_none_or(|left_ns| ends_ns <= left_ns)
+    }
 }
 
 /// How to build one contender.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Recipe {
-    pub index: usize,
     /// The name of its algorithm in the suite.
     pub algorithm: String,
     pub plugin: Option<PluginFile>,
     pub tuning: Tuning,
 }
 
-/// One slice of each contender, all of one pass.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One slice of each of some contenders, all of one pass.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub pass: Pass,
     /// Each contender in its order, with the lengths of its slice.
     pub slices: Vec<(usize, Lengths)>,
+    /// Whether they are longer than usual, to see whether rates have settled.
+    pub is_long: bool,
+}
+
+impl Turn {
+    /// The time of its warm-ups and windows.
+    pub fn length_ns(&self) -> f64 {
+        self.slices.iter().map(|(_, lengths)| lengths.warm_ns + lengths.window_ns).sum()
+    }
 }
 
 /// What the child tells the parent. All but the last are short, since the parent that reads them
@@ -69,10 +98,10 @@ pub enum Message {
 pub(crate) struct Round {
     /// The slices of each turn.
     pub turns: Vec<Vec<Slice>>,
-    /// The contender of each throughput slice that was disturbed, and was taken again at once.
-    pub retaken: Vec<usize>,
-    /// Whether other programs used a worker's CPU for much of the round.
-    pub disturbed: bool,
+    /// The greatest share that other programs took of any worker's CPU.
+    pub others_share: f64,
+    /// The core distance at its start.
+    pub distance_ns: Option<f64>,
     /// The latency at each distance among the workers, just before hand-offs were timed.
     pub latency_ns: BTreeMap<Distance, f64>,
     /// How long each work parameter really took.
@@ -85,4 +114,12 @@ pub(crate) struct Round {
     pub memory_nodes: Option<Vec<usize>>,
     /// Whether any memory was on another node than it should have been, or may have been.
     pub memory_misplaced: bool,
+}
+
+impl Round {
+    /// The throughput slices of `contender`.
+    pub fn throughput_of(&self, contender: usize) -> impl Iterator<Item = &Slice> + Clone {
+        let slices = self.turns.iter().flatten();
+        slices.filter(move |slice| slice.contender == contender && slice.pass == Pass::Throughput)
+    }
 }

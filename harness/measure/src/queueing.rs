@@ -1,16 +1,15 @@
 //! How long a queue of requests takes to settle, and whether it ever does.
 
-use super::pilot::PilotFinding;
+use super::protocol::Round;
 use crate::plan::Point;
+use contend_results::LEAST_ROUNDS;
 use contend_results::stats::{mean_and_variance, student};
-use contend_round::arrivals::OVERHEAD_NS;
+use contend_round::arrivals::Served;
 use contend_round::orders::Lengths;
 use contend_round::slice::Slice;
 
 /// A warm-up lasts this many of the queue's relaxation times.
 const RELAXATIONS: f64 = 3.0;
-/// From this load up a contender is plainly saturated, and a short slice shows that.
-const HOPELESS_LOAD: f64 = 1.1;
 /// A slice has fallen behind when its workers have, on average, by this share of its length.
 const BEHIND: f64 = 0.02;
 /// A worker is starved when it has fallen behind by this share.
@@ -19,31 +18,42 @@ const STARVED: f64 = 0.5;
 const NEARLY_ALL: f64 = 0.8;
 const OFTEN: f64 = 0.4;
 
-/// The `closed`-loop finding for a contender that does `capacity` operations a second when it is never
-/// idle, changed to suit the point's offered rate. No warm-up is longer than `longest_ns` for that.
-pub(super) fn allow_for_queue(
-    point: &Point,
-    closed: PilotFinding,
-    capacity: f64,
-    longest_ns: f64,
-) -> PilotFinding {
-    let Some(offer) = point.offer else { return closed };
-    let pace = point.pace();
-    let capacity = 1e9 / (1e9 / capacity + OVERHEAD_NS / point.threads() as f64);
-    let service_ns = (1e9 / capacity).max(pace.serial_ns + pace.parallel_ns);
-    settled(closed, service_ns, offer.per_sec / capacity, longest_ns)
-}
-
+/// How long a queue takes to settle in `slices` of `point`, where `per_sec` requests arrive.
+///
 /// Every slice starts with an empty queue, which is shorter than the steady one for about the
 /// relaxation time of M/M/1: the service time over (1 - √load)² (Morse, 1955).
-fn settled(closed: PilotFinding, service_ns: f64, load: f64, longest_ns: f64) -> PilotFinding {
-    let needed_ns = RELAXATIONS * service_ns / (1.0 - load.sqrt()).max(0.0).powi(2);
-    let queue_ns = if load < HOPELESS_LOAD { needed_ns.min(longest_ns) } else { 0.0 };
-    let warm_ns = closed.lengths.warm_ns.max(queue_ns);
-    PilotFinding {
-        lengths: Lengths { warm_ns, window_ns: closed.lengths.window_ns.max(queue_ns) },
-        steady: if needed_ns <= warm_ns { closed.steady } else { Some(false) },
-    }
+pub(super) fn settling_ns(point: &Point, per_sec: f64, slices: &[&Slice]) -> f64 {
+    let sum = |part: fn(&Served) -> u64| {
+        slices.iter().map(|slice| part(&slice.observed.served)).sum::<u64>() as f64
+    };
+    let busy_share = 1.0 - sum(|served| served.idle_ns) / sum(|served| served.span_ns).max(1.0);
+    let relaxation_ns =
+        |load: f64, per_sec: f64| 1e9 * load / per_sec / (1.0 - load.sqrt()).powi(2);
+    // Requests queue at each worker, and workers at the lock. That is no fuller than its holds
+    // would make it, nor than M/M/1 is with so many busy workers in it.
+    let (threads, held_share) = (point.threads() as f64, point.pace().serial_ns * per_sec / 1e9);
+    let lock_load = if held_share < 1.0 {
+        held_share.min(1.0 - 1.0 / (1.0 + busy_share * threads))
+    } else {
+        0.0
+    };
+    RELAXATIONS
+        * relaxation_ns(busy_share, per_sec / threads).max(relaxation_ns(lock_load, per_sec))
+}
+
+/// Whether the first `rounds` show that the queue of `contender` would settle, but not in these `lengths`.
+pub(super) fn needs_longer_slices(
+    point: &Point,
+    rounds: &[Round],
+    contender: usize,
+    lengths: Lengths,
+) -> bool {
+    point.offer.filter(|_| rounds.len() == LEAST_ROUNDS).is_some_and(|offer| {
+        let slices: Vec<_> =
+            rounds.iter().flat_map(|round| round.throughput_of(contender)).collect();
+        settling_ns(point, offer.per_sec, &slices) > lengths.warm_ns
+            && Backlog::of(&slices, offer.per_sec) != Backlog::Growing
+    })
 }
 
 /// How a contender bore its load.
@@ -93,18 +103,6 @@ impl Backlog {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_fuller_queue_warms_up_for_longer_and_a_full_one_is_unsteady() {
-        let closed =
-            PilotFinding { lengths: Lengths { warm_ns: 5e6, window_ns: 40e6 }, steady: Some(true) };
-        let at = |load| {
-            let PilotFinding { lengths, steady } = settled(closed, 100e3, load, 500e6);
-            ((lengths.warm_ns / 1e6).round(), steady)
-        };
-        assert_eq!([0.5, 0.9].map(at), [(5.0, Some(true)), (114.0, Some(true))]);
-        assert_eq!([0.99, 1.05, 1.2].map(at), [500.0, 500.0, 5.0].map(|ms| (ms, Some(false))));
-    }
 
     /// Judges slices of 100 ms at 20,000 requests a second, each with its requests done and its workers' lags.
     fn backlog(slices: &[(u64, &[f64])]) -> Backlog {

@@ -1,6 +1,7 @@
 //! Runs a plan, point by point.
 
-use super::point::PointRun;
+use super::point::measure_point;
+use super::source::Processes;
 use super::summary::HostFacts;
 use crate::plan::{Plan, Point};
 use contend_results::input::distinct;
@@ -8,11 +9,12 @@ use contend_results::{Result, Run, Store};
 use contend_round::Finding;
 use contend_round::host::counters::CounterPlan;
 use contend_round::host::doctor::Examination;
+use std::time::Instant;
 
 /// Follows a run, and can stop it.
 pub trait Watcher {
-    /// Round `round` of point number `point` is about to start. Round 0 is the pilot or
-    /// the warm-up. It comes after `done_seconds` of the plan's estimate.
+    /// Round `round` of point number `point` is about to start. The first is round 0.
+    /// It comes after `done_seconds` of the plan's estimate.
     fn round(&self, point: usize, label: &str, round: usize, done_seconds: f64);
     /// Whether to stop at once.
     fn interrupted(&self) -> bool;
@@ -27,13 +29,15 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
     } else if finished > 0 {
         run.warnings.push(format!("This run was resumed after {finished} of its points. Ratios within a point are sound, but the host may have drifted between them."));
     }
-    let counters = examine(plan, run, watcher)?;
+    let Examined { counters, ramp_ns, is_guest } = examine(plan, run, watcher)?;
     store.save(run)?;
     let seconds = |point: &Point| point.effort.expected_ns / 1e9;
     let mut done_seconds = plan.points[..finished].iter().map(seconds).sum::<f64>();
     for point in &plan.points[finished..] {
         let counters = counters.for_threads(point.threads());
-        let setting = HostFacts {
+        let host = HostFacts {
+            is_guest,
+            event_groups: counters.groups.len(),
             nodes: plan.topology.nodes.len(),
             events: &run.events,
             sampling: counters.sampling,
@@ -46,8 +50,11 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
                 done_seconds + spent_seconds.min(seconds(point)),
             );
         };
-        let records = PointRun::new(plan, point, counters, &progress, &|| watcher.interrupted())
-            .measure(&setting)?;
+        let (progress, interrupted) = (&progress, &|| watcher.interrupted());
+        let began = Instant::now();
+        let mut source =
+            Processes { plan, point, counters, ramp_ns, progress, interrupted, began, rounds: 0 };
+        let records = measure_point(point, &host, &mut source)?;
         done_seconds += seconds(point);
 
         run.complete = point.number + 1 == plan.points.len();
@@ -57,8 +64,15 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
     Ok(())
 }
 
+/// What the rounds must know of the host.
+struct Examined {
+    counters: CounterPlan,
+    ramp_ns: f64,
+    is_guest: bool,
+}
+
 /// Checks the host and its counters, and notes in `run` what was found.
-fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<CounterPlan> {
+fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<Examined> {
     let cpus = plan.cpus();
     let wants_latency = cpus.len() > 1 && !plan.quick && run.latency.is_none();
     let examination = Examination::new(plan.topology, cpus)?;
@@ -71,5 +85,9 @@ fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<CounterP
     if wants_latency {
         run.latency = Some(examination.latency(false, &|| watcher.interrupted())?);
     }
-    Ok(probed.plan)
+    Ok(Examined {
+        counters: probed.plan,
+        ramp_ns: examination.ramp_ns,
+        is_guest: examination.is_guest(),
+    })
 }

@@ -1,6 +1,5 @@
 //! The seeded, balanced order in which contenders take their slices.
 
-use contend_round::orders::Pass;
 use contend_round::seed::subseed;
 
 /// `contenders` in an order that depends only on `seed`.
@@ -10,25 +9,14 @@ pub(crate) fn shuffled(contenders: &[usize], seed: u64) -> Vec<usize> {
     order
 }
 
-/// Gives each of a round's `passes` its order. Throughput passes go in pairs, the
-/// second the reverse of the first (ABC CBA), so a steady drift favours nobody. With
-/// an odd number a round, pairs span rounds.
-pub(crate) fn arrange(
-    passes: &[Pass],
-    contenders: &[usize],
-    point_seed: u64,
-    round: usize,
-) -> Vec<(Pass, Vec<usize>)> {
-    let each_round = passes.iter().filter(|&&pass| pass == Pass::Throughput).count();
-    let arrange_one = |(index, &pass): (usize, &Pass)| {
-        let turn = round * each_round + index;
-        let mut order = shuffled(contenders, subseed(!point_seed, turn / 2));
-        if turn % 2 == 1 {
-            order.reverse();
-        }
-        (pass, order)
-    };
-    passes.iter().enumerate().map(arrange_one).collect()
+/// The order of a point's turn number `turn`. Turns go in pairs, the second the reverse of the
+/// first (ABC CBA), so a steady drift favours nobody.
+pub(crate) fn order_of_turn(contenders: &[usize], point_seed: u64, turn: usize) -> Vec<usize> {
+    let mut order = shuffled(contenders, subseed(!point_seed, turn / 2));
+    if turn % 2 == 1 {
+        order.reverse();
+    }
+    order
 }
 
 #[cfg(test)]
@@ -37,25 +25,18 @@ mod tests {
 
     #[test]
     fn every_contender_has_the_same_mean_position() {
-        for slices in 1..=4 {
-            let passes = vec![Pass::Throughput; slices];
-            let mut positions = [0; 5];
-            for (_, order) in (0..10).flat_map(|round| arrange(&passes, &[0, 1, 2, 3, 4], 7, round))
-            {
-                order
-                    .iter()
-                    .enumerate()
-                    .for_each(|(position, &contender)| positions[contender] += position);
-            }
-            assert_eq!(positions, [20 * slices; 5]);
+        let mut positions = [0; 5];
+        for order in (0..10).map(|turn| order_of_turn(&[0, 1, 2, 3, 4], 7, turn)) {
+            order.iter().enumerate().for_each(|(position, &index)| positions[index] += position);
         }
+        assert_eq!(positions, [20; 5]);
     }
 
     #[test]
     fn the_seed_decides_the_order() {
-        let order = |seed, round| arrange(&[Pass::Throughput; 4], &[0, 1, 2, 3, 4, 5], seed, round);
+        let order = |seed, turn| order_of_turn(&[0, 1, 2, 3, 4, 5], seed, turn);
         assert_eq!(order(1, 0), order(1, 0));
         assert_ne!(order(1, 0), order(2, 0));
-        assert_ne!(order(1, 0), order(1, 1));
+        assert_ne!(order(1, 0), order(1, 2));
     }
 }

@@ -1,6 +1,7 @@
 //! The parent's side of a round: starts the child, listens, and ends it.
 
 use super::protocol::{Message, Orders, ROUND_ARGUMENT, Round};
+use super::source::Failure;
 use contend_results::{Error, Result, Status};
 use contend_round::host::resources::memory_limit;
 use crossbeam::channel::{Receiver, RecvTimeoutError, unbounded};
@@ -21,14 +22,6 @@ const SET_UP: Duration = Duration::from_secs(120);
 const SUSPENSIONS: usize = 10;
 /// What Rust prints when the host has no memory to give, before it aborts.
 const OUT_OF_MEMORY: &str = "memory allocation of ";
-
-/// A contender that spoiled a round.
-#[derive(Clone, Debug)]
-pub(crate) struct Failure {
-    pub contender: usize,
-    pub status: Status,
-    pub reason: String,
-}
 
 /// A child that is killed and reaped when this is dropped.
 struct Supervised(Child);
@@ -81,6 +74,8 @@ fn spawn() -> io::Result<Supervised> {
     let mut command = Command::new("/proc/self/exe");
     command.arg0(std::env::args_os().next().unwrap_or_default()).arg(ROUND_ARGUMENT);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Loading hwloc's plugins would take a quarter of a round's start, and a round needs none.
+    command.env("HWLOC_PLUGINS_PATH", "/dev/null");
     let parent = std::process::id();
     let tie_to_parent = move || {
         // SAFETY: these calls take no pointers.

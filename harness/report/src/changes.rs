@@ -120,7 +120,7 @@ pub fn unsettled(results: &[(&Change, Doubt)], percent: f64, new: &Run) -> Strin
 fn remedy(doubt: Doubt) -> String {
     match doubt {
         Doubt::FewRounds => format!(
-            "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Raise --rounds or --budget in both runs."
+            "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Give both runs --rounds 10."
         ),
         Doubt::CoresMoved => {
             "The distance between the cores changed, which can cause a loss or hide one. \
@@ -137,7 +137,7 @@ fn remedy(doubt: Doubt) -> String {
             "Something else kept using the workers' CPUs. Run again on a quiet host.".into()
         }
         Doubt::Unsteady => {
-            "The rate was still moving after its warm-up. Raise --budget in both runs.".into()
+            "The rate was still moving after its warm-up. Time both runs for as long as your program would run, with --time.".into()
         }
         Doubt::OtherMethod => {
             "One run is by a release that timed cold starts. Measure it again with this one.".into()

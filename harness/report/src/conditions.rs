@@ -57,7 +57,7 @@ pub fn caveats(measured: &[&Record]) -> Vec<String> {
             names(&|record| record.observed.perturbed.iter().any(|one| one == field))
         {
             caveats.push(format!(
-                "The {figures} of {names} may be off, since observing them changed its behaviour."
+                "The {figures} of {names} may be off, since observing them was disturbed or changed its behaviour."
             ));
         }
     }

@@ -95,7 +95,7 @@ pub fn plan(run: &Run) -> String {
     let (points, time) =
         (counted(run.points().count(), "point"), format::seconds(run.estimated_seconds));
     parts.push(match run.until_settled {
-        true => format!("{points}, each until its verdicts are clear: up to about {time}."),
+        true => format!("{points}, each until it is settled: up to about {time}."),
         false => format!("{points} of {}: about {time}.", counted(run.rounds, "round")),
     });
     parts.join("\n\n")

@@ -4,7 +4,6 @@
 use self::Touches::{Answer, Detail};
 use super::format::capitalised;
 use contend_results::input::distinct;
-use contend_results::verdicts::is_settled;
 use contend_results::{
     CONTROL_SUFFIX, Field, Goal, LEAST_ROUNDS, Record, Run, Source, Status, Trust, Value, Verdict,
 };
@@ -67,7 +66,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
     warn(
         Answer,
         &|record| record.throughput.disturbed,
-        "too few measurements were undisturbed: something else kept using the workers' CPUs, or those kept moving",
+        "too few measurements were undisturbed: something else kept using the workers' CPUs",
         "Those points have no verdict. Stop other programs, or choose idle CPUs with `--cpus`.",
     );
     let many = |record: &Record, count: Option<usize>| {
@@ -78,7 +77,14 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
         Detail,
         &|record| many(record, record.throughput.set_aside.map(|slices| slices.disturbed)),
         "something else used a worker's CPU in over a fifth of the measurements",
-        "Those were set aside and taken again, which cost time. Stop other programs.",
+        "Those do not count, so the intervals are wider than they could be. Stop other programs.",
+    );
+    warn(
+        Answer,
+        &|record| !record.throughput.disturbed && record.throughput.lost_share > Some(0.05),
+        "something else took over 5% of a CPU's time from the workers, even in the measurements that count",
+        "That slows most the locks whose waiters queue. `lost_share` gives the figure. Stop other programs, or \
+         leave them some CPUs.",
     );
     warn(
         Answer,
@@ -91,32 +97,25 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
         Answer,
         &|record| record.throughput.steady == Some(false) && record.load.offered_per_sec.is_some(),
         "a contender was so near its limit that its queue could not settle in a warm-up",
-        "It is marked unsteady, and its latency may be too low. A larger `--budget` lets it warm up for longer.",
+        "It is marked unsteady, and its latency may be too low. Offer a lower `--rate`.",
     );
     warn(
         Answer,
         &|record| record.throughput.steady == Some(false) && record.load.offered_per_sec.is_none(),
         "a contender's rate never settled",
-        "It is marked unsteady, and has no verdict. A larger `--budget` lets it warm up for longer.",
+        "It is marked unsteady, and has no verdict. Its rate depends on how long it has run, so time it for as long \
+         as your program would run it, with `--time`.",
     );
     warn(
         Answer,
         &|Record { throughput, .. }| {
-            // A result that no pilot was planned for has no `warm_ns`.
-            (throughput.steady.is_none() && throughput.warm_ns.is_some())
+            // A warm-up that is long by plan needs no confirming.
+            (throughput.steady.is_none() && throughput.warm_ns.is_some_and(|ns| ns < 60e6))
                 && throughput.rounds.len() >= LEAST_ROUNDS
-                && !throughput.collapsed
                 && !throughput.disturbed
         },
-        "a steady state could not be confirmed, for want of time or of quiet",
-        "Those figures may be of a cold start. Raise `--budget`, or stop other programs.",
-    );
-    let unsettled = run.until_settled && !is_settled(records);
-    warn(
-        Detail,
-        &|record| unsettled && !record.throughput.disturbed,
-        "the time was spent before every verdict was clear",
-        "Raise `--budget`, or compare fewer contenders.",
+        "a steady state could not be confirmed in the time that there was",
+        "Those figures may be of a cold start. The default budget, without `--rounds`, has room to confirm it.",
     );
     warn(
         Detail,
@@ -126,7 +125,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
                 && record.throughput.rounds.len() < run.rounds
         },
         "fewer rounds count than `--rounds` asked for",
-        "The others were set aside, and so were those that were taken in their place.",
+        "In the others, something else used the workers' CPUs, or those had moved.",
     );
     warn(
         Answer,

@@ -59,8 +59,9 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// The rate over `rounds`, each of which is a rate and the time for which it was measured.
-    pub fn of(rounds: impl Iterator<Item = (f64, f64)> + Clone) -> Option<Self> {
+    /// The rate over `rounds`, if there are any.
+    pub fn of(rounds: &[RoundFigures]) -> Option<Self> {
+        let rounds = rounds.iter().map(RoundFigures::rate_and_weight);
         let rates: Vec<_> = rounds.clone().map(|(rate, _)| rate).collect();
         let median = stats::median(rates.iter().copied())?;
         let (low, high) = stats::median_interval(&rates).unzip();
@@ -224,10 +225,16 @@ pub struct RoleFigures {
 pub struct RoundFigures {
     /// The operations of its slices, over their time.
     pub ops_per_sec: f64,
-    /// Operations a second in each slice. Slices with the same index are paired.
+    /// Operations a second in each slice that counts.
     pub slices: Vec<f64>,
+    /// The time that something else took from the workers in each of those, summed over the workers.
+    #[serde(default)]
+    pub lost_ns: Vec<u64>,
     /// The time of its slices together.
     pub timed_ns: Option<f64>,
+    /// The time that it stands for in a mean, if that is less because it has a long slice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight_ns: Option<f64>,
     /// How long a cache line took between the first CPU and the last.
     pub core_distance_ns: Option<f64>,
 }
@@ -235,14 +242,14 @@ pub struct RoundFigures {
 impl RoundFigures {
     /// The round's rate, and its weight in a mean over rounds.
     pub fn rate_and_weight(&self) -> (f64, f64) {
-        (self.ops_per_sec, self.timed_ns.unwrap_or(1.0))
+        (self.ops_per_sec, self.weight_ns.or(self.timed_ns).unwrap_or(1.0))
     }
 }
 
 /// How many of a contender's throughput slices do not count, by cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SetAside {
-    /// Something else took a worker's CPU, in that slice or in one that it is paired with.
+    /// Something else took a worker's CPU, in that slice or in much of its round.
     pub disturbed: usize,
     /// The cores were at another distance than the point's usual one.
     pub other_distance: usize,

@@ -4,7 +4,7 @@ use super::migration::migrate;
 use super::record::{Record, Source, Status};
 use super::run::{FORMAT, Run};
 use super::stats::median;
-use super::{CoreLatency, Rate, RoundFigures, Throughput};
+use super::{CoreLatency, Rate, Throughput};
 use crate::{Error, Result, files, journal, limits};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -55,7 +55,7 @@ pub fn run_from(mut json: Value) -> Result<Run, String> {
         // A mean follows from its rounds, and so cannot be made to disagree with them.
         let Throughput { ops_per_sec, rounds, .. } = &mut record.throughput;
         if ops_per_sec.is_some_and(|rate| rate.mean.is_some()) && !rounds.is_empty() {
-            *ops_per_sec = Rate::of(rounds.iter().map(RoundFigures::rate_and_weight));
+            *ops_per_sec = Rate::of(rounds);
         }
     }
     if let Some(CoreLatency { groups, matrix, .. }) = &run.latency

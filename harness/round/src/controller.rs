@@ -16,16 +16,13 @@ use super::workload::Setup;
 use crate::host::arena::Arena;
 use crate::host::counters::raise_descriptor_limit;
 use crate::host::ping_pong::PingPong;
-use crate::host::scheduler::thread_cpu_time;
+use crate::host::scheduler::{ask_for_prompt_wake_ups, thread_cpu_time};
 use crate::host::topology::reload;
 use crate::host::work::Calibration;
 use crate::host::{cpu_times, pin};
 use contend_results::{Cpu, Distance, Result, median};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, PoisonError};
-
-/// The most readings of the core distance in a row. They take about 2 ms.
-const DOUBTING_READINGS: usize = 16;
 
 /// Why a slice has no figures.
 #[derive(Debug)]
@@ -108,6 +105,7 @@ impl Controller {
     /// Moves the calling thread to `cpus`. It sleeps through the windows, so where there are none,
     /// or this fails, it costs the workers only a wake-up at each edge.
     pub fn step_aside(&self, cpus: &[usize]) {
+        ask_for_prompt_wake_ups();
         if !cpus.is_empty() {
             pin::confine(&self.hwloc, cpus);
         }
@@ -169,7 +167,7 @@ impl Controller {
         helper.iter().for_each(|helper| helper.send_to_all(Command::Help { contender }));
         let run = Command::Run { contender: subject, orders, regime };
         running.iter().for_each(|&worker| self.workers.send(worker, run));
-        let edges = window.conduct(pass, lengths);
+        let edges = window.conduct(lengths);
         let mut replies = self.workers.collect(running.len() + busy.len(), alive);
         replies.retain(|reply| !matches!(reply, Reply::Done));
         let helper_ns = helper.and_then(|helper| {
@@ -230,21 +228,10 @@ impl Controller {
         self.workers.collect(2, || ()).into_iter().find_map(timed)
     }
 
-    /// One-way latency between the first worker's CPU and the last other one. A reading that is far
-    /// from the `expected` one is taken again and again, since after a sleeping contender the
-    /// processor may only need time to raise its clocks.
-    pub fn core_distance(&self, expected: Option<f64>) -> Option<f64> {
+    /// One-way latency between the first worker's CPU and the last other one.
+    pub fn core_distance(&self) -> Option<f64> {
         let cpus = &self.shared.setup.cpus;
-        let pair = [0, cpus.iter().rposition(|cpu| cpu.id != cpus[0].id)?];
-        let mut readings = Vec::new();
-        for _ in 0..if expected.is_some() { DOUBTING_READINGS } else { 3 } {
-            let ns = self.latency(pair)?;
-            if expected.is_some_and(|expected| (ns / expected).ln().abs() < 0.15) {
-                return Some(ns);
-            }
-            readings.push(ns);
-        }
-        median(readings.into_iter().rev().take(3))
+        self.latency([0, cpus.iter().rposition(|cpu| cpu.id != cpus[0].id)?])
     }
 
     /// One-way latency at each distance that there is among the workers.

@@ -16,10 +16,11 @@ pub const CPU_NS: &str = "cpu_ns";
 pub const ASLEEP_NS: &str = "asleep_ns";
 pub const SWITCHES: &str = "context_switches";
 
-/// A slice is disturbed when something else has taken this share of a worker's time.
-const DISTURBED_SHARE: f64 = 0.03;
-/// What a sleeper may wait for its CPU after each wake-up, through nobody else's doing.
-const WAKE_UP_NS: f64 = 100e3;
+/// The share of a worker's time that its CPU's own interrupts may take. Some kernels count that as time off the CPU.
+const INTERRUPT_SHARE: f64 = 0.005;
+/// What a sleeper may wait for its CPU after each wake-up, through nobody else's doing. Sapphire Rapids
+/// takes 290 µs to leave C6 (Linux's `intel_idle.c`), which older kernels count as time on the run queue.
+const WAKE_UP_NS: f64 = 300e3;
 
 thread_local! {
     static METER: RefCell<Option<Meter>> = const { RefCell::new(None) };
@@ -94,18 +95,17 @@ impl Stretch {
         ((late_ns - absence_ns) / self.counts.wall_ns.max(1.0)).clamp(0.0, 1.0)
     }
 
-    /// Whether something else took enough of the CPU to matter, if the worker has that CPU to itself.
-    pub fn was_disturbed(&self) -> bool {
+    /// The time that something else took from the worker, if it has its CPU to itself.
+    pub fn lost_ns(&self) -> f64 {
         let Some(SchedulerTotals { sleeps, queued_ns, .. }) = self.counts.scheduler else {
-            return false;
+            return 0.0;
         };
-        let lost_ns = if sleeps == 0.0 {
+        let kept_off_ns = if sleeps == 0.0 {
             self.off_cpu_ns()
         } else {
             queued_ns.unwrap_or(0.0) + self.counts.stolen_ns().unwrap_or(0.0)
         };
-        // The controller wakes once or twice in a stretch, and may do so on this CPU.
-        lost_ns - (sleeps + 1.0) * WAKE_UP_NS > DISTURBED_SHARE * self.counts.wall_ns
+        (kept_off_ns - sleeps * WAKE_UP_NS - INTERRUPT_SHARE * self.counts.wall_ns).max(0.0)
     }
 }
 
@@ -240,13 +240,16 @@ mod tests {
     }
 
     #[test]
-    fn only_what_others_took_is_a_disturbance() {
-        let disturbed = |times, sleeps| stretch(0.0, times, sleeps, 1).was_disturbed();
-        assert!(!disturbed([10.0, 9.9, 0.1], 0.0) && disturbed([10.0, 9.0, 1.0], 0.0));
+    fn only_what_others_took_is_lost() {
+        let lost_us = |times, sleeps| (stretch(0.0, times, sleeps, 1).lost_ns() / 1e3).round();
+        assert_eq!(
+            [[10.0, 9.96, 0.0], [10.0, 9.0, 1.0]].map(|times| lost_us(times, 0.0)),
+            [0.0, 950.0]
+        );
         // Time that a hypervisor steals is on no run queue.
-        assert!(disturbed([10.0, 9.0, 0.0], 0.0));
-        // A lock's own stall, and its own wake-ups, are its own.
-        assert!(!disturbed([30.0, 10.0, 0.05], 1.0) && !disturbed([10.0, 2.0, 3.0], 100.0));
-        assert!(disturbed([10.0, 4.0, 4.0], 2.0));
+        assert_eq!(lost_us([10.0, 9.0, 0.0], 0.0), 950.0);
+        // A lock's own stall is its own, and so are twenty wake-ups from the deepest idle state.
+        assert_eq!([lost_us([30.0, 10.0, 0.05], 1.0), lost_us([10.0, 2.0, 5.8], 20.0)], [0.0; 2]);
+        assert_eq!(lost_us([10.0, 4.0, 4.0], 2.0), 3350.0);
     }
 }

@@ -20,6 +20,8 @@ pub struct RoundSetup {
     /// The load, if the loop is open.
     pub offer: Option<Offer>,
     pub counters: CounterPlan,
+    /// How long a new thread must be busy before its CPU's clock has risen.
+    pub ramp_ns: f64,
     pub seed: u64,
 }
 
@@ -40,9 +42,6 @@ pub enum Pass {
     /// Counts operations, with no clock in the loop.
     #[default]
     Throughput,
-    /// Counts operations in each of [`PILOT_BINS`] parts of the window, to see when the rate settles.
-    /// Its loop is always closed, so it also shows how much a contender can do.
-    Pilot,
     /// Times as many waits as can be timed without changing them.
     Latency,
     /// Samples what each worker is doing.
@@ -59,9 +58,6 @@ pub enum Pass {
     Events(usize),
 }
 
-/// The parts into which a pilot's window is cut.
-pub const PILOT_BINS: usize = 64;
-
 impl Pass {
     /// Whether only one worker runs the contender.
     pub fn is_solo(self) -> bool {
@@ -71,7 +67,7 @@ impl Pass {
     /// The group of hardware events that the pass counts.
     pub fn event_group(self) -> Option<usize> {
         match self {
-            Pass::Throughput | Pass::Pilot => Some(0),
+            Pass::Throughput => Some(0),
             Pass::Events(group) => Some(group),
             _ => None,
         }

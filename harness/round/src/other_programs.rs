@@ -7,9 +7,6 @@ use crate::host::cpu_times::{CpuTime, RESOLUTION_NS};
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-/// A round is disturbed when other programs have taken this share of a worker's CPU.
-const DISTURBED_SHARE: f64 = 0.05;
-
 /// CPU time so far. A thread's is a pair: exact, and as the scheduler's tick sampled it.
 pub struct CpuLedger {
     at: Instant,
@@ -31,8 +28,8 @@ impl CpuLedger {
         *sum = [sum[0] + time[0], sum[1] + time[1]];
     }
 
-    /// Whether other programs have taken enough of some CPU of ours to matter, since `before`.
-    pub fn disturbed_since(&self, before: &CpuLedger) -> bool {
+    /// The greatest share that other programs have surely taken of any CPU of ours, since `before`.
+    pub fn others_share_since(&self, before: &CpuLedger) -> f64 {
         let wall_ns = (self.at - before.at).as_nanos() as f64;
         let others_ns = |(cpu, own): (&usize, &[f64; 2])| {
             let (now, then, own_then) =
@@ -42,10 +39,8 @@ impl CpuLedger {
             let sampled_ns = now.busy_ns() - then.busy_ns() - (own[1] - own_then[1]);
             Some(not_idle_ns.min(sampled_ns))
         };
-        self.own
-            .iter()
-            .filter_map(others_ns)
-            .any(|ns| ns > RESOLUTION_NS + DISTURBED_SHARE * wall_ns)
+        let most_ns = self.own.iter().filter_map(others_ns).fold(0.0, f64::max);
+        (most_ns - RESOLUTION_NS).max(0.0) / wall_ns
     }
 }
 
@@ -54,8 +49,8 @@ mod tests {
     use super::*;
     use std::time::Duration;
 
-    /// Whether 100 ms were disturbed, in which CPU 0 was so long busy and idle, and ran our worker.
-    fn disturbed(busy_ms: f64, idle_ms: f64, worker_ms: f64) -> bool {
+    /// The percentage that others took of 100 ms in which CPU 0 was so long busy and idle, and ran our worker.
+    fn taken(busy_ms: f64, idle_ms: f64, worker_ms: f64) -> f64 {
         let ledger = |busy_ms: f64, idle_ms: f64, worker_ms: f64| {
             let time =
                 CpuTime { user_ns: busy_ms * 1e6, idle_ns: idle_ms * 1e6, ..CpuTime::default() };
@@ -66,17 +61,19 @@ mod tests {
         };
         let before = ledger(0.0, 0.0, 0.0);
         let at = before.at + Duration::from_millis(100);
-        CpuLedger { at, ..ledger(busy_ms, idle_ms, worker_ms) }.disturbed_since(&before)
+        (100.0
+            * CpuLedger { at, ..ledger(busy_ms, idle_ms, worker_ms) }.others_share_since(&before))
+        .round()
     }
 
     #[test]
     fn a_rival_on_a_workers_cpu_is_found_however_the_worker_waits() {
-        assert!(disturbed(100.0, 0.0, 50.0) && disturbed(100.0, 0.0, 5.0));
-        assert!(!disturbed(100.0, 0.0, 99.0) && !disturbed(10.0, 90.0, 5.0));
+        assert_eq!([taken(100.0, 0.0, 50.0), taken(100.0, 0.0, 5.0)], [40.0, 85.0]);
+        assert_eq!([taken(100.0, 0.0, 99.0), taken(10.0, 90.0, 5.0)], [0.0; 2]);
     }
 
     #[test]
     fn accounts_that_do_not_move_accuse_nobody() {
-        assert!(!disturbed(0.0, 0.0, 5.0));
+        assert_eq!(taken(0.0, 0.0, 5.0), 0.0);
     }
 }

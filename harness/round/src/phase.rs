@@ -14,23 +14,12 @@ impl Phase {
     pub const WARMING: Phase = Phase(0);
     /// The end of the warm-up, in which each worker reads its meter.
     pub const METERING: Phase = Phase(1);
-    /// The window is open. In a pilot, each further bin is a further phase.
+    /// The window is open.
     pub const OPEN: Phase = Phase(2);
     /// The window has closed, and each worker stops after the operation that it is in.
-    pub const CLOSED: Phase = Phase(u32::MAX);
+    pub const CLOSED: Phase = Phase(3);
     /// A phase that no slice reaches.
-    pub const NEVER: Phase = Phase(u32::MAX - 1);
-
-    /// The phase of the window's bin number `bin`.
-    pub fn of_bin(bin: usize) -> Self {
-        Phase(Self::OPEN.0 + bin as u32)
-    }
-
-    /// The bin of the window that this phase is, if the window is open.
-    #[inline(always)]
-    pub fn bin(self) -> Option<usize> {
-        if self == Self::CLOSED { None } else { Some(self.0.checked_sub(Self::OPEN.0)? as usize) }
-    }
+    pub const NEVER: Phase = Phase(4);
 }
 
 /// Nanoseconds on a clock that all threads of the process share. It is never 0.
@@ -65,6 +54,6 @@ pub fn window_is_open() -> bool {
 
 /// Has [`draining`] and [`window_is_open`] agree with `phase`.
 pub(super) fn announce(phase: Phase) {
-    OPEN.store(phase.bin().is_some(), Relaxed);
+    OPEN.store(phase == Phase::OPEN, Relaxed);
     set_draining(phase == Phase::CLOSED);
 }

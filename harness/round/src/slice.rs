@@ -1,6 +1,6 @@
 //! What one slice measured, put together from its workers' reports.
 
-use super::metering::Metered;
+use super::metering::{Metered, Stretch};
 use super::observed::Observed;
 use super::orders::Pass;
 use super::window::{Edges, Passage};
@@ -28,45 +28,19 @@ pub struct Slice {
     pub roles: Option<[String; 2]>,
     /// The time from the window's close until the last worker had stopped.
     pub drain_ns: f64,
-    /// Whether something else took enough of a worker's CPU to matter.
-    pub disturbed: bool,
-    /// The core distance just before the slice and just after it.
+    /// The time from the window's close until any operation ended, which is in `window_ns`.
+    pub overrun_ns: f64,
+    /// The time that something else took from the workers, summed over them.
+    pub lost_ns: f64,
+    /// On a virtual machine, the core distance just before the slice and just after it.
     pub distance_ns: [Option<f64>; 2],
-    /// How the rate moved, in a pilot.
-    pub trace: Trace,
-}
-
-/// A pilot's window, bin by bin.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Trace {
-    /// The operations of all workers in each bin, and its length in nanoseconds.
-    pub bins: Vec<(u64, f64)>,
-    /// The longest time in which some worker completed nothing, in whole bins.
-    pub longest_absence_ns: f64,
-}
-
-impl Trace {
-    fn of(passages: &[Passage], edges: &Edges) -> Self {
-        let ends = edges.bins_ns.iter().skip(1).chain([&edges.closed_ns]);
-        let lengths = edges.bins_ns.iter().zip(ends).map(|(start, end)| (end - start) as f64);
-        let mut trace =
-            Trace { bins: lengths.map(|ns| (0, ns)).collect(), longest_absence_ns: 0.0 };
-        for passage in passages {
-            let mut absence_ns = 0.0;
-            for (bin, (all_ops, bin_ns)) in trace.bins.iter_mut().enumerate() {
-                let ops = passage.by_bin.get(bin).copied().unwrap_or(0);
-                *all_ops += ops;
-                absence_ns = if ops == 0 { absence_ns + *bin_ns } else { 0.0 };
-                trace.longest_absence_ns = trace.longest_absence_ns.max(absence_ns);
-            }
-        }
-        trace
-    }
+    /// Whether it was longer than its contender's others, to see whether the rate had settled.
+    pub is_long: bool,
 }
 
 impl Slice {
     /// The slice in which the workers made these `passages` between these `edges`. A worker that is
-    /// `alone` on its CPU can tell whether it was disturbed.
+    /// `alone` on its CPU can tell what time it lost.
     pub(super) fn of(pass: Pass, passages: &[Passage], edges: &Edges, alone: &[bool]) -> Self {
         let stops = || passages.iter().map(|passage| passage.stopped_ns);
         let mut metered = Metered::default();
@@ -78,14 +52,11 @@ impl Slice {
                 edges.closed_ns,
             );
         }
-        let was_disturbed = |(passage, &alone): (&Passage, &bool)| {
+        let lost_ns = |(passage, _): (&Passage, _)| {
             // A worker that only started inside the window had been kept from its CPU until then.
             let first = &passage.stretches[0];
-            let started_late =
-                first.ended_ns as f64 - first.counts.wall_ns > edges.opened_ns as f64;
-            alone
-                && (started_late
-                    || passage.stretches.last().is_some_and(|last| last.was_disturbed()))
+            let late_ns = first.ended_ns as f64 - first.counts.wall_ns - edges.opened_ns as f64;
+            late_ns.max(0.0) + passage.stretches.last().map_or(0.0, Stretch::lost_ns)
         };
         Slice {
             pass,
@@ -93,8 +64,8 @@ impl Slice {
             done: passages.iter().map(|passage| passage.in_window).collect(),
             metered,
             drain_ns: stops().max().unwrap_or(0).saturating_sub(edges.closed_ns) as f64,
-            disturbed: passages.iter().zip(alone).any(was_disturbed),
-            trace: if pass == Pass::Pilot { Trace::of(passages, edges) } else { Trace::default() },
+            overrun_ns: stops().min().unwrap_or(0).saturating_sub(edges.closed_ns) as f64,
+            lost_ns: passages.iter().zip(alone).filter(|(_, alone)| **alone).map(lost_ns).sum(),
             ..Slice::default()
         }
     }
@@ -104,6 +75,12 @@ impl Slice {
         let mut total = Done::default();
         self.done.iter().for_each(|&done| total += done);
         total
+    }
+
+    /// The lost time as a share of the window. Any one worker's absence can hold up all the others,
+    /// so this is about the most that it can have cost.
+    pub fn lost_share(&self) -> f64 {
+        self.lost_ns / self.window_ns
     }
 
     /// The operations of all workers in a second.

@@ -5,7 +5,7 @@
 //! the closing. A stall is thus counted whole or not at all, however short the window is.
 
 use super::metering::{self, Stretch, growth};
-use super::orders::{Lengths, PILOT_BINS, Pass};
+use super::orders::Lengths;
 use super::phase::{self, Phase, now_ns};
 use super::workload::{Done, Role};
 use crate::host::counters::sampler::Sampler;
@@ -53,8 +53,6 @@ pub(super) trait Operations {
 /// When the controller changed the phase, by [`now_ns`].
 pub(super) struct Edges {
     pub metering_ns: u64,
-    /// The start of each bin of the window.
-    pub bins_ns: Vec<u64>,
     /// When a worker first found the window open.
     pub opened_ns: u64,
     pub closed_ns: u64,
@@ -65,8 +63,6 @@ pub(super) struct Edges {
 pub(super) struct Passage {
     pub in_window: Done,
     pub in_all: Done,
-    /// The operations in each bin of the window.
-    pub by_bin: Vec<u64>,
     /// What it metered before it first read its meter, and after that if there was an after.
     pub stretches: Vec<Stretch>,
     /// When its last operation ended.
@@ -108,7 +104,7 @@ impl Window {
         // Release: pairs with the load in `closed_ns`.
         self.phase.store(phase.0, Release);
         phase::announce(phase);
-        Sampler::open(phase.bin().is_some());
+        Sampler::open(phase == Phase::OPEN);
         now_ns
     }
 
@@ -125,7 +121,7 @@ impl Window {
     }
 
     /// The controller's whole part while the workers run. Nothing in it depends on their number.
-    pub fn conduct(&self, pass: Pass, Lengths { warm_ns, window_ns }: Lengths) -> Edges {
+    pub fn conduct(&self, Lengths { warm_ns, window_ns }: Lengths) -> Edges {
         self.started.1.recv().expect("the window holds the sender");
         sleep_ns(warm_ns - METERING_NS);
         let metering_ns = self.enter(Phase::METERING);
@@ -136,23 +132,19 @@ impl Window {
             }
         }
 
-        let bins = if pass == Pass::Pilot { PILOT_BINS } else { 1 };
-        let mut bins_ns = Vec::with_capacity(bins);
-        for bin in 0..bins {
-            bins_ns.push(self.enter(Phase::of_bin(bin)));
-            sleep_ns(window_ns / bins as f64);
-        }
+        self.enter(Phase::OPEN);
+        sleep_ns(window_ns);
         // If every worker was stalled at the opening, the window began late and must end late.
         let opened_ns = loop {
             let opened_ns = self.opened_ns.load(Relaxed);
             let elapsed_ns = if opened_ns == 0 { 0 } else { now_ns().saturating_sub(opened_ns) };
             let remaining_ns = window_ns - elapsed_ns as f64;
-            if opened_ns != 0 && (pass == Pass::Pilot || remaining_ns < 0.1 * window_ns) {
+            if opened_ns != 0 && remaining_ns < 0.1 * window_ns {
                 break opened_ns;
             }
             sleep_ns(remaining_ns);
         };
-        Edges { metering_ns, bins_ns, opened_ns, closed_ns: self.enter(Phase::CLOSED) }
+        Edges { metering_ns, opened_ns, closed_ns: self.enter(Phase::CLOSED) }
     }
 
     /// Runs a worker from the common start until the window has closed, counting the events of
@@ -166,7 +158,7 @@ impl Window {
         group: Option<usize>,
         crowded: bool,
     ) -> Passage {
-        let mut passage = Passage { by_bin: Vec::with_capacity(PILOT_BINS), ..Passage::default() };
+        let mut passage = Passage::default();
         let mut tallies = operations.tallies();
         // Release and Acquire: each worker has just put its own state back, and the others will use it.
         if self.absent.fetch_sub(1, Release) == 1 {
@@ -185,7 +177,7 @@ impl Window {
             passage.credit(phase, within);
             passage.credit(next, last);
             unmetered_ops += within.ops + last.ops;
-            if next.bin().is_some() && self.opened_ns.load(Relaxed) == 0 {
+            if next == Phase::OPEN && self.opened_ns.load(Relaxed) == 0 {
                 _ = self.opened_ns.compare_exchange(0, passage.stopped_ns, Relaxed, Relaxed);
             }
             if next == Phase::CLOSED
@@ -218,10 +210,8 @@ impl Window {
 impl Passage {
     fn credit(&mut self, phase: Phase, done: Done) {
         self.in_all += done;
-        if let Some(bin) = phase.bin() {
+        if phase == Phase::OPEN {
             self.in_window += done;
-            self.by_bin.resize(self.by_bin.len().max(bin + 1), 0);
-            self.by_bin[bin] += done.ops;
         }
     }
 }
@@ -275,11 +265,5 @@ mod tests {
     fn a_late_worker_does_not_pause_inside_the_window() {
         let passage = pass_through(vec![(3, Phase::OPEN), (100, Phase::CLOSED)]);
         assert_eq!((passage.in_window.ops, metered_ops(&passage)), (101, vec![105]));
-    }
-
-    #[test]
-    fn a_pilot_keeps_its_bins_apart() {
-        let steps = vec![(1, Phase::of_bin(0)), (5, Phase::of_bin(3)), (7, Phase::CLOSED)];
-        assert_eq!(pass_through(steps).by_bin, [6, 0, 0, 8]);
     }
 }

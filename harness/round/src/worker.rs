@@ -189,11 +189,10 @@ impl<'a> Worker<'a> {
         let Shared {
             setup: RoundSetup { cpus, counters, offer, seed, .. }, window, crowded, ..
         } = self.shared;
-        let mut arrivals =
-            offer.filter(|_| !matches!(pass, Pass::Pilot | Pass::Solo)).map(|offer| {
-                let seed = subseed(named_seed(subseed(*seed, self.thread.index), "arrivals"), turn);
-                Arrivals::new(offer, cpus.len(), lengths, seed)
-            });
+        let mut arrivals = offer.filter(|_| pass != Pass::Solo).map(|offer| {
+            let seed = subseed(named_seed(subseed(*seed, self.thread.index), "arrivals"), turn);
+            Arrivals::new(offer, cpus.len(), lengths, seed)
+        });
         let mut drive = |operations: &mut dyn Operations| {
             let through = |operations: &mut dyn Operations| {
                 window.pass_through(operations, pass.event_group(), *crowded)
@@ -216,7 +215,7 @@ impl<'a> Worker<'a> {
                 let paces = vec![self.thread.calibration.pace()];
                 (passage, Observed { paces, ..Observed::default() })
             }
-            Pass::Pilot | Pass::Solo | Pass::OpenSolo | Pass::Events(_) => {
+            Pass::Solo | Pass::OpenSolo | Pass::Events(_) => {
                 (run(pacer, AnyObserver::None), Observed::default())
             }
             Pass::Sampling => {

@@ -179,6 +179,7 @@ impl Servers<'_> {
                 slices: vec![rate],
                 ..RoundFigures::default()
             };
+            let rounds: Vec<_> = rates.iter().map(round).collect();
             records.push(Record {
                 id: format!("{SUITE}/{}", variant.name),
                 point,
@@ -189,8 +190,8 @@ impl Servers<'_> {
                 status: Status::Ok,
                 control: variant.control,
                 throughput: Throughput {
-                    ops_per_sec: Rate::of(rates.iter().map(|&rate| (rate, 1.0))),
-                    rounds: rates.iter().map(round).collect(),
+                    ops_per_sec: Rate::of(&rounds),
+                    rounds,
                     ..Default::default()
                 },
 

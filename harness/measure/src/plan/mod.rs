@@ -11,7 +11,7 @@ pub(crate) mod tests;
 pub(crate) mod timing;
 pub(crate) mod tune;
 
-use contend_results::input::{ThreadCount, distinct};
+use contend_results::input::{ThreadCount, distinct, format_budget};
 use contend_results::{
     Build, Cpu, Goal, LEAST_ROUNDS, Published, RATE, Record, Result, Run, SuiteNotes, fingerprint,
     limits, refuse,
@@ -24,6 +24,7 @@ pub use point::Point;
 use contend_round::arrivals::OVERHEAD_NS;
 use contend_round::host::counters::CounterPlan;
 use contend_round::orders::{Offer, RoundSetup};
+use contend_round::seed::subseed;
 use effort::Effort;
 use request::{Request, check_request};
 use select::Entrant;
@@ -31,7 +32,7 @@ use select::Selection;
 use settings::Case;
 use std::collections::HashSet;
 use sweep::CpuChoice;
-use timing::{LEAST_REQUESTS, Timing};
+use timing::Timing;
 
 /// Everything that a run will measure.
 pub struct Plan<'a> {
@@ -39,9 +40,9 @@ pub struct Plan<'a> {
     pub points: Vec<Point<'a>>,
     /// The host that the points are for.
     pub topology: &'a Topology,
-    pub(crate) rounds: Option<usize>,
+    rounds: Option<usize>,
     /// The budget for each point, if the user gave one.
-    pub(crate) budget_ns: Option<f64>,
+    budget_ns: Option<f64>,
     time_ns: f64,
     pub(crate) quick: bool,
     /// The seed of all orders and random choices.
@@ -88,10 +89,11 @@ impl<'a> Plan<'a> {
                 let has_helper = entrants.iter().any(|entrant| entrant.contender.helper);
                 let helper_cpu = has_helper.then(|| cpu_choice.helper_cpu(&cpus));
                 // A worker that spun for its next request would take CPU time from others.
-                let asleep = timing.crowded()
-                    || helper_cpu.is_some_and(|cpu| cpu_choice.cpus.contains(&cpu));
+                let asleep =
+                    timing.crowded || helper_cpu.is_some_and(|cpu| cpu_choice.cpus.contains(&cpu));
                 let times_cpu = request.goal == Goal::Cpu;
-                caveats.extend(case.rate().and_then(|rate| rate_caveat(rate, timing.threads)));
+                caveats
+                    .extend(case.rate().and_then(|rate| rate_caveat(rate, cpu_choice.cpus.len())));
                 let offer = case.rate().map(|per_sec| Offer { per_sec, asleep, times_cpu });
                 for memory_node in memory_nodes(topology, request, cpu_choice) {
                     let (entrants, cpu_choice, mut params) =
@@ -112,6 +114,8 @@ impl<'a> Plan<'a> {
                         shapes: shapes.clone(),
                         goal: request.goal,
                         timing,
+                        quick: request.quick,
+                        seed: subseed(request.seed, points.len()),
                     });
                 }
             }
@@ -159,6 +163,17 @@ impl<'a> Plan<'a> {
     }
 
     fn check_duration(&self) -> Result<()> {
+        let needs = |point: &&Point| point.effort.least_ns as u64;
+        if let Some(point @ Point { effort, .. }) = self.points.iter().max_by_key(needs)
+            && effort.is_bound
+            && effort.budget_ns < effort.least_ns
+        {
+            refuse!(
+                "--budget cannot hold the {LEAST_ROUNDS} rounds that a verdict needs at {}; --budget {} can",
+                point.label(),
+                format_budget(effort.least_ns)
+            );
+        }
         let days = |seconds: f64| seconds / 86_400.0;
         let seconds = self.seconds();
         if seconds > limits::PLAN_SECONDS {
@@ -229,10 +244,10 @@ impl<'a> Plan<'a> {
         }),
         self.rounds.is_some_and(|rounds| rounds < LEAST_ROUNDS).then(|| {
             format!(
-                "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear, and no pilot looks for a steady state. Raise `--rounds`."
+                "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear, and nothing checks for a steady state. Raise `--rounds`."
             )
         }),
-        self.points.iter().any(|point| point.timing.judges_waits).then(|| {
+        self.points.iter().any(Point::times_waits).then(|| {
             "Without --rate, a thread that is kept waiting asks less often, so the p99 of waits flatters \
              a lock that starves some threads. Read the longest wait beside it, or give --rate."
                 .into()
@@ -251,6 +266,7 @@ impl<'a> Plan<'a> {
         &self,
         point: &Point,
         counters: CounterPlan,
+        ramp_ns: f64,
         seed: u64,
     ) -> Result<RoundSetup> {
         let hwloc_xml = self.topology.live()?.to_owned();
@@ -265,6 +281,7 @@ impl<'a> Plan<'a> {
             shapes: point.shapes.clone(),
             offer: point.offer,
             counters,
+            ramp_ns,
             seed,
         })
     }
@@ -374,32 +391,20 @@ fn memory_nodes(
 
 /// What a reader must know about offering so many requests `per_sec` to so many `threads`.
 fn rate_caveat(per_sec: f64, threads: usize) -> Option<String> {
-    if per_sec / threads as f64 * OVERHEAD_NS > 0.05 * 1e9 {
-        Some(format!(
+    (per_sec / threads as f64 * OVERHEAD_NS > 0.05 * 1e9).then(|| {
+        format!(
             "The open loop keeps a thread for about {OVERHEAD_NS} ns a request, which at these rates is \
              over 5% of its time. Latency is then too high, and saturation comes too soon. A run without \
              --rate gives the true limit."
-        ))
-    } else {
-        (per_sec < 100.0).then(|| {
-            format!(
-                "A slice needs {LEAST_REQUESTS} requests, so below 100 a second a point takes long, \
-                 whatever its --budget."
-            )
-        })
-    }
+        )
+    })
 }
 
 /// What is known beforehand of the slices of `case` on `cpu_choice`.
 fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request) -> Timing {
     let threads = cpu_choice.cpus.len();
     let pace = (suite.pace)(&case.params, threads);
-    let timing = Timing::new(pace, threads, cpu_choice.cpu_count(), request.time_ns())
-        .allowing_for(case.shapes.values(), pace);
-    match case.rate() {
-        Some(rate) => timing.offered(rate),
-        None => Timing { judges_waits: request.goal == Goal::P99, ..timing },
-    }
+    Timing::new(case, pace, threads, cpu_choice.cpu_count(), request)
 }
 
 /// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default

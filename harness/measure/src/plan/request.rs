@@ -75,8 +75,12 @@ impl Default for Request {
 }
 
 impl Request {
-    /// The least throughput time for a contender in a round. Where its lines happen to lie moves a
-    /// contender by several percent for a whole round, so many short rounds settle a verdict soonest.
+    /// Whether verdicts go by waits, so that every round must time them.
+    pub(super) fn times_waits(&self) -> bool {
+        self.goal == Goal::P99 && self.rates.is_empty()
+    }
+
+    /// The least throughput time for a contender in a round.
     pub(super) fn time_ns(&self) -> f64 {
         self.time_ns.unwrap_or(if self.rounds.is_some() { 40e6 } else { 5e6 })
     }

@@ -255,5 +255,5 @@ fn the_estimate_includes_each_rounds_set_up() {
     let (mut catalog, topology) = (catalog(), Topology::described("pu:1".as_ref()).unwrap());
     catalog[0].pace = |_, _| Pace { setup_ns: 10e9, ..Pace::default() };
     let request = Request { rounds: Some(3), cpus: vec![0], ..only_a() };
-    assert!((30.0..40.0).contains(&Plan::new(&catalog, &topology, &request).unwrap().seconds()));
+    assert!((30.0..50.0).contains(&Plan::new(&catalog, &topology, &request).unwrap().seconds()));
 }

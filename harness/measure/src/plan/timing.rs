@@ -1,237 +1,113 @@
-//! How long slices last, how many there are, and what that adds up to.
+//! The least lengths of a point's slices, and a guess at what they cost.
 
-use contend_results::looks::FIRST_LOOK_ROUNDS;
+use super::request::Request;
+use super::settings::Case;
+use contend_results::LEAST_ROUNDS;
 use contend_round::Pace;
-use contend_round::orders::{Lengths, Pass};
+use contend_round::orders::Lengths;
 use contend_round::shape::Shape;
 
 const MS: f64 = 1e6;
-/// The turns that a round's throughput time is cut into, when its windows need not be longer.
-const TURNS: f64 = 4.0;
-/// The least time for the turns of a round together.
-const LEAST_ROUND_NS: f64 = 50.0 * MS;
-/// The least window of a pass that comes only in some rounds. Sampling takes twice this.
-const OBSERVING_NS: f64 = 10.0 * MS;
-/// Windows as long as this observe enough in every tenth round.
-const LONG_WINDOW_NS: f64 = 100.0 * MS;
+/// The window where nothing needs a longer one. Rounds narrow an interval, and long windows do not.
+const WINDOW_NS: f64 = 8.0 * MS;
+/// The turns of a round with such windows. One of them is likely to be undisturbed.
+const TURNS: f64 = 3.0;
 /// The requests that a window of an open loop holds, at least.
-pub(super) const LEAST_REQUESTS: f64 = 200.0;
+const LEAST_REQUESTS: f64 = 200.0;
 /// A generous guess at passing a lock between sockets.
 const HANDOFF_NS: f64 = 1e3;
 /// A typical scheduler time slice.
 const QUANTUM_NS: f64 = 4.0 * MS;
+/// A guess at what each worker adds to starting and stopping a slice.
+const WORKER_NS: f64 = 0.05 * MS;
+/// Each warm-up is lengthened at random, by up to this share. Every round starts afresh, so a fixed
+/// one would always meet a contender's own cycles at the same phase.
+pub(crate) const JITTER: f64 = 0.25;
 
 /// What is known of a point's slices before anything is measured.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
-    /// The shortest slice that the workload's nominal pace allows. The pilot may lengthen it.
+    /// The shortest slice that the workload's nominal pace allows.
     pub least: Lengths,
-    /// The least throughput time for a contender in a round.
-    pub time_ns: f64,
-    pub threads: usize,
-    /// How many CPUs the threads share.
-    pub cpus: usize,
-    /// The time to build one contender's state, in each round.
-    pub setup_ns: f64,
-    /// Whether verdicts go by waits, so that every round must time them.
-    pub judges_waits: bool,
-    /// The shortest slice in which the loop is closed, as a pilot's always is.
-    pub closed_ns: f64,
+    /// How many such slices a contender has in a round.
+    pub turns: usize,
     /// The longest window that one worker needs when it runs alone.
     pub solo_ns: f64,
-    /// Whether requests come at an offered rate.
-    pub is_open: bool,
+    /// Whether some CPU runs more than one thread.
+    pub crowded: bool,
+    /// A guess at the time to start a round's process, without its contenders.
+    start_ns: f64,
+    /// The same of building one contender.
+    setup_ns: f64,
+    /// The same of waking and stopping the workers of a slice, and checking its invariant.
+    overhead_ns: f64,
 }
 
 impl Timing {
-    /// `time_ns` is the least throughput time for a contender in a round.
-    pub fn new(pace: Pace, threads: usize, cpus: usize, time_ns: f64) -> Self {
-        let hundred_ops = 100.0 * (pace.serial_ns + pace.parallel_ns / threads.min(cpus) as f64);
-        let one_turn_each = threads as f64 * (pace.serial_ns + HANDOFF_NS)
-            + threads.div_ceil(cpus) as f64 * pace.parallel_ns;
-        let mut window_ns = (time_ns / TURNS).max(MS).max(hundred_ops).max(10.0 * one_turn_each);
-        // A brief task on any one CPU spoils a short window, and more CPUs have more such tasks.
-        window_ns = window_ns.max(threads.min(cpus) as f64 * 0.2 * MS);
-        let mut warm_ns = MS.max(one_turn_each);
+    /// The timing of `case`, which has this `pace`, with so many `threads` on so many `cpus`.
+    pub(super) fn new(
+        case: &Case,
+        pace: Pace,
+        threads: usize,
+        cpus: usize,
+        request: &Request,
+    ) -> Self {
+        let op_ns = pace.serial_ns + pace.parallel_ns;
+        let threads_per_cpu = threads.div_ceil(cpus) as f64;
+        let hundred_ops_ns = 100.0 * (pace.serial_ns + pace.parallel_ns / threads.min(cpus) as f64);
+        let one_op_each_ns =
+            threads as f64 * (pace.serial_ns + HANDOFF_NS) + threads_per_cpu * pace.parallel_ns;
+        // The time of this window's operations has a standard deviation of half its length.
+        let rare_draws_ns =
+            4.0 * case.shapes.values().map(Shape::variance).sum::<f64>() / op_ns.max(1.0);
+        let overhead_ns = 0.4 * MS + threads as f64 * WORKER_NS + 0.03 * pace.setup_ns;
+        let is_trial = request.rounds.is_some_and(|rounds| rounds < LEAST_ROUNDS as u64);
+        let windows_ns = [
+            if is_trial { MS } else { WINDOW_NS },
+            request.time_ns() / TURNS,
+            threads as f64 * WORKER_NS,
+            hundred_ops_ns,
+            10.0 * one_op_each_ns,
+            rare_draws_ns,
+            case.rate().map_or(0.0, |per_sec| (LEAST_REQUESTS * 1e9 / per_sec).max(20.0 * MS)),
+        ];
+        let mut window_ns = windows_ns.into_iter().fold(0.0, f64::max);
+        let mut warm_ns = one_op_each_ns.max(if case.rate().is_some() { 5.0 * MS } else { MS });
         if threads > cpus {
             // A queue of preempted waiters takes many time slices to form, and until
             // then a FIFO spinlock looks ten thousand times faster than it is.
-            let rotation = threads.div_ceil(cpus) as f64 * QUANTUM_NS;
-            window_ns = window_ns.max(100.0 * MS).max(5.0 * rotation);
-            warm_ns = warm_ns.max(200.0 * MS).max(2.0 * rotation);
+            let rotation_ns = threads_per_cpu * QUANTUM_NS;
+            window_ns = window_ns.max(60.0 * MS).max(4.0 * rotation_ns);
+            warm_ns = warm_ns.max(100.0 * MS).max(2.0 * rotation_ns);
         }
+        let worth_its_setup = (2.0 * pace.setup_ns / (warm_ns + window_ns)).min(2.0 * TURNS);
+        let turns = (request.time_ns().max(TURNS * WINDOW_NS) / window_ns).min(TURNS);
         Timing {
             least: Lengths { warm_ns, window_ns },
-            time_ns,
-            threads,
-            cpus,
+            turns: turns.max(worth_its_setup).ceil() as usize,
+            solo_ns: (20.0 * MS).max(50.0 * op_ns).max(rare_draws_ns),
+            crowded: threads > cpus,
+            start_ns: 14.0 * MS + threads as f64 * 0.2 * MS,
             setup_ns: pace.setup_ns,
-            judges_waits: false,
-            is_open: false,
-            closed_ns: warm_ns + window_ns,
-            solo_ns: (2.0 * OBSERVING_NS).max(50.0 * (pace.serial_ns + pace.parallel_ns)),
+            // Each worker finishes the operation that it is in.
+            overhead_ns: overhead_ns + one_op_each_ns,
         }
     }
 
-    /// This timing, with a window long enough for the rare long draws of `shapes`: the time of a
-    /// window's operations then has a standard deviation of at most half its length.
-    pub fn allowing_for<'a>(mut self, shapes: impl Iterator<Item = &'a Shape>, pace: Pace) -> Self {
-        let variance: f64 = shapes.map(Shape::variance).sum();
-        let needed_ns = 4.0 * variance / (pace.serial_ns + pace.parallel_ns).max(1.0);
-        self.least.window_ns = self.least.window_ns.max(needed_ns);
-        self.solo_ns = self.solo_ns.max(needed_ns);
-        self.closed_ns = self.least.warm_ns + self.least.window_ns;
-        self
+    /// The least time for which a contender's operations are counted in a round.
+    pub fn timed_ns(&self) -> f64 {
+        self.turns as f64 * self.least.window_ns
     }
 
-    /// This timing, for requests that arrive so many times `per_sec`.
-    pub fn offered(mut self, per_sec: f64) -> Self {
-        let window_ns = self.least.window_ns.max(20.0 * MS);
-        self.least.warm_ns = self.least.warm_ns.max(window_ns / 4.0);
-        self.least.window_ns = window_ns.max(LEAST_REQUESTS * 1e9 / per_sec);
-        self.is_open = true;
-        self
-    }
-
-    /// Whether some CPU runs more than one thread.
-    pub fn crowded(&self) -> bool {
-        self.threads > self.cpus
-    }
-
-    /// The time to start a round's process, and to build so many `contenders` in it.
-    pub fn start_ns(&self, contenders: usize) -> f64 {
-        14.0 * MS + self.threads as f64 * 0.2 * MS + contenders as f64 * self.setup_ns
-    }
-
-    /// The time of a slice of these `lengths`, with waking and stopping its workers, and checking
-    /// an invariant that reads all of the state.
+    /// A guess at the whole time of a slice of these `lengths`.
     pub fn slice_ns(&self, lengths: Lengths) -> f64 {
-        let overhead_ns = 0.7 * MS + self.threads as f64 * 0.05 * MS + 0.03 * self.setup_ns;
-        // A warm-up is lengthened at random, by an eighth of the window on average.
-        lengths.warm_ns + 1.125 * lengths.window_ns + overhead_ns
-    }
-}
-
-/// The slices of a point's rounds, once each contender has its lengths.
-pub(crate) struct Schedule {
-    timing: Timing,
-    quick: bool,
-    /// The throughput slices of each contender in a round.
-    turns: usize,
-    /// Each entrant's warm-up and window in a throughput slice.
-    pub lengths: Vec<Lengths>,
-}
-
-impl Schedule {
-    /// A schedule in which each entrant gets at least the lengths that it `needs`. Slices are paired
-    /// by turn, so all have as many as the one with the longest windows.
-    pub fn new(timing: Timing, needs: &[Lengths], quick: bool) -> Self {
-        let longest_ns = needs.iter().map(|lengths| lengths.window_ns).fold(0.0, f64::max);
-        let turn_ns: f64 = needs.iter().map(|&lengths| timing.slice_ns(lengths)).sum();
-        // A round must be worth its start, and long enough for the kernel's accounts to show a rival.
-        let worthwhile = (2.0 * timing.start_ns(needs.len())).max(LEAST_ROUND_NS) / turn_ns;
-        let turns = (timing.time_ns / longest_ns).max(worthwhile.min(2.0 * TURNS)).round().max(1.0);
-        // Where one contender makes the turn long, the others can be timed for longer at little cost.
-        let longest_slice_ns =
-            needs.iter().map(|&lengths| timing.slice_ns(lengths)).fold(0.0, f64::max);
-        let least_ns = (timing.time_ns / turns)
-            .max((longest_slice_ns / (2 * needs.len()) as f64).min(longest_ns));
-        let stretched =
-            |&lengths: &Lengths| Lengths { window_ns: lengths.window_ns.max(least_ns), ..lengths };
-        Schedule {
-            timing,
-            quick,
-            turns: turns as usize,
-            lengths: needs.iter().map(stretched).collect(),
-        }
+        (1.0 + JITTER / 2.0) * lengths.warm_ns + lengths.window_ns + self.overhead_ns
     }
 
-    /// The least time for which any entrant's throughput is timed in a round.
-    pub fn least_round_ns(&self) -> f64 {
-        self.turns as f64
-            * self.lengths.iter().map(|lengths| lengths.window_ns).fold(f64::MAX, f64::min)
-    }
-
-    /// The lengths of a slice of `entrant`. A pass that comes only in some rounds may have a longer window.
-    pub fn lengths_of(&self, entrant: usize, pass: Pass) -> Lengths {
-        let lengths = self.lengths[entrant];
-        let least_ns = match pass {
-            Pass::Throughput | Pass::Pilot => 0.0,
-            Pass::Solo => {
-                let window_ns = lengths.window_ns.min(self.timing.solo_ns);
-                return Lengths { warm_ns: lengths.warm_ns.min(window_ns / 4.0), window_ns };
-            }
-            Pass::OpenSolo => {
-                let window_ns = self.timing.least.window_ns;
-                return Lengths { warm_ns: lengths.warm_ns.min(window_ns / 4.0), window_ns };
-            }
-            Pass::Sampling => self.timing.time_ns.max(2.0 * OBSERVING_NS),
-            _ => OBSERVING_NS,
-        };
-        Lengths { window_ns: lengths.window_ns.max(least_ns), ..lengths }
-    }
-
-    /// The turns of round number `round`, given so many `groups` of events. Observations thin out
-    /// after the first rounds, since they settle no verdict.
-    pub fn passes(&self, round: usize, groups: usize) -> Vec<Pass> {
-        let long = self.lengths.iter().all(|lengths| lengths.window_ns >= LONG_WINDOW_NS);
-        let every = |rounds: usize| {
-            let rounds = if long { 10 } else { rounds };
-            round.is_multiple_of(if round < 12 { rounds } else { 16 * rounds })
-        };
-        let mut passes = vec![Pass::Throughput; self.turns];
-        if every(4) {
-            passes.extend((1..groups).map(Pass::Events));
-        }
-        let observing = every(4) && !self.quick;
-        let timing_waits = if self.timing.judges_waits { self.turns } else { observing.into() };
-        passes.extend(vec![Pass::Latency; timing_waits]);
-        if observing {
-            passes.extend([Pass::Handoffs, Pass::EveryWait]);
-        }
-        if every(2) && !self.quick {
-            passes.push(Pass::Sampling);
-        }
-        // Solos come last, so that no other slice meets the state that they leave.
-        let solo_every = match round {
-            ..FIRST_LOOK_ROUNDS => 1,
-            FIRST_LOOK_ROUNDS..12 => 2,
-            _ => 8,
-        };
-        if round.is_multiple_of(solo_every) && !self.quick {
-            let (several, is_open) = (self.timing.threads > 1, self.timing.is_open);
-            passes.extend((several && is_open).then_some(Pass::OpenSolo));
-            passes.extend((several || is_open).then_some(Pass::Solo));
-        }
-        passes
-    }
-
-    /// The expected duration of round number `round` of `entrants`, if all events fit in one group.
-    pub fn round_ns(&self, round: usize, entrants: &[usize]) -> f64 {
-        let turn_ns = |pass| {
-            entrants
-                .iter()
-                .map(|&entrant| self.timing.slice_ns(self.lengths_of(entrant, pass)))
-                .sum::<f64>()
-        };
-        self.timing.start_ns(entrants.len())
-            + self.passes(round, 1).into_iter().map(turn_ns).sum::<f64>()
-    }
-
-    /// The expected duration of the first `rounds` rounds of all entrants.
-    pub fn rounds_ns(&self, rounds: usize) -> f64 {
-        /// Later rounds are taken to be like the second half of these.
-        const SUMMED: usize = 64;
-        let entrants: Vec<_> = (0..self.lengths.len()).collect();
-        let sum = |range: std::ops::Range<usize>| {
-            range.map(|round| self.round_ns(round, &entrants)).sum::<f64>()
-        };
-        match rounds.checked_sub(SUMMED) {
-            Some(rest) => {
-                sum(0..SUMMED) + sum(SUMMED / 2..SUMMED) * rest as f64 / (SUMMED / 2) as f64
-            }
-            None => sum(0..rounds),
-        }
+    /// A guess at the time of a round of so many `contenders` that only counts operations.
+    pub fn round_ns(&self, contenders: usize) -> f64 {
+        let each_ns = self.setup_ns + self.turns as f64 * self.slice_ns(self.least);
+        self.start_ns + contenders as f64 * each_ns
     }
 }
 
@@ -246,56 +122,51 @@ pub(crate) fn collapsed(pace: Pace, ops_per_sec: f64) -> bool {
 mod tests {
     use super::*;
 
-    fn timing(hold_ns: f64, threads: usize, cpus: usize, time_ms: f64) -> Timing {
-        Timing::new(Pace { serial_ns: hold_ns, ..Pace::default() }, threads, cpus, time_ms * MS)
+    fn timing(case: &Case, pace: Pace, threads: usize, cpus: usize, time_ms: f64) -> Timing {
+        let request = Request { time_ns: Some(time_ms * MS), ..Request::default() };
+        Timing::new(case, pace, threads, cpus, &request)
+    }
+
+    fn holding(serial_ns: f64) -> Pace {
+        Pace { serial_ns, ..Pace::default() }
     }
 
     #[test]
-    fn a_round_is_four_turns_unless_windows_must_be_longer() {
-        let shape = |timing: Timing| {
-            let schedule = Schedule::new(timing, &[timing.least], false);
-            (schedule.turns, (schedule.lengths[0].window_ns / MS).round())
+    fn a_round_is_three_turns_unless_windows_must_be_longer() {
+        let shape = |hold_ns, threads, time_ms| {
+            let timing = timing(&Case::default(), holding(hold_ns), threads, threads, time_ms);
+            (timing.turns, (timing.least.window_ns / MS).round())
         };
-        assert_eq!(shape(timing(50.0, 2, 2, 40.0)), (4, 10.0));
-        assert_eq!(shape(timing(50.0, 2, 2, 1000.0)), (4, 250.0));
-        assert_eq!(shape(timing(MS, 2, 2, 40.0)), (1, 100.0));
-        assert_eq!(shape(timing(MS, 64, 64, 40.0)), (1, 641.0));
+        assert_eq!([5.0, 900.0].map(|ms| shape(50.0, 2, ms)), [(3, 8.0), (3, 300.0)]);
+        assert_eq!([2, 64].map(|threads| shape(MS, threads, 40.0)), [(1, 100.0), (1, 641.0)]);
+        assert_eq!(shape(50.0, 256, 5.0), (2, 13.0));
     }
 
     #[test]
     fn a_window_holds_several_of_a_rare_long_draw() {
         let shape = Shape::parse("99.99%:0+0.01%:20ms").unwrap();
-        let pace = Pace { serial_ns: shape.mean_ns(), ..Pace::default() };
-        let timing = Timing::new(pace, 1, 1, 5.0 * MS).allowing_for([&shape].into_iter(), pace);
-        assert_eq!((timing.least.window_ns / MS).round(), 80.0);
-    }
-
-    #[test]
-    fn contenders_differ_in_window_but_not_in_turns() {
-        let timing = timing(50.0, 2, 2, 40.0);
-        let slow = Lengths { warm_ns: 20.0 * MS, window_ns: 80.0 * MS };
-        let schedule = Schedule::new(timing, &[timing.least, slow], false);
-        assert_eq!((schedule.turns, schedule.lengths[1]), (1, slow));
-        assert_eq!(schedule.lengths[0], Lengths { window_ns: 40.0 * MS, ..timing.least });
+        let pace = holding(shape.mean_ns());
+        let case = Case { shapes: [("hold".into(), shape)].into(), ..Case::default() };
+        assert_eq!((timing(&case, pace, 1, 1, 5.0).least.window_ns / MS).round(), 80.0);
     }
 
     #[test]
     fn threads_that_share_a_cpu_think_in_turn() {
-        let least =
-            Timing::new(Pace { parallel_ns: 25.0 * MS, ..Pace::default() }, 64, 2, 40.0 * MS).least;
+        let pace = Pace { parallel_ns: 25.0 * MS, ..Pace::default() };
+        let least = timing(&Case::default(), pace, 64, 2, 40.0).least;
         assert!(least.warm_ns >= 32.0 * 25.0 * MS && least.window_ns >= 10.0 * least.warm_ns);
     }
 
     #[test]
     fn a_rate_that_the_scheduler_sets_is_a_collapse() {
-        let at = |serial_ns, rate| collapsed(Pace { serial_ns, ..Pace::default() }, rate);
+        let at = |serial_ns, rate| collapsed(holding(serial_ns), rate);
         assert!(at(50.0, 5000.0) && at(100e3, 170.0) && at(50.0, 0.0));
         assert!(!at(50.0, 50e3) && !at(100e3, 2000.0) && !at(10.0 * MS, 50.0));
     }
 
     #[test]
     fn more_threads_than_cpus_warm_up_long() {
-        assert_eq!(timing(50.0, 8, 8, 40.0).least.warm_ns, MS);
-        assert_eq!(timing(50.0, 8, 2, 40.0).least.warm_ns, 200.0 * MS);
+        let warm_ns = |cpus| timing(&Case::default(), holding(50.0), 8, cpus, 40.0).least.warm_ns;
+        assert_eq!([8, 2].map(warm_ns), [MS, 100.0 * MS]);
     }
 }

@@ -1,16 +1,16 @@
 //! The figures that say why: waits, counters, the use of CPUs and hand-offs.
 
-use super::counts::{Usage, per_op};
+use super::counts::Usage;
 use super::series::Series;
-use crate::counted::{Counted, CountedRound};
+use crate::counted::CountedRound;
 use contend_results::{
-    Distance, EventNotes, HandoffTime, Percentiles, Record, RoleFigures, Status, Trust,
+    Distance, EventNotes, HandoffTime, Percentiles, Rate, Record, RoleFigures, Status, Trust,
 };
 use contend_round::Role;
 use contend_round::distribution::Distribution;
 use contend_round::host::counters::TASK_CLOCK_NS;
 use contend_round::observed::Observed;
-use contend_round::orders::{Offer, Pass};
+use contend_round::orders::Offer;
 
 /// The percentiles are of the `latency` pass, which may have missed the longest wait that `every_wait` saw.
 pub(super) fn add_waits(
@@ -30,7 +30,7 @@ pub(super) fn add_waits(
     record.observed.wait_ns = percentiles(&waits);
     if let Some([readers, writers]) = throughput.all().find_map(|slice| slice.roles.clone()) {
         let figures = |role: Role, count| RoleFigures {
-            ops_per_sec: throughput.rate(count),
+            ops_per_sec: Rate::of(&throughput.by_round(count)),
             wait_ns: percentiles(std::slice::from_ref(&waits[role as usize])),
         };
         record.observed.roles.insert(readers, figures(Role::Reader, |done| done.ops - done.writes));
@@ -38,20 +38,7 @@ pub(super) fn add_waits(
     }
 }
 
-pub(super) fn add_counters(
-    record: &mut Record,
-    counted: &Counted,
-    contender: usize,
-    events: &[EventNotes],
-) {
-    let slices = counted.rounds.iter().flat_map(|(_, slices)| slices).copied();
-    let own = slices.filter(|slice| {
-        slice.contender == contender && matches!(slice.pass, Pass::Throughput | Pass::Events(_))
-    });
-    record.observed.counters_per_op = per_op(&own.collect::<Vec<_>>(), events);
-}
-
-/// Adds what the requests of an open loop met with. Call it after [`add_counters`].
+/// Adds what the requests of an open loop met with. Call it after its counters are in.
 pub(super) fn add_latency(record: &mut Record, offer: Offer, throughput: &Series) {
     if !record.load.saturated {
         let served = throughput.observed().served;

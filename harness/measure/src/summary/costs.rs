@@ -1,7 +1,7 @@
 //! Each contender's evidence for a goal other than throughput.
 
 use super::series::Series;
-use crate::counted::Counted;
+use crate::counted::{Counted, CountedRound};
 use crate::plan::Point;
 use contend_results::Goal;
 use contend_results::goal::{Cost, Tail};
@@ -26,7 +26,7 @@ pub(super) fn of(point: &Point, counted: &Counted, contender: usize) -> Option<C
 /// The CPU time of the workers and of any helper thread, for each operation. That of an `open_loop`
 /// leaves out the wait for a request.
 fn cpu_time(series: &Series, open_loop: bool) -> Option<Cost> {
-    let of_round = |slices: &[&Slice]| {
+    let of_round = |((_, slices), scale): (&CountedRound, f64)| {
         let (mut cpu_ns, mut ops) = (0.0, 0.0);
         for Slice { metered, observed, helper_ns_per_op, .. } in slices {
             let (own_ns, count) = match open_loop {
@@ -36,9 +36,9 @@ fn cpu_time(series: &Series, open_loop: bool) -> Option<Cost> {
             cpu_ns += own_ns + helper_ns_per_op * count;
             ops += count;
         }
-        Some((cpu_ns / ops.max(1.0), ops.max(1.0)))
+        Some((cpu_ns / ops.max(1.0), scale * ops.max(1.0)))
     };
-    series.rounds.iter().map(|(_, slices)| of_round(slices)).collect::<Option<_>>().map(Cost::Mean)
+    series.rounds.iter().zip(series.scales()).map(of_round).collect::<Option<_>>().map(Cost::Mean)
 }
 
 fn tail(series: &Series, durations: fn(&Slice) -> &[Distribution]) -> Cost {

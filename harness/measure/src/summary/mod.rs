@@ -22,12 +22,16 @@ use contend_round::orders::Pass;
 use perturbation::Passes;
 use series::Series;
 
-/// What a summary needs to know of the host.
+/// What measuring a point needs to know of the host.
 #[derive(Default)]
 pub(super) struct HostFacts<'a> {
     /// How many NUMA nodes the host has.
     pub nodes: usize,
+    /// Whether it is a virtual machine.
+    pub is_guest: bool,
     pub events: &'a [EventNotes],
+    /// How many turns on the PMU those take.
+    pub event_groups: usize,
     pub sampling: Option<Method>,
 }
 
@@ -36,12 +40,12 @@ pub(super) fn summarise(
     measured: &Measured,
     counted: &Counted,
     error_share: f64,
-    setting: &HostFacts,
+    host: &HostFacts,
 ) -> Vec<Record> {
     let mut records = verdicts(measured, counted, error_share);
     throughput::add_other_distances(&mut records, measured, counted);
     for (index, record) in records.iter_mut().enumerate() {
-        if setting.nodes > 1 && !counted.all.is_empty() {
+        if host.nodes > 1 && !counted.all.is_empty() {
             if !record.params.is_interleaved() {
                 record.memory_node = observed_node(counted.all);
             }
@@ -51,7 +55,7 @@ pub(super) fn summarise(
         if record.status != Status::Ok {
             continue;
         }
-        let series = |pass| Series::or_any(counted, index, pass);
+        let series = |pass| Series::new(counted, index, pass);
         let passes = Passes {
             throughput: series(Pass::Throughput),
             latency: series(Pass::Latency),
@@ -63,25 +67,30 @@ pub(super) fn summarise(
         };
         metrics::add_metrics(record, measured.point, &passes.throughput, &passes.handoffs);
         causes::add_waits(record, &passes.throughput, &passes.latency, &passes.every_wait);
-        causes::add_counters(record, counted, index, setting.events);
+        let events = (1..host.event_groups).map(|group| series(Pass::Events(group)));
+        let counting: Vec<_> = events
+            .flat_map(|series| series.all().collect::<Vec<_>>())
+            .chain(passes.throughput.all())
+            .collect();
+        record.observed.counters_per_op = per_op(&counting, host.events);
         if let Some(offer) = measured.point.offer {
             causes::add_latency(record, offer, &passes.throughput);
         }
         causes::add_cpu_use(record, &passes.throughput);
         causes::add_handoff_counts(record, &passes.handoffs);
         // With more threads than CPUs, a hand-off's time is the scheduler's.
-        if !measured.point.timing.crowded() {
+        if !measured.point.timing.crowded {
             causes::add_handoff_times(record, &passes.every_wait);
         }
         // A collapsed rate differs tenfold from slice to slice, whatever observes it.
         if !record.throughput.collapsed {
             record.observed.perturbed = passes.perturbed(&record.observed);
         }
-        if let Some(method) = setting.sampling {
+        if let Some(method) = host.sampling {
             accounting::add_parts(record, measured.point, &passes, method);
         }
     }
-    causes::distrust_zeros(&mut records, setting.events);
+    causes::distrust_zeros(&mut records, host.events);
     records
 }
 

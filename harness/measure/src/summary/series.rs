@@ -1,7 +1,7 @@
 //! One contender's slices of one pass.
 
-use crate::counted::{Counted, CountedRound};
-use contend_results::Rate;
+use crate::counted::{Counted, CountedRound, DISTURBED_SHARE, distances};
+use contend_results::{RoundFigures, median};
 use contend_round::Done;
 use contend_round::observed::Observed;
 use contend_round::orders::Pass;
@@ -16,27 +16,28 @@ pub(super) struct Series<'a> {
 }
 
 impl<'a> Series<'a> {
-    /// The slices that count.
+    /// The slices that count. Of an observation those are the undisturbed ones or, if there are none, all.
     pub fn new(counted: &Counted<'a>, contender: usize, pass: Pass) -> Self {
-        let of_round = |(round, slices): &CountedRound<'a>| {
-            let own =
-                slices.iter().filter(|slice| slice.contender == contender && slice.pass == pass);
-            (*round, own.copied().collect::<Vec<_>>())
+        let own = |rounds: &[CountedRound<'a>], admit: &dyn Fn(&Slice) -> bool| -> Vec<_> {
+            let is_own =
+                |slice: &&Slice| slice.contender == contender && slice.pass == pass && admit(slice);
+            let rounds = rounds.iter().map(|(round, slices)| {
+                (*round, slices.iter().copied().filter(is_own).collect::<Vec<_>>())
+            });
+            rounds.filter(|(_, slices)| !slices.is_empty()).collect()
         };
-        let rounds = counted.rounds.iter().map(of_round).filter(|(_, slices)| !slices.is_empty());
-        Series { rounds: rounds.collect(), makeshift: false }
-    }
-
-    /// The slices that count or, if there are none, all that were taken.
-    pub fn or_any(counted: &Counted<'a>, contender: usize, pass: Pass) -> Self {
-        let series = Self::new(counted, contender, pass);
-        match series.rounds.is_empty() {
-            true => Series {
-                makeshift: true,
-                ..Self::new(&Counted::regardless(counted.all), contender, pass)
-            },
-            false => series,
+        let rounds = own(&counted.rounds, &|slice| {
+            pass == Pass::Throughput || slice.lost_share() <= DISTURBED_SHARE
+        });
+        if !rounds.is_empty() {
+            return Series { rounds, makeshift: false };
         }
+        let all: Vec<_> = counted
+            .all
+            .iter()
+            .map(|round| (round, round.turns.iter().flatten().collect()))
+            .collect();
+        Series { rounds: own(&all, &|_| true), makeshift: true }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &'a Slice> {
@@ -72,16 +73,36 @@ impl<'a> Series<'a> {
         self.all().map(|slice| slice.window_ns).sum()
     }
 
-    /// The rate of `count` in each round, and the time that it is over.
-    pub fn by_round(&self, count: fn(Done) -> u64) -> impl Iterator<Item = (f64, f64)> + Clone {
-        self.rounds.iter().map(move |(_, slices)| {
-            let timed_ns: f64 = slices.iter().map(|slice| slice.window_ns).sum();
-            let total: u64 = slices.iter().map(|slice| count(slice.total())).sum();
-            (total as f64 * 1e9 / timed_ns, timed_ns)
-        })
+    /// What each round's weight in a mean is multiplied by. Luck lasts for a whole round, so one that
+    /// has a long slice tells little more than another, and weighs the same but for its stalls.
+    pub fn scales(&self) -> Vec<f64> {
+        let planned_ns = |slices: &[&Slice]| {
+            slices.iter().map(|slice| slice.window_ns - slice.overrun_ns).sum::<f64>()
+        };
+        let has_long = |slices: &[&Slice]| slices.iter().any(|slice| slice.is_long);
+        let rounds = || self.rounds.iter().map(|(_, slices)| slices);
+        let usual_ns =
+            median(rounds().filter(|slices| !has_long(slices)).map(|slices| planned_ns(slices)));
+        let scale = |slices: &Vec<&Slice>| {
+            usual_ns.filter(|_| has_long(slices)).map_or(1.0, |ns| ns / planned_ns(slices).max(ns))
+        };
+        rounds().map(scale).collect()
     }
 
-    pub fn rate(&self, count: fn(Done) -> u64) -> Option<Rate> {
-        Rate::of(self.by_round(count))
+    /// The figures of each round, whose rates are of `count`.
+    pub fn by_round(&self, count: fn(Done) -> u64) -> Vec<RoundFigures> {
+        let figures = |((round, slices), scale): (&CountedRound, f64)| {
+            let timed_ns: f64 = slices.iter().map(|slice| slice.window_ns).sum();
+            let total: u64 = slices.iter().map(|slice| count(slice.total())).sum();
+            RoundFigures {
+                ops_per_sec: total as f64 * 1e9 / timed_ns,
+                slices: slices.iter().map(|slice| slice.ops_per_sec()).collect(),
+                lost_ns: slices.iter().map(|slice| slice.lost_ns as u64).collect(),
+                timed_ns: Some(timed_ns),
+                weight_ns: (scale < 1.0).then_some(scale * timed_ns),
+                core_distance_ns: median(distances(slices.iter().copied())).or(round.distance_ns),
+            }
+        };
+        self.rounds.iter().zip(self.scales()).map(figures).collect()
     }
 }

@@ -2,16 +2,15 @@
 
 use super::costs;
 use super::series::Series;
-use crate::counted::Counted;
+use crate::counted::{Counted, lost_share};
 use crate::plan::Point;
 use crate::plan::timing::collapsed;
-use crate::queueing::Backlog;
-use crate::supervise::Failure;
+use crate::queueing::{Backlog, settling_ns};
+use crate::source::Failure;
+use crate::steadiness::Steadiness;
 use contend_results::input::format_duration;
 use contend_results::verdicts::judge_at_look;
-use contend_results::{
-    OtherDistance, Record, RoundFigures, Status, Throughput, Verdict, median, stats,
-};
+use contend_results::{OtherDistance, Rate, Record, Status, Throughput, Verdict, median, stats};
 use contend_round::orders::{Lengths, Pass};
 use contend_round::slice::Slice;
 
@@ -25,8 +24,9 @@ const SLOW_OPERATION_NS: f64 = 100e6;
 pub(crate) struct Measured<'a> {
     pub point: &'a Point<'a>,
     pub failures: &'a [Failure],
-    pub lengths: &'a [Lengths],
-    pub steady: &'a [Option<bool>],
+    pub steadiness: Vec<&'a Steadiness>,
+    /// How long the point has taken.
+    pub spent_ns: f64,
 }
 
 /// The point's results with their throughput and verdicts, at a look that has `error_share`.
@@ -40,19 +40,23 @@ pub(crate) fn verdicts(measured: &Measured, counted: &Counted, error_share: f64)
             (record.status, record.reason) = (Status::Stalled, Some(reason));
         } else {
             record.status = Status::Ok;
-            let backlog = measured.point.offer.map_or(Backlog::Bounded, |offer| {
-                Backlog::of(&series.all().collect::<Vec<_>>(), offer.per_sec)
-            });
-            record.load.saturated = backlog == Backlog::Growing;
+            let Steadiness { lengths: Lengths { warm_ns, window_ns }, mut steady, .. } =
+                *measured.steadiness[index];
+            if let Some(offer) = measured.point.offer {
+                let slices: Vec<_> = series.all().collect();
+                let backlog = Backlog::of(&slices, offer.per_sec);
+                record.load.saturated = backlog == Backlog::Growing;
+                let has_settled =
+                    settling_ns(measured.point, offer.per_sec, &slices) <= warm_ns + window_ns;
+                if backlog == Backlog::Doubtful || !(has_settled || record.load.saturated) {
+                    steady = Some(false);
+                }
+            }
             record.throughput = Throughput {
-                steady: match backlog {
-                    Backlog::Bounded => measured.steady[index],
-                    Backlog::Doubtful => Some(false),
-                    // The pilot's doubt was whether its queue would settle, and that is now known.
-                    Backlog::Growing => measured.steady[index].map(|_| true),
-                },
-                warm_ns: Some(measured.lengths[index].warm_ns),
-                window_ns: Some(measured.lengths[index].window_ns),
+                steady,
+                warm_ns: Some(warm_ns),
+                window_ns: Some(window_ns),
+                point_ns: Some(measured.spent_ns),
                 core_distance_ns: counted.distance_ns,
                 set_aside: Some(counted.set_aside(index)),
                 disturbed: counted.disturbed,
@@ -69,8 +73,8 @@ pub(crate) fn verdicts(measured: &Measured, counted: &Counted, error_share: f64)
 /// Gives `records` their figures at each further distance. The point's error rate is spent on its
 /// usual one, so these have intervals but no verdicts.
 pub(super) fn add_other_distances(records: &mut [Record], measured: &Measured, counted: &Counted) {
-    for other in counted.other_distances() {
-        for (record, there) in records.iter_mut().zip(verdicts(measured, &other, 1.0)) {
+    for other in &counted.elsewhere {
+        for (record, there) in records.iter_mut().zip(verdicts(measured, other, 1.0)) {
             let (Some(rate), Some(core_distance_ns), Status::Ok) =
                 (there.throughput.ops_per_sec, other.distance_ns, record.status)
             else {
@@ -78,7 +82,7 @@ pub(super) fn add_other_distances(records: &mut [Record], measured: &Measured, c
             };
             let mut vs_baseline = there.standing.vs_baseline;
             vs_baseline.iter_mut().for_each(|versus| versus.verdict = Verdict::Unclear);
-            let (rounds, ops_per_sec) = (other.len(), rate.value());
+            let (rounds, ops_per_sec) = (other.rounds.len(), rate.value());
             record.throughput.other_distances.push(OtherDistance {
                 core_distance_ns,
                 rounds,
@@ -94,7 +98,7 @@ fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
     let timed_ns = series.all().map(|slice| slice.window_ns + slice.drain_ns).sum::<f64>();
     let ops = series.ops();
     let few = ops < LEAST_OPS_IN_WINDOW * series.all().count() as f64;
-    if point.timing.crowded() || !few || timed_ns < ops * SLOW_OPERATION_NS {
+    if point.timing.crowded || !few || timed_ns < ops * SLOW_OPERATION_NS {
         return None;
     }
     let window_ns = 100.0 * timed_ns / ops.max(1.0);
@@ -107,7 +111,8 @@ fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
 }
 
 fn figures(point: &Point, series: &Series) -> Throughput {
-    let ops_per_sec = series.rate(|done| done.ops);
+    let rounds = series.by_round(|done| done.ops);
+    let ops_per_sec = Rate::of(&rounds);
     let typical = ops_per_sec.map_or(0.0, |rate| rate.median);
     let total_ops = series.ops().max(1.0);
     let share_of = |thread: usize| {
@@ -118,23 +123,21 @@ fn figures(point: &Point, series: &Series) -> Throughput {
     let fairness = |slice: &Slice| {
         stats::fairness(&slice.done.iter().map(|done| done.ops as f64).collect::<Vec<_>>())
     };
-    let round =
-        |((ops_per_sec, timed_ns), (_, slices)): ((f64, f64), &(_, Vec<&Slice>))| RoundFigures {
-            ops_per_sec,
-            slices: slices.iter().map(|slice| slice.ops_per_sec()).collect(),
-            timed_ns: Some(timed_ns),
-            core_distance_ns: median(slices.iter().flat_map(|slice| slice.distance_ns).flatten()),
-        };
+    // Threads take turns at some locks, which a short window would mistake for starving.
+    let has_long = series.all().any(|slice| slice.is_long);
+    let longest = series.all().filter(|slice| slice.is_long == has_long);
+    let others_share = median(series.rounds.iter().map(|(round, _)| round.others_share));
     Throughput {
         ops_per_sec,
         collapsed: point.offer.is_none()
-            && point.timing.crowded()
+            && point.timing.crowded
             && collapsed(point.pace(), typical),
         ops_by_thread: Some(shares.iter().map(|share| typical * share).collect()),
         // Under an offered rate, the threads' shares are those of their arrivals.
-        fairness: median(series.all().filter_map(fairness)).filter(|_| point.offer.is_none()),
+        fairness: median(longest.filter_map(fairness)).filter(|_| point.offer.is_none()),
+        lost_share: others_share.map(|share| share.max(lost_share(series.all()))),
         drain_ns: series.all().map(|slice| slice.drain_ns).reduce(f64::max),
-        rounds: series.by_round(|done| done.ops).zip(&series.rounds).map(round).collect(),
+        rounds,
         ..Throughput::default()
     }
 }

@@ -19,4 +19,4 @@ pub(crate) mod sleep;
 pub(crate) mod threads;
 pub mod timer;
 pub mod topology;
-pub(crate) mod work;
+pub mod work;

@@ -40,12 +40,12 @@ pub struct Pending<R> {
 impl PinnedThreads {
     /// Starts a worker on each of `cpus` of `topology`, which must be this host's.
     pub fn on_this_host(topology: &Topology, cpus: &[Cpu]) -> Result<Self> {
-        Self::spawn(&Arc::new(reload(topology.live()?)?), cpus)
+        Self::spawn(&Arc::new(reload(topology.live()?)?), cpus, 0.0)
     }
 
-    /// Starts a worker on each of `cpus`. They calibrate together, so that the
-    /// processors run at the frequency they will have under load.
-    pub fn spawn(hwloc: &Arc<hwlocality::Topology>, cpus: &[Cpu]) -> Result<Self> {
+    /// Starts a worker on each of `cpus`. They calibrate together, after `ramp_ns` of work, so that
+    /// the processors run at the frequency they will have under load.
+    pub fn spawn(hwloc: &Arc<hwlocality::Topology>, cpus: &[Cpu], ramp_ns: f64) -> Result<Self> {
         let (report, outcomes) = unbounded();
         let (go, hold) = bounded::<()>(0);
         let mut inboxes = Vec::new();
@@ -60,7 +60,7 @@ impl PinnedThreads {
                     index,
                     cpu,
                     arena: Arena::new(hwloc, cpu.node),
-                    calibration: Calibration::measure(),
+                    calibration: Calibration::measure(ramp_ns),
                 };
                 jobs.into_iter().for_each(|job| job(&thread));
             };

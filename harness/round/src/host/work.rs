@@ -4,7 +4,7 @@ use super::scheduler::exact_cpu_time;
 use super::sleep::sleep_as_work;
 use contend_results::median;
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Steps in one timed burst: tens of microseconds, so that few bursts are interrupted.
 pub(super) const BURST: u64 = 25_000;
@@ -129,6 +129,33 @@ pub(crate) fn align_code() {
     }
 }
 
+/// The longest that a CPU's clock is expected to rise for. It is four half-lives of the load that
+/// Linux's `schedutil` governor follows.
+pub const LONGEST_RAMP_NS: f64 = 128e6;
+
+/// How long a new thread must be busy before it calibrates, found by watching the calling one, which is new.
+pub(super) fn watch_ramp() -> f64 {
+    let (start, burst) = (Instant::now(), Work { steps: black_box(BURST) });
+    ramp_ns(std::iter::repeat_with(|| (burst.time(), start.elapsed().as_nanos() as f64)))
+}
+
+/// The time to allow for a clock to rise, from `timings` of the same work and when each ended.
+/// It has risen once the work has become no faster for longer than any governor waits between steps.
+fn ramp_ns(timings: impl Iterator<Item = (f64, f64)>) -> f64 {
+    const PATIENCE_NS: f64 = 24e6;
+    let (mut fastest_ns, mut risen_ns) = (f64::MAX, 0.0);
+    for (took_ns, at_ns) in timings {
+        if took_ns < 0.99 * fastest_ns {
+            (fastest_ns, risen_ns) = (took_ns, at_ns);
+        }
+        if at_ns > LONGEST_RAMP_NS.min(risen_ns + PATIENCE_NS) {
+            break;
+        }
+    }
+    // Another thread may take longer than this one did.
+    (1.5 * risen_ns + 1e6).min(LONGEST_RAMP_NS)
+}
+
 /// How long work takes on one CPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Calibration {
@@ -141,11 +168,11 @@ impl Calibration {
     /// For work that is not timed.
     pub const NOMINAL: Self = Calibration { ns_per_step: 1.0, fixed_ns: 0.0 };
 
-    /// Measures the calling CPU, once its clock has had time to rise.
-    pub fn measure() -> Self {
+    /// Measures the calling CPU, after keeping it busy for `ramp_ns` so that its clock rises.
+    pub fn measure(ramp_ns: f64) -> Self {
         let (long, short) = (Work { steps: black_box(BURST) }, Work { steps: black_box(16) });
         let start = Instant::now();
-        while start.elapsed() < Duration::from_millis(4) {
+        while (start.elapsed().as_nanos() as f64) < ramp_ns {
             long.run();
         }
         let ns_per_step = long.time().max(1.0) / BURST as f64;
@@ -198,6 +225,18 @@ impl Calibration {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_thread_waits_for_a_clock_that_rises_and_not_for_one_that_falters_later() {
+        let ramp_ms = |slowness: fn(f64) -> f64| {
+            ramp_ns((1..).map(|ms| (slowness(ms.into()), 1e6 * f64::from(ms)))) / 1e6
+        };
+        // A new thread has half the load, which then nears 1 with a half-life of 32 ms. The
+        // clock is 1.25 times the load, and so is at its highest from 42 ms on.
+        let schedutil = |ms: f64| (0.8 / (1.0 - 0.5 * (-ms / 32.0).exp2())).max(1.0);
+        assert!((42.0..70.0).contains(&ramp_ms(schedutil)));
+        assert_eq!(ramp_ms(|ms| if (6.0..9.0).contains(&ms) { 1.2 } else { 1.0 }), 2.5);
+    }
 
     #[test]
     fn steps_fill_what_the_fixed_cost_leaves() {

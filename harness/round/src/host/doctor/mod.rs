@@ -8,8 +8,9 @@ use super::counters::{Event, Probed};
 use super::finding::Finding;
 use super::threads::PinnedThreads;
 use super::topology::Topology;
+use super::work::watch_ramp;
 use contend_results::stats::modes;
-use contend_results::{Cpu, Result};
+use contend_results::{Cpu, Result, median};
 use std::time::Duration;
 
 /// A worker on each of some CPUs, to examine them before a run.
@@ -17,12 +18,15 @@ pub struct Examination<'a> {
     topology: &'a Topology,
     cpus: Vec<Cpu>,
     pinned: PinnedThreads,
+    /// How long a new thread must be busy before its CPU's clock has risen.
+    pub ramp_ns: f64,
 }
 
 impl<'a> Examination<'a> {
     pub fn new(topology: &'a Topology, cpus: Vec<Cpu>) -> Result<Self> {
         let pinned = PinnedThreads::on_this_host(topology, &cpus)?;
-        Ok(Examination { topology, cpus, pinned })
+        let ramp_ns = median(pinned.start(|_| watch_ramp()).wait()).unwrap_or_default();
+        Ok(Examination { topology, cpus, pinned, ramp_ns })
     }
 
     /// The counters to use with up to `threads` workers, and all that is quick to check.
@@ -59,7 +63,7 @@ impl<'a> Examination<'a> {
         let timer = LineTimer::new(&self.pinned);
         let look = |_| {
             std::thread::sleep(Duration::from_millis(50));
-            contend_results::median((0..3).filter_map(|_| timer.between([0, self.cpus.len() - 1])))
+            median((0..3).filter_map(|_| timer.between([0, self.cpus.len() - 1])))
         };
         let modes = modes((0..40).filter_map(look));
         let listed: Vec<_> =

@@ -1,0 +1,77 @@
+//! Shares out the passes that observe. They settle no verdict, so they get a fixed share of the time.
+
+use crate::plan::Point;
+use crate::plan::timing::Timing;
+use contend_round::orders::{Lengths, Pass};
+
+/// The share of a point's time so far that is spent on observing, once each pass has had a turn.
+pub(crate) const OBSERVING_SHARE: f64 = 1.0 / 8.0;
+/// The least window of an observation. Sampling takes twice this.
+const WINDOW_NS: f64 = 10e6;
+
+/// The passes of a point, which come in a circle.
+pub(super) struct Observing {
+    circle: Vec<Pass>,
+    /// How many of the first in that circle make one of each.
+    kinds: usize,
+    taken: usize,
+    spent_ns: f64,
+}
+
+impl Observing {
+    /// The passes of `point`, on a PMU that counts its events in so many `groups`.
+    pub fn new(point: &Point, groups: usize) -> Self {
+        let (has_several, is_open) = (point.threads() > 1, point.offer.is_some());
+        // These divide an operation's time, and need several rounds for its margins.
+        let mut dividing = vec![Pass::Sampling];
+        dividing.extend((has_several && is_open).then_some(Pass::OpenSolo));
+        dividing.extend((has_several || is_open).then_some(Pass::Solo));
+        let mut circle: Vec<_> = (1..groups).map(Pass::Events).collect();
+        if point.quick {
+            dividing.clear();
+        } else {
+            circle.extend((!point.times_waits()).then_some(Pass::Latency));
+            circle.extend([&dividing[..], &[Pass::Handoffs, Pass::EveryWait]].concat());
+        }
+        let kinds = circle.len();
+        circle.extend(dividing.repeat(2));
+        Observing { circle, kinds, taken: 0, spent_ns: 0.0 }
+    }
+
+    /// The passes for the next round, of a point that has taken `elapsed_ns`. One turn of each may
+    /// take up to `first_ns` in all, however early it is. `turn_ns` gives the cost of a pass.
+    pub fn next(
+        &mut self,
+        elapsed_ns: f64,
+        first_ns: f64,
+        turn_ns: impl Fn(Pass) -> f64,
+    ) -> Vec<Pass> {
+        let mut passes = Vec::new();
+        for &pass in self.circle.iter().cycle().skip(self.taken) {
+            let allowed_ns =
+                if self.taken < self.kinds { first_ns } else { OBSERVING_SHARE * elapsed_ns };
+            if passes.contains(&pass) || self.spent_ns + turn_ns(pass) > allowed_ns {
+                break;
+            }
+            self.taken += 1;
+            self.spent_ns += turn_ns(pass);
+            passes.push(pass);
+        }
+        // Solos come last, so that no other slice meets the state that they leave.
+        passes.sort_by_key(|pass| pass.is_solo());
+        passes
+    }
+}
+
+/// The lengths of a slice of `pass`, for a contender whose throughput slices have these `lengths`.
+pub(super) fn observing_slice(pass: Pass, lengths: Lengths, timing: &Timing) -> Lengths {
+    let window_ns = match pass {
+        Pass::Solo => lengths.window_ns.min(timing.solo_ns),
+        Pass::OpenSolo => timing.least.window_ns,
+        Pass::Sampling => lengths.window_ns.max(timing.timed_ns()).max(2.0 * WINDOW_NS),
+        _ => lengths.window_ns.max(WINDOW_NS),
+    };
+    let warm_ns =
+        if pass.is_solo() { lengths.warm_ns.min(window_ns / 4.0) } else { lengths.warm_ns };
+    Lengths { warm_ns, window_ns }
+}

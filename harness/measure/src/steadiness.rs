@@ -1,0 +1,85 @@
+//! Tells from a contender's long slices whether its ordinary ones show its steady state.
+//!
+//! A long slice follows the ordinary ones in some rounds, and counts like them. The host's noise
+//! can make it disagree with them, so only a disagreement that repeats is the contender's own.
+
+use contend_results::stats::{mean_and_variance, student};
+use contend_round::orders::Lengths;
+use contend_round::slice::Slice;
+
+/// The shortest long slice.
+const LONG: Lengths = Lengths { warm_ns: 60e6, window_ns: 100e6 };
+/// Rates agree within this log ratio, as contenders are the same within it.
+const TOLERANCE: f64 = 0.03;
+/// A disagreement must repeat so many times, and be alike each time.
+const LEAST_REPEATS: usize = 4;
+/// Chance repeats a disagreement so many times in under one case of a hundred, however noisy it is.
+const MOST_REPEATS: usize = 8;
+
+/// The lengths of the long slices that ordinary ones of these `lengths` are set against.
+pub(crate) fn long_slice(lengths: Lengths) -> Lengths {
+    let warm_ns = LONG.warm_ns.max(2.0 * (lengths.warm_ns + lengths.window_ns));
+    Lengths { warm_ns, window_ns: LONG.window_ns.max(lengths.window_ns).max(lengths.warm_ns) }
+}
+
+/// One contender's lengths, and what its long slices have said of them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Steadiness {
+    pub lengths: Lengths,
+    /// Whether those were found too short, and replaced. It then has one slice in a round.
+    pub is_lengthened: bool,
+    /// Whether its rate had settled by then, if that is known.
+    pub steady: Option<bool>,
+    /// The log ratio of each latest long slice to the ordinary ones, while all disagree in one direction.
+    gaps: Vec<f64>,
+}
+
+/// The logarithm of the rate while there was work in `slices`, and the most that lost time took from it.
+fn log_rate<'a>(slices: impl Iterator<Item = &'a Slice>) -> (f64, f64) {
+    let (mut ops, mut busy_ns, mut lost_ns) = (0.0, 1.0, 0.0);
+    for slice in slices {
+        ops += slice.total().ops as f64;
+        busy_ns += slice.window_ns * (1.0 - slice.observed.served.idle_share());
+        lost_ns += slice.lost_ns;
+    }
+    ((ops.max(1.0) / busy_ns).ln(), lost_ns / busy_ns)
+}
+
+impl Steadiness {
+    pub fn new(lengths: Lengths) -> Self {
+        Steadiness { lengths, ..Self::default() }
+    }
+
+    /// Takes in a `long` slice, and the `ordinary` ones of its round.
+    pub fn compare<'a>(&mut self, long: &'a Slice, ordinary: impl Iterator<Item = &'a Slice>) {
+        let ((long, long_lost), (usual, usual_lost)) =
+            (log_rate([long].into_iter()), log_rate(ordinary));
+        let gap = long - usual;
+        let disagrees = gap + long_lost < -TOLERANCE || gap - usual_lost > TOLERANCE;
+        if disagrees && self.gaps.iter().all(|earlier| earlier * gap > 0.0) {
+            self.gaps.push(gap);
+        } else {
+            self.gaps.clear();
+            self.steady = Some(true);
+        }
+    }
+
+    /// Whether its long slices have disagreed too often, or too alike, for chance.
+    pub fn is_moving(&self) -> bool {
+        let (count, (mean, variance)) = (self.gaps.len(), mean_and_variance(&self.gaps));
+        let is_clear = |t: f64| mean.abs() > t * variance.sqrt();
+        count >= MOST_REPEATS
+            || (count >= LEAST_REPEATS && student(count as f64 - 1.0, 0.01).is_some_and(is_clear))
+    }
+
+    /// Whether another long slice is needed to tell.
+    pub fn is_in_doubt(&self) -> bool {
+        !self.is_moving() && (self.steady != Some(true) || !self.gaps.is_empty())
+    }
+
+    /// Makes its long slices its ordinary ones. It is unsteady until still longer ones agree with them.
+    pub fn lengthen(&mut self) {
+        let lengths = long_slice(self.lengths);
+        *self = Steadiness { lengths, is_lengthened: true, steady: Some(false), gaps: Vec::new() };
+    }
+}
