@@ -51,7 +51,7 @@ pub(super) fn needs_longer_slices(
     point.offer.filter(|_| rounds.len() == LEAST_ROUNDS).is_some_and(|offer| {
         let slices: Vec<_> =
             rounds.iter().flat_map(|round| round.throughput_of(contender)).collect();
-        settling_ns(point, offer.per_sec, &slices) > lengths.warm_ns
+        settling_ns(point, offer.per_sec, &slices) > lengths.warm_ns + lengths.window_ns / 2.0
             && Backlog::of(&slices, offer.per_sec) != Backlog::Growing
     })
 }

@@ -56,7 +56,7 @@ fn doubt(reason: NoChoice, baseline: &str, until_settled: bool) -> String {
             let keep = format!("Nothing is shown to beat {baseline}, so keep it for now. ");
             let remedy = match more {
                 Some(more) => format!("A run with {} would probably settle it.", option(more)),
-                None => "The rounds vary too much for any reasonable number to settle it.".into(),
+                None => "The intervals are too wide to say how many rounds would settle it.".into(),
             };
             if stands { keep + &remedy } else { remedy }
         }

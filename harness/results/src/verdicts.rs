@@ -78,16 +78,19 @@ pub fn is_precise(records: &[Record]) -> bool {
 /// Whether every ratio of a judged point is clear or known to 5%, as far as further rounds could help.
 pub fn is_settled(records: &[Record]) -> bool {
     const NEAR_ENOUGH: f64 = 1.05;
+    /// A clear ratio must still be known to this, since stopping picks those that luck has exaggerated.
+    const QUOTABLE: f64 = 1.25;
     let open = |ours: &Record, versus: &Comparison| {
         let Some(theirs) = records.iter().find(|record| record.id == versus.id) else {
             return false;
         };
         let pair = [ours, theirs];
-        let is_known = versus
-            .low
-            .zip(versus.high)
-            .is_some_and(|(low, high)| high / NEAR_ENOUGH <= low * NEAR_ENOUGH);
-        (versus.verdict == Verdict::Unclear && !is_known)
+        let reach = versus.low.zip(versus.high).map(|(low, high)| (high / low).sqrt());
+        let is_open = match versus.verdict {
+            Verdict::Unclear => reach.is_none_or(|reach| reach > NEAR_ENOUGH),
+            _ => reach > Some(QUOTABLE),
+        };
+        is_open
             && pair.iter().all(|one| one.throughput.steady != Some(false))
             && pair.iter().any(|one| !one.is_overwhelmed())
     };
