@@ -6,6 +6,7 @@ use super::summary::HostFacts;
 use crate::plan::{Plan, Point};
 use contend_results::input::distinct;
 use contend_results::{Result, Run, Store};
+use contend_round::CpuHabits;
 use contend_round::Finding;
 use contend_round::host::counters::CounterPlan;
 use contend_round::host::doctor::Examination;
@@ -29,7 +30,7 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
     } else if finished > 0 {
         run.warnings.push(format!("This run was resumed after {finished} of its points. Ratios within a point are sound, but the host may have drifted between them."));
     }
-    let Examined { counters, ramp_ns, is_guest } = examine(plan, run, watcher)?;
+    let Examined { counters, habits, is_guest } = examine(plan, run, watcher)?;
     store.save(run)?;
     let seconds = |point: &Point| point.effort.expected_ns / 1e9;
     let mut done_seconds = plan.points[..finished].iter().map(seconds).sum::<f64>();
@@ -53,7 +54,7 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
         let (progress, interrupted) = (&progress, &|| watcher.interrupted());
         let began = Instant::now();
         let mut source =
-            Processes { plan, point, counters, ramp_ns, progress, interrupted, began, rounds: 0 };
+            Processes { plan, point, counters, habits, progress, interrupted, began, rounds: 0 };
         let records = measure_point(point, &host, &mut source)?;
         done_seconds += seconds(point);
 
@@ -67,7 +68,7 @@ pub fn measure(plan: &Plan, run: &mut Run, store: &Store, watcher: &dyn Watcher)
 /// What the rounds must know of the host.
 struct Examined {
     counters: CounterPlan,
-    ramp_ns: f64,
+    habits: CpuHabits,
     is_guest: bool,
 }
 
@@ -87,7 +88,7 @@ fn examine(plan: &Plan, run: &mut Run, watcher: &dyn Watcher) -> Result<Examined
     }
     Ok(Examined {
         counters: probed.plan,
-        ramp_ns: examination.ramp_ns,
+        habits: examination.habits,
         is_guest: examination.is_guest(),
     })
 }

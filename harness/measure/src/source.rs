@@ -4,6 +4,7 @@ use super::protocol::{Orders, Recipe, Round, Script};
 use super::supervise::run_round;
 use crate::plan::{Plan, Point};
 use contend_results::{Result, Status};
+use contend_round::CpuHabits;
 use contend_round::host::counters::CounterPlan;
 use std::time::{Duration, Instant};
 
@@ -29,8 +30,7 @@ pub(super) struct Processes<'a> {
     pub plan: &'a Plan<'a>,
     pub point: &'a Point<'a>,
     pub counters: CounterPlan,
-    /// How long a new thread must be busy before its CPU's clock has risen.
-    pub ramp_ns: f64,
+    pub habits: CpuHabits,
     /// Hears the number of each round, from 0, and the seconds spent before it.
     pub progress: &'a dyn Fn(usize, f64),
     pub interrupted: &'a dyn Fn() -> bool,
@@ -53,7 +53,7 @@ impl RoundSource for Processes<'_> {
             }
         };
         let orders = Orders {
-            setup: plan.round_setup(point, self.counters.clone(), self.ramp_ns, script.seed)?,
+            setup: plan.round_setup(point, self.counters.clone(), self.habits, script.seed)?,
             spare_cpus: plan.spare_cpus(point),
             suite: point.suite.name.into(),
             section: point.section_library().cloned(),
@@ -63,6 +63,10 @@ impl RoundSource for Processes<'_> {
         let start = Instant::now();
         let outcome = run_round(&orders, self.interrupted)?;
         self.began += start.elapsed() - outcome.as_ref().map_or(Duration::ZERO, |&(_, took)| took);
+        if let Ok((Round { work_stretch: Some(stretch), .. }, _)) = &outcome {
+            // Interrupts come and go with the host's load, and one round sees only a few.
+            self.habits.stretch += (stretch - self.habits.stretch) / 8.0;
+        }
         Ok(outcome.map(|(round, _)| round))
     }
 

@@ -4,12 +4,11 @@ use super::summary::per_op;
 use crate::plan::select::Entrant;
 use crate::plan::{Plan, Point};
 use contend_results::{Error, Result};
-use contend_round::Contender;
 use contend_round::controller::{Controller, Fault};
 use contend_round::host::counters::CounterPlan;
-use contend_round::host::work::LONGEST_RAMP_NS;
 use contend_round::orders::{Lengths, Pass, SliceOrders};
 use contend_round::worker::Subject;
+use contend_round::{Contender, CpuHabits};
 
 /// A stopwatch's only contender.
 const ALONE: Subject = Subject { index: 0, foreign: false };
@@ -36,10 +35,9 @@ impl Stopwatch {
     pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
         let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
         let section = point.suite.section.clone().map(|section| section.source);
-        let controller = Controller::new(
-            plan.round_setup(point, counters, LONGEST_RAMP_NS / 2.0, plan.seed)?,
-            section,
-        )?;
+        let habits = std::thread::spawn(CpuHabits::watch).join().unwrap_or(CpuHabits::NONE);
+        let controller =
+            Controller::new(plan.round_setup(point, counters, habits, plan.seed)?, section)?;
         let Contender { build, plugin, tuning, .. } = entrant.contender;
         controller.build(ALONE, *build, plugin.as_ref(), tuning);
         let shortest = point.timing.least;

@@ -50,6 +50,7 @@ pub use host::cpu_times::{CpuTime, cpu_times_during};
 pub use host::doctor::{diagnose, host_warnings, latency_matrix};
 pub use host::draws::Draws;
 pub use host::finding::{Finding, Severity};
+pub use host::habits::CpuHabits;
 pub use host::resources::{available_memory, descriptor_limit};
 pub use host::timer;
 pub use host::topology::{Placement, Topology};

@@ -1,6 +1,7 @@
 //! What a round and each of its slices are told to do. All of it is plain data.
 
 use crate::host::counters::CounterPlan;
+use crate::host::habits::CpuHabits;
 use crate::shape::Shapes;
 use contend_results::{Cpu, Params};
 use serde::{Deserialize, Serialize};
@@ -20,8 +21,7 @@ pub struct RoundSetup {
     /// The load, if the loop is open.
     pub offer: Option<Offer>,
     pub counters: CounterPlan,
-    /// How long a new thread must be busy before its CPU's clock has risen.
-    pub ramp_ns: f64,
+    pub habits: CpuHabits,
     pub seed: u64,
 }
 

@@ -22,7 +22,7 @@ impl Workers {
     ) -> Result<Self> {
         let (inboxes, commands): (Vec<_>, Vec<_>) = cpus.iter().map(|_| unbounded()).unzip();
         let ((reply, replies), shared) = (unbounded(), shared.clone());
-        PinnedThreads::spawn(hwloc, cpus, shared.setup.ramp_ns)?.start(move |thread| {
+        PinnedThreads::spawn(hwloc, cpus, shared.setup.habits)?.start(move |thread| {
             let worker = make(thread, &shared);
             for command in &commands[thread.index] {
                 // The receiver is gone only if the controller is.

@@ -21,6 +21,7 @@ use contend_round::host::topology::count_distinct;
 use contend_round::{Draws, Experiment, Placement, Suite, Topology, Work, available_memory};
 pub use point::Point;
 
+use contend_round::CpuHabits;
 use contend_round::arrivals::OVERHEAD_NS;
 use contend_round::host::counters::CounterPlan;
 use contend_round::orders::{Offer, RoundSetup};
@@ -266,7 +267,7 @@ impl<'a> Plan<'a> {
         &self,
         point: &Point,
         counters: CounterPlan,
-        ramp_ns: f64,
+        habits: CpuHabits,
         seed: u64,
     ) -> Result<RoundSetup> {
         let hwloc_xml = self.topology.live()?.to_owned();
@@ -281,7 +282,7 @@ impl<'a> Plan<'a> {
             shapes: point.shapes.clone(),
             offer: point.offer,
             counters,
-            ramp_ns,
+            habits,
             seed,
         })
     }

@@ -16,7 +16,7 @@ pub(super) fn add_metrics(
 ) {
     let rounds = || throughput.rounds.iter().map(|(round, _)| round);
     let overrun_ns = throughput.observed().overruns.mean_ns();
-    let slowing = slowing(throughput);
+    let slowing = slowing(throughput) * super::work::stretch(throughput).value;
     for name in rounds().take(1).flat_map(|round| round.achieved.keys()) {
         let timed = rounds().filter_map(|round| *round.achieved.get(name)?);
         let (asleep_ns, late_ns) = (point.shapes.get(name))

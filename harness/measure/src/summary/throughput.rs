@@ -46,8 +46,8 @@ pub(crate) fn verdicts(measured: &Measured, counted: &Counted, error_share: f64)
                 let slices: Vec<_> = series.all().collect();
                 let backlog = Backlog::of(&slices, offer.per_sec);
                 record.load.saturated = backlog == Backlog::Growing;
-                let has_settled =
-                    settling_ns(measured.point, offer.per_sec, &slices) <= 1.5 * (warm_ns + window_ns);
+                let has_settled = settling_ns(measured.point, offer.per_sec, &slices)
+                    <= 1.5 * (warm_ns + window_ns);
                 if backlog == Backlog::Doubtful || !(has_settled || record.load.saturated) {
                     steady = Some(false);
                 }

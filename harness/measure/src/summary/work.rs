@@ -10,8 +10,12 @@ use contend_round::{HELD_ASLEEP_NS, HELD_BUSY_NS};
 /// Work is timed apart from the slices, and may be off by this share in them.
 const LEAST_ERROR: f64 = 0.01;
 
-/// A stretch beyond this is one stall in a short trial, which would otherwise decide the mean.
-const MOST_STRETCH: f64 = 1.15;
+/// How many times its usual length busy work took on average, with interrupts, in the rounds of `throughput`.
+pub(super) fn stretch(throughput: &Series) -> Bounded {
+    let stretches =
+        throughput.rounds.iter().map(|(round, _)| (round.work_stretch.unwrap_or(1.0), 1.0));
+    Bounded::mean_of(stretches)
+}
 
 /// Nanoseconds of work for each operation.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,10 +51,8 @@ impl GivenWork {
     ) -> Self {
         let Observed { tallies, overruns, served, .. } = series.observed();
         let usual_overrun_ns = throughput.observed().overruns.mean_ns();
-        let stretches = throughput.rounds.iter().filter_map(|(round, _)| round.work_stretch);
-        let stretch = Bounded::mean_of(stretches.map(|stretch| (stretch.min(MOST_STRETCH), 1.0)));
+        let stretch = stretch(throughput);
         let error = stretch.high.map_or(0.0, |high| high - stretch.value).hypot(LEAST_ERROR);
-        let stretch = if stretch.value.is_finite() { stretch.value } else { 1.0 };
         let parameter = |name: &str| {
             let slept_ns = |overrun_ns: f64| {
                 let each = |shape: &Shape| shape.asleep_ns() + shape.asleep_share() * overrun_ns;
@@ -58,7 +60,7 @@ impl GivenWork {
             };
             let took_ns = achieved.get(name).copied().flatten().unwrap_or(0.0);
             Given {
-                busy_ns: stretch * (took_ns - slept_ns(usual_overrun_ns)).max(0.0),
+                busy_ns: (took_ns - slept_ns(usual_overrun_ns)).max(0.0),
                 blocked_ns: slept_ns(overruns.mean_ns()),
             }
         };

@@ -1,6 +1,7 @@
 //! Threads that are each pinned to a CPU, and the means to give them jobs.
 
 use super::arena::Arena;
+use super::habits::CpuHabits;
 use super::pin;
 use super::resources::thread_limit;
 use super::topology::{Topology, reload};
@@ -40,12 +41,16 @@ pub struct Pending<R> {
 impl PinnedThreads {
     /// Starts a worker on each of `cpus` of `topology`, which must be this host's.
     pub fn on_this_host(topology: &Topology, cpus: &[Cpu]) -> Result<Self> {
-        Self::spawn(&Arc::new(reload(topology.live()?)?), cpus, 0.0)
+        Self::spawn(&Arc::new(reload(topology.live()?)?), cpus, CpuHabits::NONE)
     }
 
-    /// Starts a worker on each of `cpus`. They calibrate together, after `ramp_ns` of work, so that
-    /// the processors run at the frequency they will have under load.
-    pub fn spawn(hwloc: &Arc<hwlocality::Topology>, cpus: &[Cpu], ramp_ns: f64) -> Result<Self> {
+    /// Starts a worker on each of `cpus`. They calibrate together, so that the
+    /// processors run at the frequency they will have under load.
+    pub fn spawn(
+        hwloc: &Arc<hwlocality::Topology>,
+        cpus: &[Cpu],
+        habits: CpuHabits,
+    ) -> Result<Self> {
         let (report, outcomes) = unbounded();
         let (go, hold) = bounded::<()>(0);
         let mut inboxes = Vec::new();
@@ -60,7 +65,7 @@ impl PinnedThreads {
                     index,
                     cpu,
                     arena: Arena::new(hwloc, cpu.node),
-                    calibration: Calibration::measure(ramp_ns),
+                    calibration: Calibration::measure(habits),
                 };
                 jobs.into_iter().for_each(|job| job(&thread));
             };

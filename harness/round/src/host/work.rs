@@ -1,5 +1,6 @@
 //! Work that takes a chosen real time: a busy loop, or a sleep.
 
+use super::habits::CpuHabits;
 use super::scheduler::exact_cpu_time;
 use super::sleep::sleep_as_work;
 use contend_results::median;
@@ -20,6 +21,11 @@ pub struct Work {
 }
 
 impl Work {
+    /// A [`BURST`] of busy work.
+    pub(super) fn burst() -> Self {
+        Work { steps: black_box(BURST) }
+    }
+
     /// A sleep of `ns`.
     pub(super) fn sleep(ns: f64) -> Self {
         Work { steps: ASLEEP | ns.round() as u64 }
@@ -66,7 +72,7 @@ impl Work {
     }
 
     /// Times this busy work, which is at most a [`BURST`], on the calling thread.
-    fn time(self) -> f64 {
+    pub(super) fn time(self) -> f64 {
         let repeats = BURST.div_ceil(self.steps + 8);
         let burst = |_| {
             let start = Instant::now();
@@ -129,33 +135,6 @@ pub(crate) fn align_code() {
     }
 }
 
-/// The longest that a CPU's clock is expected to rise for. It is four half-lives of the load that
-/// Linux's `schedutil` governor follows.
-pub const LONGEST_RAMP_NS: f64 = 128e6;
-
-/// How long a new thread must be busy before it calibrates, found by watching the calling one, which is new.
-pub(super) fn watch_ramp() -> f64 {
-    let (start, burst) = (Instant::now(), Work { steps: black_box(BURST) });
-    ramp_ns(std::iter::repeat_with(|| (burst.time(), start.elapsed().as_nanos() as f64)))
-}
-
-/// The time to allow for a clock to rise, from `timings` of the same work and when each ended.
-/// It has risen once the work has become no faster for longer than any governor waits between steps.
-fn ramp_ns(timings: impl Iterator<Item = (f64, f64)>) -> f64 {
-    const PATIENCE_NS: f64 = 24e6;
-    let (mut fastest_ns, mut risen_ns) = (f64::MAX, 0.0);
-    for (took_ns, at_ns) in timings {
-        if took_ns < 0.99 * fastest_ns {
-            (fastest_ns, risen_ns) = (took_ns, at_ns);
-        }
-        if at_ns > LONGEST_RAMP_NS.min(risen_ns + PATIENCE_NS) {
-            break;
-        }
-    }
-    // Another thread may take longer than this one did.
-    (1.5 * risen_ns + 1e6).min(LONGEST_RAMP_NS)
-}
-
 /// How long work takes on one CPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Calibration {
@@ -168,24 +147,24 @@ impl Calibration {
     /// For work that is not timed.
     pub const NOMINAL: Self = Calibration { ns_per_step: 1.0, fixed_ns: 0.0 };
 
-    /// Measures the calling CPU, after keeping it busy for `ramp_ns` so that its clock rises.
-    pub fn measure(ramp_ns: f64) -> Self {
-        let (long, short) = (Work { steps: black_box(BURST) }, Work { steps: black_box(16) });
+    /// Measures the calling CPU, once its clock has had time to rise.
+    pub fn measure(CpuHabits { ramp_ns, stretch }: CpuHabits) -> Self {
+        let (long, short) = (Work::burst(), Work { steps: black_box(16) });
         let start = Instant::now();
         while (start.elapsed().as_nanos() as f64) < ramp_ns {
             long.run();
         }
         let ns_per_step = long.time().max(1.0) / BURST as f64;
-        Calibration {
-            ns_per_step,
-            fixed_ns: (short.time() - short.steps as f64 * ns_per_step).max(0.0),
-        }
+        let fixed_ns = (short.time() - short.steps as f64 * ns_per_step).max(0.0);
+        Calibration { ns_per_step: stretch * ns_per_step, fixed_ns: stretch * fixed_ns }
     }
 
     /// How many times its usual length busy work takes on average, in the calling thread's CPU time.
     /// The excess is interrupts, and time that a hypervisor takes without saying so.
     pub fn stretch(self) -> Option<f64> {
         const BURSTS: usize = 200;
+        /// More than this is one stall in so short a trial.
+        const MOST_STRETCH: f64 = 1.15;
         let work = self.work(10e3);
         let (cpu_before_ns, mut last) = (exact_cpu_time(), Instant::now());
         let burst = |_| {
@@ -195,7 +174,8 @@ impl Calibration {
         };
         let bursts: [f64; BURSTS] = std::array::from_fn(burst);
         let all_ns = (exact_cpu_time() - cpu_before_ns).min(bursts.iter().sum());
-        Some(all_ns / BURSTS as f64 / median(bursts)?).filter(|&stretch| stretch > 0.5)
+        Some((all_ns / BURSTS as f64 / median(bursts)?).min(MOST_STRETCH))
+            .filter(|&stretch| stretch > 0.5)
     }
 
     /// How many times its calibrated length a few microseconds of work take now, which follows the
@@ -225,18 +205,6 @@ impl Calibration {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_thread_waits_for_a_clock_that_rises_and_not_for_one_that_falters_later() {
-        let ramp_ms = |slowness: fn(f64) -> f64| {
-            ramp_ns((1..).map(|ms| (slowness(ms.into()), 1e6 * f64::from(ms)))) / 1e6
-        };
-        // A new thread has half the load, which then nears 1 with a half-life of 32 ms. The
-        // clock is 1.25 times the load, and so is at its highest from 42 ms on.
-        let schedutil = |ms: f64| (0.8 / (1.0 - 0.5 * (-ms / 32.0).exp2())).max(1.0);
-        assert!((42.0..70.0).contains(&ramp_ms(schedutil)));
-        assert_eq!(ramp_ms(|ms| if (6.0..9.0).contains(&ms) { 1.2 } else { 1.0 }), 2.5);
-    }
 
     #[test]
     fn steps_fill_what_the_fixed_cost_leaves() {

@@ -6,9 +6,9 @@ mod settings;
 use super::core_latency::LineTimer;
 use super::counters::{Event, Probed};
 use super::finding::Finding;
+use super::habits::CpuHabits;
 use super::threads::PinnedThreads;
 use super::topology::Topology;
-use super::work::watch_ramp;
 use contend_results::stats::modes;
 use contend_results::{Cpu, Result, median};
 use std::time::Duration;
@@ -18,15 +18,14 @@ pub struct Examination<'a> {
     topology: &'a Topology,
     cpus: Vec<Cpu>,
     pinned: PinnedThreads,
-    /// How long a new thread must be busy before its CPU's clock has risen.
-    pub ramp_ns: f64,
+    pub habits: CpuHabits,
 }
 
 impl<'a> Examination<'a> {
     pub fn new(topology: &'a Topology, cpus: Vec<Cpu>) -> Result<Self> {
         let pinned = PinnedThreads::on_this_host(topology, &cpus)?;
-        let ramp_ns = median(pinned.start(|_| watch_ramp()).wait()).unwrap_or_default();
-        Ok(Examination { topology, cpus, pinned, ramp_ns })
+        let habits = CpuHabits::typical(&pinned.start(|_| CpuHabits::watch()).wait());
+        Ok(Examination { topology, cpus, pinned, habits })
     }
 
     /// The counters to use with up to `threads` workers, and all that is quick to check.
