@@ -52,18 +52,24 @@ pub(super) fn lost_share<'a>(slices: impl IntoIterator<Item = &'a Slice>) -> f64
 /// The slices of `round` that `admit` lets in, less those that lost more time than their contender's
 /// best did. There are none if that would leave out a contender.
 fn least_disturbed(round: &Round, admit: impl Fn(&Slice) -> bool) -> Option<CountedRound<'_>> {
-    let mut slices: Vec<_> = round.turns.iter().flatten().filter(|slice| admit(slice)).collect();
-    let mut best = BTreeMap::new();
-    for slice in slices.iter().filter(|slice| slice.pass == Pass::Throughput) {
-        let share = best.entry(slice.contender).or_insert(f64::INFINITY);
-        *share = slice.lost_share().min(*share);
-    }
-    slices.retain(|slice| {
+    let (mut labelled, mut best, mut share) = (Vec::new(), BTreeMap::new(), 0.0);
+    for slice in round.turns.iter().flatten().filter(|slice| admit(slice)) {
         // A contender's own stall makes its slice longer, and so more likely to meet a disturbance.
-        let has_stalled = slice.overrun_ns - slice.lost_ns > slice.window_ns / 4.0;
-        (slice.pass != Pass::Throughput || has_stalled)
-            || slice.lost_share() <= best[&slice.contender] + DISTURBED_SHARE
-    });
+        // Such a slice shares the fate of the one before it, so that stalls keep their true share.
+        if slice.overrun_ns - slice.lost_ns < slice.window_ns / 4.0 {
+            share = slice.lost_share();
+        }
+        if slice.pass == Pass::Throughput {
+            best.entry(slice.contender)
+                .and_modify(|best: &mut f64| *best = best.min(share))
+                .or_insert(share);
+        }
+        labelled.push((slice, share));
+    }
+    let counts = |&(slice, share): &(&Slice, f64)| {
+        slice.pass != Pass::Throughput || share <= best[&slice.contender] + DISTURBED_SHARE
+    };
+    let slices = labelled.into_iter().filter(counts).map(|(slice, _)| slice).collect();
     (best.len() == round.turns[0].len()).then_some((round, slices))
 }
 

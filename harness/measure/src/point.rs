@@ -12,7 +12,6 @@ use super::source::{Failure, RoundSource};
 use super::steadiness::{Steadiness, long_slice};
 use super::summary::{self, HostFacts, Measured};
 use crate::plan::Point;
-use crate::plan::timing::JITTER;
 use contend_results::looks::{FIRST_LOOK_ROUNDS, LAST_SHARE, early_looks};
 use contend_results::verdicts::{is_precise, is_settled};
 use contend_results::{LEAST_ROUNDS, Record, Result, adviser, limits};
@@ -122,10 +121,6 @@ impl PointRun<'_> {
         let counting = turns.len();
         turns.extend(self.extra_turns());
         let seed = subseed(self.point.seed, self.started);
-        let mut rng = fastrand::Rng::with_seed(!seed);
-        for (_, lengths) in turns.iter_mut().flat_map(|turn| &mut turn.slices) {
-            lengths.warm_ns *= 1.0 + JITTER * rng.f64();
-        }
         self.started += 1;
         let before_ns = self.source.spent_ns();
         let script = Script {
@@ -169,11 +164,18 @@ impl PointRun<'_> {
     /// The turns of the next round that its verdicts rest on.
     fn counting_turns(&self) -> Vec<Turn> {
         let waits = self.point.times_waits().then_some(Pass::Latency);
-        let turn = |number, pass| {
-            self.turn(pass, number, |one| {
-                (number == 0 || !one.is_lengthened).then_some(one.lengths)
-            })
-        };
+        // Every round starts afresh, so one slice with a fixed warm-up would always meet its
+        // contender's own cycles at the same phase.
+        let delay = fastrand::Rng::with_seed(subseed(!self.point.seed, self.started)).f64();
+        let lengths =
+            |number, &Steadiness { lengths, is_lengthened, .. }: &Steadiness| match is_lengthened {
+                true => (number == 0).then_some(Lengths {
+                    warm_ns: lengths.warm_ns + delay * lengths.window_ns / 2.0,
+                    ..lengths
+                }),
+                false => Some(lengths),
+            };
+        let turn = |number, pass| self.turn(pass, number, |one| lengths(number, one));
         let both = |number| {
             [Pass::Throughput].into_iter().chain(waits).map(move |pass| turn(number, pass))
         };
@@ -189,12 +191,9 @@ impl PointRun<'_> {
         };
         let long =
             self.turn(Pass::Throughput, 0, |one| is_due(one).then(|| long_slice(one.lengths)));
-        // Time was kept for the one that shows whether a lengthening was enough.
-        let is_owed = self.rounds.is_empty() && self.started > self.failures.len();
         let may_judge = effort.rounds.is_none_or(|rounds| rounds >= LEAST_ROUNDS);
-        let has_long = may_judge
-            && !long.slices.is_empty()
-            && (is_owed || long.length_ns() <= self.left_ns() / 4.0);
+        let has_long =
+            may_judge && !long.slices.is_empty() && long.length_ns() <= self.left_ns() / 4.0;
 
         let first_ns = match effort.is_bound {
             true if self.rounds.len() < LEAST_ROUNDS => 0.0,

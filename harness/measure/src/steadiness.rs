@@ -13,8 +13,6 @@ const LONG: Lengths = Lengths { warm_ns: 60e6, window_ns: 100e6 };
 const TOLERANCE: f64 = 0.03;
 /// A disagreement must repeat so many times, and be alike each time.
 const LEAST_REPEATS: usize = 4;
-/// Chance repeats a disagreement so many times in under one case of a hundred, however noisy it is.
-const MOST_REPEATS: usize = 8;
 
 /// The lengths of the long slices that ordinary ones of these `lengths` are set against.
 pub(crate) fn long_slice(lengths: Lengths) -> Lengths {
@@ -64,12 +62,11 @@ impl Steadiness {
         }
     }
 
-    /// Whether its long slices have disagreed too often, or too alike, for chance.
+    /// Whether its long slices have disagreed too often and too alike for chance.
     pub fn is_moving(&self) -> bool {
         let (count, (mean, variance)) = (self.gaps.len(), mean_and_variance(&self.gaps));
         let is_clear = |t: f64| mean.abs() > t * variance.sqrt();
-        count >= MOST_REPEATS
-            || (count >= LEAST_REPEATS && student(count as f64 - 1.0, 0.01).is_some_and(is_clear))
+        count >= LEAST_REPEATS && student(count as f64 - 1.0, 0.01).is_some_and(is_clear)
     }
 
     /// Whether another long slice is needed to tell.

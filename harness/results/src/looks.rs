@@ -9,7 +9,7 @@ pub const LAST_SHARE: f64 = 0.3;
 pub const FIRST_LOOK_ROUNDS: usize = 6;
 /// Nor does one come before each contender has been timed for this long: a stall that has not
 /// yet happened is in no interval.
-const FIRST_LOOK_NS: f64 = 400e6;
+const FIRST_LOOK_NS: f64 = 500e6;
 
 /// The rounds after which a point may end, each with its share of the error rate. Every
 /// contender is timed for at least `round_ns` in a round.
@@ -33,6 +33,6 @@ mod tests {
         );
         let rounds =
             |round_ns| early_looks(round_ns).take(3).map(|look| look.0).collect::<Vec<_>>();
-        assert_eq!((rounds(20e6), rounds(1e9)), (vec![20, 30, 45], vec![6, 9, 14]));
+        assert_eq!((rounds(20e6), rounds(1e9)), (vec![25, 38, 57], vec![6, 9, 14]));
     }
 }

@@ -20,9 +20,6 @@ const HANDOFF_NS: f64 = 1e3;
 const QUANTUM_NS: f64 = 4.0 * MS;
 /// A guess at what each worker adds to starting and stopping a slice.
 const WORKER_NS: f64 = 0.05 * MS;
-/// Each warm-up is lengthened at random, by up to this share. Every round starts afresh, so a fixed
-/// one would always meet a contender's own cycles at the same phase.
-pub(crate) const JITTER: f64 = 0.25;
 
 /// What is known of a point's slices before anything is measured.
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +75,7 @@ impl Timing {
             // then a FIFO spinlock looks ten thousand times faster than it is.
             let rotation_ns = threads_per_cpu * QUANTUM_NS;
             window_ns = window_ns.max(60.0 * MS).max(4.0 * rotation_ns);
-            warm_ns = warm_ns.max(100.0 * MS).max(2.0 * rotation_ns);
+            warm_ns = warm_ns.max(120.0 * MS).max(2.0 * rotation_ns);
         }
         let worth_its_setup = (2.0 * pace.setup_ns / (warm_ns + window_ns)).min(2.0 * TURNS);
         let turns = (request.time_ns().max(TURNS * WINDOW_NS) / window_ns).min(TURNS);
@@ -101,7 +98,7 @@ impl Timing {
 
     /// A guess at the whole time of a slice of these `lengths`.
     pub fn slice_ns(&self, lengths: Lengths) -> f64 {
-        (1.0 + JITTER / 2.0) * lengths.warm_ns + lengths.window_ns + self.overhead_ns
+        lengths.warm_ns + lengths.window_ns + self.overhead_ns
     }
 
     /// A guess at the time of a round of so many `contenders` that only counts operations.
@@ -167,6 +164,6 @@ mod tests {
     #[test]
     fn more_threads_than_cpus_warm_up_long() {
         let warm_ns = |cpus| timing(&Case::default(), holding(50.0), 8, cpus, 40.0).least.warm_ns;
-        assert_eq!([8, 2].map(warm_ns), [MS, 100.0 * MS]);
+        assert_eq!([8, 2].map(warm_ns), [MS, 120.0 * MS]);
     }
 }
