@@ -112,8 +112,8 @@ fn run(catalog: &[Suite], outbox: &Outbox) -> Result<Round, Message> {
             round.latency_ns = controller.latencies();
         }
         let mut slices = Vec::new();
-        for &(contender, lengths) in &turn.slices {
-            let orders = SliceOrders { pass: turn.pass, lengths, turn: number };
+        let orders = SliceOrders { pass: turn.pass, lengths: turn.lengths, turn: number };
+        for &contender in &turn.contenders {
             let mut slice = take_slice(&mut controller, subjects[&contender], orders, outbox)?;
             if script.labels_distance {
                 slice.distance_ns = [distance_ns, controller.core_distance()];

@@ -38,6 +38,11 @@ impl Observing {
         Observing { circle, kinds, taken: 0, spent_ns: 0.0 }
     }
 
+    /// Starts the circle again, since the rounds that had the observations so far were dropped.
+    pub fn restart(&mut self) {
+        self.taken = 0;
+    }
+
     /// The passes for the next round, of a point that has taken `elapsed_ns`. One turn of each may
     /// take up to `first_ns` in all, however early it is. `turn_ns` gives the cost of a pass.
     pub fn next(
@@ -63,15 +68,16 @@ impl Observing {
     }
 }
 
-/// The lengths of a slice of `pass`, for a contender whose throughput slices have these `lengths`.
-pub(super) fn observing_slice(pass: Pass, lengths: Lengths, timing: &Timing) -> Lengths {
+/// The lengths of a slice of `pass`, at a point that has this `timing`.
+pub(super) fn observing_slice(pass: Pass, timing: &Timing) -> Lengths {
+    let Lengths { warm_ns, window_ns } = timing.lengths;
     let window_ns = match pass {
-        Pass::Solo => lengths.window_ns.min(timing.solo_ns),
-        Pass::OpenSolo => timing.least.window_ns,
-        Pass::Sampling => lengths.window_ns.max(timing.timed_ns()).max(2.0 * WINDOW_NS),
-        _ => lengths.window_ns.max(WINDOW_NS),
+        Pass::Solo => window_ns.min(timing.solo_ns),
+        Pass::Sampling => timing.timed_ns().max(2.0 * WINDOW_NS),
+        _ => window_ns.max(WINDOW_NS),
     };
-    let warm_ns =
-        if pass.is_solo() { lengths.warm_ns.min(window_ns / 4.0) } else { lengths.warm_ns };
-    Lengths { warm_ns, window_ns }
+    Lengths {
+        warm_ns: if pass.is_solo() { warm_ns.min(window_ns / 4.0) } else { warm_ns },
+        window_ns,
+    }
 }

@@ -9,10 +9,11 @@ use super::protocol::{Round, Script, Turn};
 use super::queueing::needs_longer_slices;
 use super::schedule::{order_of_turn, shuffled};
 use super::source::{Failure, RoundSource};
-use super::steadiness::{Steadiness, long_slice};
+use super::steadiness::Steadiness;
 use super::summary::{self, HostFacts, Measured};
 use crate::plan::Point;
-use contend_results::looks::{FIRST_LOOK_ROUNDS, LAST_SHARE, early_looks};
+use crate::plan::timing::Timing;
+use contend_results::looks::{FIRST_LOOK_ROUNDS, LAST_SHARE, Look};
 use contend_results::verdicts::{is_precise, is_settled};
 use contend_results::{LEAST_ROUNDS, Record, Result, adviser, limits};
 use contend_round::orders::{Lengths, Pass};
@@ -20,8 +21,9 @@ use contend_round::seed::subseed;
 
 /// Every contender has a long slice in one round of so many.
 const LONG_EVERY: usize = 32;
-/// Slices are lengthened only if there is then time for so many rounds.
-const LENGTHENED_ROUNDS: f64 = 10.0;
+/// Slices are lengthened only if there is then the time of so many rounds. Observations and a
+/// further long slice take about half of it.
+const LENGTHENED_ROUNDS: f64 = 12.0;
 
 /// The results of `point`, in the order of its entrants, from the rounds that `source` gives.
 pub(super) fn measure_point(
@@ -33,9 +35,12 @@ pub(super) fn measure_point(
         point,
         host,
         source,
+        timing: point.timing,
+        budget_ns: point.effort.budget_ns,
+        look: Look::first(point.timing.timed_ns()),
         remaining: (0..point.entrants.len()).collect(),
         failures: Vec::new(),
-        steadiness: vec![Steadiness::new(point.timing.least); point.entrants.len()],
+        steadiness: vec![Steadiness::default(); point.entrants.len()],
         observing: Observing::new(point, host.event_groups),
         rounds: Vec::new(),
         started: 0,
@@ -50,13 +55,18 @@ struct PointRun<'a> {
     point: &'a Point<'a>,
     host: &'a HostFacts<'a>,
     source: &'a mut dyn RoundSource,
+    /// The point's own timing and budget, unless its slices have been lengthened.
+    timing: Timing,
+    budget_ns: f64,
+    /// The next moment at which it may end.
+    look: Look,
     /// The entrants that have not failed.
     remaining: Vec<usize>,
     failures: Vec<Failure>,
-    /// That of each entrant. A control copy uses its original's, so that it is a true copy.
+    /// That of each entrant.
     steadiness: Vec<Steadiness>,
     observing: Observing,
-    /// The rounds since any slices were lengthened.
+    /// The rounds since its slices were lengthened.
     rounds: Vec<Round>,
     /// The rounds that were started, each of which has its own seed.
     started: usize,
@@ -68,13 +78,11 @@ impl PointRun<'_> {
     /// Takes all the rounds, and gives the share of the error rate that their verdicts may spend.
     fn take_rounds(&mut self) -> Result<f64> {
         let is_open = self.point.effort.rounds.is_none();
-        let mut looks = early_looks(self.point.timing.timed_ns()).peekable();
         while !self.remaining.is_empty() && self.has_time_for_a_round() {
             self.take_round()?;
-            let is_due = |&(due, _): &(usize, f64)| {
-                is_open && self.rounds.len() >= due && self.counted().rounds.len() >= due
-            };
-            if let Some((_, error_share)) = looks.next_if(is_due) {
+            let Look { rounds, error_share } = self.look;
+            if is_open && self.rounds.len() >= rounds && self.counted().rounds.len() >= rounds {
+                self.look = self.look.next();
                 let records = summary::verdicts(&self.measured(), &self.counted(), error_share);
                 if is_settled(&records) && is_precise(&records) && !adviser::is_open(&records) {
                     return Ok(error_share);
@@ -85,25 +93,21 @@ impl PointRun<'_> {
     }
 
     fn counted(&self) -> Counted<'_> {
-        Counted::of(&self.rounds, self.point.timing.crowded)
+        Counted::of(&self.rounds, self.timing.crowded)
     }
 
     fn measured(&self) -> Measured<'_> {
-        let entrants = 0..self.point.entrants.len();
         Measured {
             point: self.point,
             failures: &self.failures,
-            steadiness: entrants.map(|index| self.steadiness_of(index)).collect(),
+            lengths: self.timing.lengths,
+            steady: self.steadiness.iter().map(|one| one.steady).collect(),
             spent_ns: self.source.spent_ns(),
         }
     }
 
-    fn steadiness_of(&self, index: usize) -> &Steadiness {
-        &self.steadiness[self.point.original_of(index)]
-    }
-
     fn left_ns(&self) -> f64 {
-        self.point.effort.budget_ns - self.source.spent_ns()
+        self.budget_ns - self.source.spent_ns()
     }
 
     fn has_time_for_a_round(&self) -> bool {
@@ -119,7 +123,8 @@ impl PointRun<'_> {
     fn take_round(&mut self) -> Result<()> {
         let mut turns = self.counting_turns();
         let counting = turns.len();
-        turns.extend(self.extra_turns());
+        turns.extend(self.long_turn());
+        turns.extend(self.observing_turns());
         let seed = subseed(self.point.seed, self.started);
         self.started += 1;
         let before_ns = self.source.spent_ns();
@@ -148,99 +153,76 @@ impl PointRun<'_> {
         Ok(())
     }
 
-    /// Turn number `number` of the next round, with a slice of each entrant that has `lengths`.
-    fn turn(
-        &self,
-        pass: Pass,
-        number: usize,
-        lengths: impl Fn(&Steadiness) -> Option<Lengths>,
-    ) -> Turn {
-        let number = self.started * self.point.timing.turns + number;
-        let order = order_of_turn(&self.remaining, self.point.seed, number);
-        let slice = |index| Some((index, lengths(self.steadiness_of(index))?));
-        Turn { pass, is_long: false, slices: order.into_iter().filter_map(slice).collect() }
+    /// Turn number `number` of the next round, with a slice of these `lengths` for each entrant.
+    fn turn(&self, pass: Pass, number: usize, lengths: Lengths) -> Turn {
+        let number = self.started * self.timing.turns + number;
+        let contenders = order_of_turn(&self.remaining, self.point.seed, number);
+        Turn { pass, lengths, contenders, is_long: false }
     }
 
     /// The turns of the next round that its verdicts rest on.
     fn counting_turns(&self) -> Vec<Turn> {
-        let waits = self.point.times_waits().then_some(Pass::Latency);
-        // Every round starts afresh, so one slice with a fixed warm-up would always meet its
-        // contender's own cycles at the same phase.
-        let delay = fastrand::Rng::with_seed(subseed(!self.point.seed, self.started)).f64();
-        let lengths =
-            |number, &Steadiness { lengths, is_lengthened, .. }: &Steadiness| match is_lengthened {
-                true => (number == 0).then_some(Lengths {
-                    warm_ns: lengths.warm_ns + delay * lengths.window_ns / 2.0,
-                    ..lengths
-                }),
-                false => Some(lengths),
-            };
-        let turn = |number, pass| self.turn(pass, number, |one| lengths(number, one));
-        let both = |number| {
-            [Pass::Throughput].into_iter().chain(waits).map(move |pass| turn(number, pass))
-        };
-        (0..self.point.timing.turns).flat_map(both).collect()
+        let mut lengths = self.timing.lengths;
+        if lengths != self.point.timing.lengths {
+            // Every round starts afresh, so its one slice would always meet a contender's own cycles at the same phase.
+            let delay = fastrand::Rng::with_seed(subseed(!self.point.seed, self.started)).f64();
+            lengths.warm_ns += delay * lengths.window_ns / 2.0;
+        }
+        let passes =
+            [Pass::Throughput].into_iter().chain(self.point.times_waits().then_some(Pass::Latency));
+        let of_each = |number| passes.clone().map(move |pass| self.turn(pass, number, lengths));
+        (0..self.timing.turns).flat_map(of_each).collect()
     }
 
-    /// The long slices and observations of the next round.
-    fn extra_turns(&mut self) -> Vec<Turn> {
-        let Point { effort, timing, .. } = self.point;
-        let is_due = |one: &Steadiness| {
-            one.is_in_doubt()
-                || (one.steady == Some(true) && self.rounds.len() % LONG_EVERY == LONG_EVERY - 1)
-        };
-        let long =
-            self.turn(Pass::Throughput, 0, |one| is_due(one).then(|| long_slice(one.lengths)));
-        let may_judge = effort.rounds.is_none_or(|rounds| rounds >= LEAST_ROUNDS);
-        let has_long =
-            may_judge && !long.slices.is_empty() && long.length_ns() <= self.left_ns() / 4.0;
+    /// The long slices of the next round, if any are due and there is time for them.
+    fn long_turn(&self) -> Option<Turn> {
+        let mut turn = Turn { is_long: true, ..self.turn(Pass::Throughput, 0, self.timing.long()) };
+        let all_are_due = (self.rounds.len() + 1).is_multiple_of(LONG_EVERY);
+        turn.contenders.retain(|&index| {
+            let own = &self.steadiness[index];
+            !own.is_moving() && (all_are_due || own.is_in_doubt())
+        });
+        let may_judge = self.point.effort.rounds.is_none_or(|rounds| rounds >= LEAST_ROUNDS);
+        (may_judge && !turn.contenders.is_empty() && turn.length_ns() <= self.left_ns() / 4.0)
+            .then_some(turn)
+    }
 
-        let first_ns = match effort.is_bound {
+    /// The observations of the next round.
+    fn observing_turns(&mut self) -> Vec<Turn> {
+        let first_ns = match self.point.effort.is_bound {
             true if self.rounds.len() < LEAST_ROUNDS => 0.0,
-            true => effort.budget_ns / 4.0,
+            true => self.budget_ns / 4.0,
             false => f64::INFINITY,
         };
-        let lengths: Vec<_> =
-            self.remaining.iter().map(|&index| self.steadiness_of(index).lengths).collect();
-        let turn_ns = |pass| {
-            lengths.iter().map(|&own| timing.slice_ns(observing_slice(pass, own, timing))).sum()
-        };
+        let (timing, count) = (&self.timing, self.remaining.len() as f64);
+        let turn_ns = |pass| count * timing.slice_ns(observing_slice(pass, timing));
         let passes = self.observing.next(self.source.spent_ns(), first_ns, turn_ns);
-        let observe =
-            |pass| self.turn(pass, 0, |one| Some(observing_slice(pass, one.lengths, timing)));
-        let long = has_long.then_some(Turn { is_long: true, ..long });
-        long.into_iter().chain(passes.into_iter().map(observe)).collect()
+        passes.into_iter().map(|pass| self.turn(pass, 0, observing_slice(pass, timing))).collect()
     }
 
-    /// Lengthens the slices of each entrant whose rate or queue had not settled in them, if there is
-    /// time to measure it so. The rounds so far were then of its start, and are dropped.
+    /// Lengthens the slices if some entrant's rate or queue had not settled in them, and there is time
+    /// to start again. All are lengthened, since what one takes long to warm, such as a cache, others may too.
     fn seek_steady_state(&mut self) {
+        let mut is_needed = false;
         for &index in &self.remaining {
-            let latest = self.rounds[self.rounds.len() - 1].throughput_of(index);
+            let (own, latest) = (
+                &mut self.steadiness[index],
+                self.rounds[self.rounds.len() - 1].throughput_of(index),
+            );
             if let Some(long) = latest.clone().find(|slice| slice.is_long) {
-                let ordinary = latest.filter(|slice| !slice.is_long);
-                self.steadiness[self.point.original_of(index)].compare(long, ordinary);
+                own.compare(long, latest.filter(|slice| !slice.is_long));
             }
+            is_needed |= own.is_moving()
+                || needs_longer_slices(self.point, &self.rounds, index, self.timing.lengths);
         }
-        let (timing, left_ns, mut has_lengthened) = (self.point.timing, self.left_ns(), false);
-        for &index in self.remaining.iter().filter(|&&index| self.point.original_of(index) == index)
-        {
-            let own = &mut self.steadiness[index];
-            if own.is_moving() || needs_longer_slices(self.point, &self.rounds, index, own.lengths)
-            {
-                let longer = long_slice(own.lengths);
-                let round_ns = self.round_ns + timing.slice_ns(longer);
-                if LENGTHENED_ROUNDS * round_ns + timing.slice_ns(long_slice(longer)) <= left_ns {
-                    own.lengthen();
-                    (self.round_ns, has_lengthened) = (round_ns, true);
-                } else if own.is_moving() {
-                    own.steady = Some(false);
-                }
-            }
-        }
-        if has_lengthened {
+        let (longer, budget_ns) = (self.timing.lengthened(), self.point.effort.lengthened_ns);
+        let round_ns = longer.round_ns(self.remaining.len());
+        if is_needed && self.source.spent_ns() + LENGTHENED_ROUNDS * round_ns <= budget_ns {
+            (self.timing, self.budget_ns) = (longer, budget_ns);
+            self.look.rounds = Look::first(longer.timed_ns()).rounds;
+            self.steadiness.iter_mut().for_each(Steadiness::restart);
+            self.observing.restart();
             self.rounds.clear();
-            self.observing = Observing::new(self.point, self.host.event_groups);
         }
     }
 }

@@ -60,16 +60,17 @@ pub(crate) struct Recipe {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Turn {
     pub pass: Pass,
-    /// Each contender in its order, with the lengths of its slice.
-    pub slices: Vec<(usize, Lengths)>,
-    /// Whether they are longer than usual, to see whether rates have settled.
+    pub lengths: Lengths,
+    /// The contenders in their order.
+    pub contenders: Vec<usize>,
+    /// Whether the slices are longer than usual, to see whether rates have settled.
     pub is_long: bool,
 }
 
 impl Turn {
     /// The time of its warm-ups and windows.
     pub fn length_ns(&self) -> f64 {
-        self.slices.iter().map(|(_, lengths)| lengths.warm_ns + lengths.window_ns).sum()
+        self.contenders.len() as f64 * (self.lengths.warm_ns + self.lengths.window_ns)
     }
 }
 

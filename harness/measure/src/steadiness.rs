@@ -4,29 +4,17 @@
 //! can make it disagree with them, so only a disagreement that repeats is the contender's own.
 
 use contend_results::stats::{mean_and_variance, student};
-use contend_round::orders::Lengths;
 use contend_round::slice::Slice;
 
-/// The shortest long slice.
-const LONG: Lengths = Lengths { warm_ns: 60e6, window_ns: 100e6 };
 /// Rates agree within this log ratio, as contenders are the same within it.
 const TOLERANCE: f64 = 0.03;
 /// A disagreement must repeat so many times, and be alike each time.
 const LEAST_REPEATS: usize = 4;
 
-/// The lengths of the long slices that ordinary ones of these `lengths` are set against.
-pub(crate) fn long_slice(lengths: Lengths) -> Lengths {
-    let warm_ns = LONG.warm_ns.max(2.0 * (lengths.warm_ns + lengths.window_ns));
-    Lengths { warm_ns, window_ns: LONG.window_ns.max(lengths.window_ns).max(lengths.warm_ns) }
-}
-
-/// One contender's lengths, and what its long slices have said of them.
+/// What one contender's long slices have said of its ordinary ones.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Steadiness {
-    pub lengths: Lengths,
-    /// Whether those were found too short, and replaced. It then has one slice in a round.
-    pub is_lengthened: bool,
-    /// Whether its rate had settled by then, if that is known.
+    /// Whether its rate had settled in those, if that is known.
     pub steady: Option<bool>,
     /// The log ratio of each latest long slice to the ordinary ones, while all disagree in one direction.
     gaps: Vec<f64>,
@@ -44,10 +32,6 @@ fn log_rate<'a>(slices: impl Iterator<Item = &'a Slice>) -> (f64, f64) {
 }
 
 impl Steadiness {
-    pub fn new(lengths: Lengths) -> Self {
-        Steadiness { lengths, ..Self::default() }
-    }
-
     /// Takes in a `long` slice, and the `ordinary` ones of its round.
     pub fn compare<'a>(&mut self, long: &'a Slice, ordinary: impl Iterator<Item = &'a Slice>) {
         let ((long, long_lost), (usual, usual_lost)) =
@@ -60,6 +44,9 @@ impl Steadiness {
             self.gaps.clear();
             self.steady = Some(true);
         }
+        if self.is_moving() {
+            self.steady = Some(false);
+        }
     }
 
     /// Whether its long slices have disagreed too often and too alike for chance.
@@ -69,14 +56,13 @@ impl Steadiness {
         count >= LEAST_REPEATS && student(count as f64 - 1.0, 0.01).is_some_and(is_clear)
     }
 
-    /// Whether another long slice is needed to tell.
+    /// Whether its last long slice disagreed, or it has had none.
     pub fn is_in_doubt(&self) -> bool {
-        !self.is_moving() && (self.steady != Some(true) || !self.gaps.is_empty())
+        self.steady != Some(true) || !self.gaps.is_empty()
     }
 
-    /// Makes its long slices its ordinary ones. It is unsteady until still longer ones agree with them.
-    pub fn lengthen(&mut self) {
-        let lengths = long_slice(self.lengths);
-        *self = Steadiness { lengths, is_lengthened: true, steady: Some(false), gaps: Vec::new() };
+    /// Starts again with longer slices. One that was moving is unsteady until still longer ones agree with those.
+    pub fn restart(&mut self) {
+        self.gaps.clear();
     }
 }

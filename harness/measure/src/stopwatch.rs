@@ -40,7 +40,7 @@ impl Stopwatch {
             Controller::new(plan.round_setup(point, counters, habits, plan.seed)?, section)?;
         let Contender { build, plugin, tuning, .. } = entrant.contender;
         controller.build(ALONE, *build, plugin.as_ref(), tuning);
-        let shortest = point.timing.least;
+        let shortest = point.timing.lengths;
         Ok(Stopwatch { controller, shortest, ns_per_op: 0.0 })
     }
 

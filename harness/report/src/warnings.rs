@@ -115,7 +115,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
                 && !throughput.disturbed
         },
         "a steady state could not be confirmed in the time that there was",
-        "Those figures may be of a cold start. The default budget, without `--rounds`, has room to confirm it.",
+        "Those figures may be of a cold start. `--time 500ms` would show whether they hold in longer slices.",
     );
     warn(
         Detail,

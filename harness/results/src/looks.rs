@@ -11,13 +11,26 @@ pub const FIRST_LOOK_ROUNDS: usize = 6;
 /// yet happened is in no interval.
 const FIRST_LOOK_NS: f64 = 500e6;
 
-/// The rounds after which a point may end, each with its share of the error rate. Every
-/// contender is timed for at least `round_ns` in a round.
-pub fn early_looks(round_ns: f64) -> impl Iterator<Item = (usize, f64)> {
-    let first = FIRST_LOOK_ROUNDS.max((FIRST_LOOK_NS / round_ns).ceil() as usize);
-    // Each has half as many rounds again as the one before, and half of the share that is left.
-    let next = |&(rounds, share): &(usize, f64)| Some((rounds + rounds.div_ceil(2), share / 2.0));
-    std::iter::successors(Some((first, (1.0 - LAST_SHARE) / 2.0)), next)
+/// A moment at which a point may end early.
+#[derive(Clone, Copy, Debug)]
+pub struct Look {
+    /// The rounds after which it comes.
+    pub rounds: usize,
+    /// Its share of the error rate.
+    pub error_share: f64,
+}
+
+impl Look {
+    /// The first, where every contender is timed for `round_ns` in a round.
+    pub fn first(round_ns: f64) -> Self {
+        let rounds = FIRST_LOOK_ROUNDS.max((FIRST_LOOK_NS / round_ns).ceil() as usize);
+        Look { rounds, error_share: (1.0 - LAST_SHARE) / 2.0 }
+    }
+
+    /// The one after this, which has half as many rounds again, and half of the share that is left.
+    pub fn next(self) -> Self {
+        Look { rounds: self.rounds + self.rounds.div_ceil(2), error_share: self.error_share / 2.0 }
+    }
 }
 
 #[cfg(test)]
@@ -26,13 +39,11 @@ mod tests {
 
     #[test]
     fn the_shares_sum_to_the_whole_error_rate() {
-        assert!(
-            (early_looks(1e9).take(50).map(|(_, share)| share).sum::<f64>() + LAST_SHARE - 1.0)
-                .abs()
-                < 1e-12
-        );
-        let rounds =
-            |round_ns| early_looks(round_ns).take(3).map(|look| look.0).collect::<Vec<_>>();
+        let looks =
+            |round_ns| std::iter::successors(Some(Look::first(round_ns)), |look| Some(look.next()));
+        let shares: f64 = looks(1e9).take(50).map(|look| look.error_share).sum();
+        assert!((shares + LAST_SHARE - 1.0).abs() < 1e-12);
+        let rounds = |round_ns| looks(round_ns).take(3).map(|look| look.rounds).collect::<Vec<_>>();
         assert_eq!((rounds(20e6), rounds(1e9)), (vec![25, 38, 57], vec![6, 9, 14]));
     }
 }

@@ -3,8 +3,7 @@
 use super::request::Request;
 use super::timing::Timing;
 use crate::observing::OBSERVING_SHARE;
-use crate::steadiness::long_slice;
-use contend_results::looks::early_looks;
+use contend_results::looks::Look;
 use contend_results::{Goal, LEAST_ROUNDS};
 
 /// The default budget is the most of this, so much for each contender, and so many rounds.
@@ -19,7 +18,9 @@ pub(crate) struct Effort {
     pub rounds: Option<usize>,
     /// The most time for the point. With fixed rounds, it limits only the search for a steady state.
     pub budget_ns: f64,
-    /// Whether the user gave that as the most time. Otherwise it stretches to give an answer.
+    /// What that becomes if slices must be lengthened.
+    pub lengthened_ns: f64,
+    /// Whether the user gave the budget as the most time. Otherwise it stretches to give an answer.
     pub is_bound: bool,
     /// The least budget that holds enough rounds for a verdict.
     pub least_ns: f64,
@@ -34,7 +35,7 @@ impl Effort {
         let default_ns = (contenders as f64 * DEFAULT_EACH_NS).max(DEFAULT_ROUNDS * round_ns);
         let budget_ns = request.budget_ns.unwrap_or(default_ns.max(DEFAULT_NS));
         let whole_ns = |rounds: usize| {
-            let long_ns = contenders as f64 * timing.slice_ns(long_slice(timing.least));
+            let long_ns = contenders as f64 * timing.slice_ns(timing.long());
             let counting_ns =
                 rounds as f64 * round_ns + if rounds < LEAST_ROUNDS { 0.0 } else { long_ns };
             let observing_ns =
@@ -42,17 +43,18 @@ impl Effort {
             counting_ns + if request.quick { 0.0 } else { observing_ns }
         };
         let rounds = request.rounds.map(|rounds| rounds as usize);
-        let expected_ns = match (rounds, early_looks(timing.timed_ns()).next()) {
-            (Some(rounds), _) => whole_ns(rounds),
+        let expected_ns = match rounds {
+            Some(rounds) => whole_ns(rounds),
             // With nothing to compare, the first look finds nothing unclear.
-            (None, Some((rounds, _))) if contenders == 1 && request.goal != Goal::P99 => {
-                budget_ns.min(whole_ns(rounds))
+            None if contenders == 1 && request.goal != Goal::P99 => {
+                budget_ns.min(whole_ns(Look::first(timing.timed_ns()).rounds))
             }
-            (None, _) => budget_ns,
+            None => budget_ns,
         };
         Effort {
             rounds,
             budget_ns,
+            lengthened_ns: request.budget_ns.unwrap_or(2.0 * budget_ns),
             is_bound: request.budget_ns.is_some() && rounds.is_none(),
             // A round's time is only guessed, so this has a tenth to spare.
             least_ns: 1.1 * LEAST_ROUNDS as f64 * round_ns,

@@ -4,7 +4,7 @@ use super::effort::Effort;
 use super::select::Entrant;
 use super::sweep::CpuChoice;
 use super::timing::Timing;
-use contend_results::{CONTROL_SUFFIX, Cpu, Goal, OfferedLoad, Params, Record, Standing};
+use contend_results::{Cpu, Goal, OfferedLoad, Params, Record, Standing};
 use contend_round::orders::Offer;
 use contend_round::shape::Shapes;
 use contend_round::{Pace, PluginFile, Suite};
@@ -58,11 +58,6 @@ impl Point<'_> {
     /// Whether verdicts go by waits, so that every round must time them.
     pub(crate) fn times_waits(&self) -> bool {
         self.goal == Goal::P99 && self.offer.is_none()
-    }
-
-    /// The entrant of which entrant `index` is a copy, or else `index` itself.
-    pub(crate) fn original_of(&self, index: usize) -> usize {
-        if self.entrants[index].id.ends_with(CONTROL_SUFFIX) { 0 } else { index }
     }
 
     /// A few words that tell it from its neighbours in the plan.

@@ -254,6 +254,7 @@ fn cpus_without_a_node_of_their_own_get_no_point_twice() {
 fn the_estimate_includes_each_rounds_set_up() {
     let (mut catalog, topology) = (catalog(), Topology::described("pu:1".as_ref()).unwrap());
     catalog[0].pace = |_, _| Pace { setup_ns: 10e9, ..Pace::default() };
-    let request = Request { rounds: Some(3), cpus: vec![0], ..only_a() };
-    assert!((30.0..50.0).contains(&Plan::new(&catalog, &topology, &request).unwrap().seconds()));
+    let request = Request { rounds: Some(2), quick: true, cpus: vec![0], ..only_a() };
+    // A slice then takes as long again, to warm the caches and to be worth that.
+    assert!((40.0..41.0).contains(&Plan::new(&catalog, &topology, &request).unwrap().seconds()));
 }

@@ -1,4 +1,4 @@
-//! The least lengths of a point's slices, and a guess at what they cost.
+//! The lengths of a point's slices, and a guess at what they cost.
 
 use super::request::Request;
 use super::settings::Case;
@@ -12,6 +12,8 @@ const MS: f64 = 1e6;
 const WINDOW_NS: f64 = 8.0 * MS;
 /// The turns of a round with such windows. One of them is likely to be undisturbed.
 const TURNS: f64 = 3.0;
+/// The shortest long slice, by which a steady state is checked.
+const LONG: Lengths = Lengths { warm_ns: 60.0 * MS, window_ns: 100.0 * MS };
 /// The requests that a window of an open loop holds, at least.
 const LEAST_REQUESTS: f64 = 200.0;
 /// A generous guess at passing a lock between sockets.
@@ -21,11 +23,11 @@ const QUANTUM_NS: f64 = 4.0 * MS;
 /// A guess at what each worker adds to starting and stopping a slice.
 const WORKER_NS: f64 = 0.05 * MS;
 
-/// What is known of a point's slices before anything is measured.
+/// The lengths of a point's slices.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
-    /// The shortest slice that the workload's nominal pace allows.
-    pub least: Lengths,
+    /// An ordinary slice. At first it is the shortest that the workload's nominal pace allows.
+    pub lengths: Lengths,
     /// How many such slices a contender has in a round.
     pub turns: usize,
     /// The longest window that one worker needs when it runs alone.
@@ -58,6 +60,8 @@ impl Timing {
         let rare_draws_ns =
             4.0 * case.shapes.values().map(Shape::variance).sum::<f64>() / op_ns.max(1.0);
         let overhead_ns = 0.4 * MS + threads as f64 * WORKER_NS + 0.03 * pace.setup_ns;
+        // Each contender must get its state back into the caches that the one before has filled.
+        let refill_ns = pace.setup_ns / 2.0;
         let is_trial = request.rounds.is_some_and(|rounds| rounds < LEAST_ROUNDS as u64);
         let windows_ns = [
             if is_trial { MS } else { WINDOW_NS },
@@ -66,10 +70,12 @@ impl Timing {
             hundred_ops_ns,
             10.0 * one_op_each_ns,
             rare_draws_ns,
+            refill_ns,
             case.rate().map_or(0.0, |per_sec| (LEAST_REQUESTS * 1e9 / per_sec).max(20.0 * MS)),
         ];
         let mut window_ns = windows_ns.into_iter().fold(0.0, f64::max);
-        let mut warm_ns = one_op_each_ns.max(if case.rate().is_some() { 5.0 * MS } else { MS });
+        let mut warm_ns =
+            one_op_each_ns.max(refill_ns).max(if case.rate().is_some() { 5.0 * MS } else { MS });
         if threads > cpus {
             // A queue of preempted waiters takes many time slices to form, and until
             // then a FIFO spinlock looks ten thousand times faster than it is.
@@ -77,11 +83,10 @@ impl Timing {
             window_ns = window_ns.max(60.0 * MS).max(4.0 * rotation_ns);
             warm_ns = warm_ns.max(120.0 * MS).max(2.0 * rotation_ns);
         }
-        let worth_its_setup = (2.0 * pace.setup_ns / (warm_ns + window_ns)).min(2.0 * TURNS);
         let turns = (request.time_ns().max(TURNS * WINDOW_NS) / window_ns).min(TURNS);
         Timing {
-            least: Lengths { warm_ns, window_ns },
-            turns: turns.max(worth_its_setup).ceil() as usize,
+            lengths: Lengths { warm_ns, window_ns },
+            turns: turns.ceil() as usize,
             solo_ns: (20.0 * MS).max(50.0 * op_ns).max(rare_draws_ns),
             crowded: threads > cpus,
             start_ns: 14.0 * MS + threads as f64 * 0.2 * MS,
@@ -91,9 +96,23 @@ impl Timing {
         }
     }
 
-    /// The least time for which a contender's operations are counted in a round.
+    /// The long slice that ordinary ones are set against.
+    pub fn long(&self) -> Lengths {
+        let Lengths { warm_ns, window_ns } = self.lengths;
+        Lengths {
+            warm_ns: LONG.warm_ns.max(2.0 * (warm_ns + window_ns)),
+            window_ns: LONG.window_ns.max(window_ns).max(warm_ns),
+        }
+    }
+
+    /// This timing, with one long slice in place of the ordinary ones.
+    pub fn lengthened(self) -> Self {
+        Timing { lengths: self.long(), turns: 1, ..self }
+    }
+
+    /// The time for which a contender's operations are counted in a round.
     pub fn timed_ns(&self) -> f64 {
-        self.turns as f64 * self.least.window_ns
+        self.turns as f64 * self.lengths.window_ns
     }
 
     /// A guess at the whole time of a slice of these `lengths`.
@@ -103,7 +122,7 @@ impl Timing {
 
     /// A guess at the time of a round of so many `contenders` that only counts operations.
     pub fn round_ns(&self, contenders: usize) -> f64 {
-        let each_ns = self.setup_ns + self.turns as f64 * self.slice_ns(self.least);
+        let each_ns = self.setup_ns + self.turns as f64 * self.slice_ns(self.lengths);
         self.start_ns + contenders as f64 * each_ns
     }
 }
@@ -132,7 +151,7 @@ mod tests {
     fn a_round_is_three_turns_unless_windows_must_be_longer() {
         let shape = |hold_ns, threads, time_ms| {
             let timing = timing(&Case::default(), holding(hold_ns), threads, threads, time_ms);
-            (timing.turns, (timing.least.window_ns / MS).round())
+            (timing.turns, (timing.lengths.window_ns / MS).round())
         };
         assert_eq!([5.0, 900.0].map(|ms| shape(50.0, 2, ms)), [(3, 8.0), (3, 300.0)]);
         assert_eq!([2, 64].map(|threads| shape(MS, threads, 40.0)), [(1, 100.0), (1, 641.0)]);
@@ -144,13 +163,13 @@ mod tests {
         let shape = Shape::parse("99.99%:0+0.01%:20ms").unwrap();
         let pace = holding(shape.mean_ns());
         let case = Case { shapes: [("hold".into(), shape)].into(), ..Case::default() };
-        assert_eq!((timing(&case, pace, 1, 1, 5.0).least.window_ns / MS).round(), 80.0);
+        assert_eq!((timing(&case, pace, 1, 1, 5.0).lengths.window_ns / MS).round(), 80.0);
     }
 
     #[test]
     fn threads_that_share_a_cpu_think_in_turn() {
         let pace = Pace { parallel_ns: 25.0 * MS, ..Pace::default() };
-        let least = timing(&Case::default(), pace, 64, 2, 40.0).least;
+        let least = timing(&Case::default(), pace, 64, 2, 40.0).lengths;
         assert!(least.warm_ns >= 32.0 * 25.0 * MS && least.window_ns >= 10.0 * least.warm_ns);
     }
 
@@ -163,7 +182,7 @@ mod tests {
 
     #[test]
     fn more_threads_than_cpus_warm_up_long() {
-        let warm_ns = |cpus| timing(&Case::default(), holding(50.0), 8, cpus, 40.0).least.warm_ns;
+        let warm_ns = |cpus| timing(&Case::default(), holding(50.0), 8, cpus, 40.0).lengths.warm_ns;
         assert_eq!([8, 2].map(warm_ns), [MS, 120.0 * MS]);
     }
 }

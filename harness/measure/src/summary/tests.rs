@@ -3,7 +3,6 @@
 use super::*;
 use crate::plan::tests::catalog;
 use crate::source::Failure;
-use crate::steadiness::Steadiness;
 use crate::{Plan, Request};
 use contend_results::input::ThreadCount;
 use contend_results::{Part, Verdict, judge};
@@ -34,13 +33,13 @@ fn summary_of(rounds: &[Round], failures: &[Failure], steady: [Option<bool>; 4])
     };
     let plan = Plan::new(&catalog, &topology, &request).unwrap();
     let point = &plan.points[0];
-    let steadiness = steady.map(|steady| {
-        let mut own = Steadiness::new(point.timing.least);
-        own.steady = steady;
-        own
-    });
-    let measured =
-        Measured { point, failures, steadiness: steadiness.iter().collect(), spent_ns: 0.0 };
+    let measured = Measured {
+        point,
+        failures,
+        lengths: point.timing.lengths,
+        steady: steady.into(),
+        spent_ns: 0.0,
+    };
     summarise(&measured, &Counted::of(rounds, false), 1.0, &HostFacts::default())
 }
 
@@ -215,9 +214,13 @@ fn a_part_that_nothing_sampled_is_unknown_and_not_zero() {
             slice.observed.samples = samples;
         }
         let point = &plan.points[0];
-        let steadiness = Steadiness::new(point.timing.least);
-        let measured =
-            Measured { point, failures: &[], steadiness: vec![&steadiness; 4], spent_ns: 0.0 };
+        let measured = Measured {
+            point,
+            failures: &[],
+            lengths: point.timing.lengths,
+            steady: vec![None; 4],
+            spent_ns: 0.0,
+        };
         let setting = HostFacts { sampling: Some(Method::Timer), ..HostFacts::default() };
         let record =
             summarise(&measured, &Counted::of(&rounds, false), 1.0, &setting).swap_remove(0);

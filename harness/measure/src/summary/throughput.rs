@@ -7,7 +7,6 @@ use crate::plan::Point;
 use crate::plan::timing::collapsed;
 use crate::queueing::{Backlog, settling_ns};
 use crate::source::Failure;
-use crate::steadiness::Steadiness;
 use contend_results::input::format_duration;
 use contend_results::verdicts::judge_at_look;
 use contend_results::{OtherDistance, Rate, Record, Status, Throughput, Verdict, median, stats};
@@ -24,7 +23,8 @@ const SLOW_OPERATION_NS: f64 = 100e6;
 pub(crate) struct Measured<'a> {
     pub point: &'a Point<'a>,
     pub failures: &'a [Failure],
-    pub steadiness: Vec<&'a Steadiness>,
+    pub lengths: Lengths,
+    pub steady: Vec<Option<bool>>,
     /// How long the point has taken.
     pub spent_ns: f64,
 }
@@ -40,8 +40,8 @@ pub(crate) fn verdicts(measured: &Measured, counted: &Counted, error_share: f64)
             (record.status, record.reason) = (Status::Stalled, Some(reason));
         } else {
             record.status = Status::Ok;
-            let Steadiness { lengths: Lengths { warm_ns, window_ns }, mut steady, .. } =
-                *measured.steadiness[index];
+            let (Lengths { warm_ns, window_ns }, mut steady) =
+                (measured.lengths, measured.steady[index]);
             if let Some(offer) = measured.point.offer {
                 let slices: Vec<_> = series.all().collect();
                 let backlog = Backlog::of(&slices, offer.per_sec);

@@ -316,14 +316,14 @@ const SETTLING: ScriptedLock =
 #[test]
 fn a_contender_that_settles_slowly_is_measured_when_it_has() {
     let outcomes =
-        trial(&Conditions::QUIET, 3.0, |lock| ScriptedLock { rate: lock.rate, ..SETTLING });
+        trial(&Conditions::QUIET, 4.5, |lock| ScriptedLock { rate: lock.rate, ..SETTLING });
     assert!(share(&outcomes, is_lengthened) > 0.99 && share(&outcomes, has_advice) > 0.8);
 }
 
 /// Rule: slices are lengthened only if enough rounds then fit.
 #[test]
 fn a_tight_budget_gives_a_slow_settler_a_sound_verdict_or_none() {
-    for tenths in 20..70 {
+    for tenths in 20..90 {
         let outcome = &duels(&Conditions::QUIET, SETTLING, 1, f64::from(tenths) / 10.0)[0];
         let figures = &outcome.records[1].throughput;
         assert!(

@@ -235,8 +235,9 @@ impl RoundSource for ScriptedHost<'_> {
                 break;
             }
             let (mut slices, before_ns) = (Vec::new(), self.now_ns);
-            for &(contender, lengths) in &turn.slices {
-                let (mut slice, has_slept) = self.slice(contender, &mut built[contender], lengths);
+            for &contender in &turn.contenders {
+                let (mut slice, has_slept) =
+                    self.slice(contender, &mut built[contender], turn.lengths);
                 taken_ns += (self.neighbours_share()
                     + self.conditions.stolen_share / self.conditions.cpus as f64)
                     * slice.window_ns;
