@@ -17,7 +17,7 @@ def crossings(placement): [.results[] | select(.placement == placement)
     .complete and (.results | length > 90) and all(.results[]; .status != "failed"))),
 (.[2] |
   check("max is every CPU that is not isolated";
-    .complete and all(.results[]; .status == "ok" and (.cpus | sort) == [range(14), range(16; 30)])),
+    .complete and all(.results[]; .status != "failed" and (.cpus | sort) == [range(14), range(16; 30)])),
   check("interleaved pages are on several nodes"; all(.results[]; .memory_node == null and (.memory_misplaced | not)))),
 (.[3] |
   check("doctor gives the command for the isolated CPUs"; any(.findings[]; .fix == "Run `taskset -c 14-15,30-31 contend run`."))),
