@@ -110,6 +110,11 @@ impl PointRun<'_> {
         self.budget_ns - self.source.spent_ns()
     }
 
+    /// Whether the budget is a bound, and has yet to give the rounds that a verdict needs.
+    fn needs_all_its_time(&self) -> bool {
+        self.point.effort.is_bound && self.rounds.len() < LEAST_ROUNDS
+    }
+
     fn has_time_for_a_round(&self) -> bool {
         let (effort, taken) = (&self.point.effort, self.rounds.len());
         match effort.rounds {
@@ -182,7 +187,8 @@ impl PointRun<'_> {
             let own = &self.steadiness[index];
             !own.is_moving() && (all_are_due || own.is_in_doubt())
         });
-        let may_judge = self.point.effort.rounds.is_none_or(|rounds| rounds >= LEAST_ROUNDS);
+        let may_judge = self.point.effort.rounds.is_none_or(|rounds| rounds >= LEAST_ROUNDS)
+            && !self.needs_all_its_time();
         (may_judge && !turn.contenders.is_empty() && turn.length_ns() <= self.left_ns() / 4.0)
             .then_some(turn)
     }
@@ -190,7 +196,7 @@ impl PointRun<'_> {
     /// The observations of the next round.
     fn observing_turns(&mut self) -> Vec<Turn> {
         let first_ns = match self.point.effort.is_bound {
-            true if self.rounds.len() < LEAST_ROUNDS => 0.0,
+            true if self.needs_all_its_time() => 0.0,
             true => self.budget_ns / 4.0,
             false => f64::INFINITY,
         };

@@ -56,8 +56,8 @@ impl Effort {
             budget_ns,
             lengthened_ns: request.budget_ns.unwrap_or(2.0 * budget_ns),
             is_bound: request.budget_ns.is_some() && rounds.is_none(),
-            // A round's time is only guessed, so this has a tenth to spare.
-            least_ns: 1.1 * LEAST_ROUNDS as f64 * round_ns,
+            // A round's time is only guessed, so this has a quarter to spare.
+            least_ns: 1.25 * LEAST_ROUNDS as f64 * round_ns,
             expected_ns,
         }
     }

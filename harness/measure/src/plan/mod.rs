@@ -170,7 +170,7 @@ impl<'a> Plan<'a> {
             && effort.budget_ns < effort.least_ns
         {
             refuse!(
-                "--budget cannot hold the {LEAST_ROUNDS} rounds that a verdict needs at {}; --budget {} can",
+                "--budget cannot hold the {LEAST_ROUNDS} rounds that a verdict needs at {}; --budget {} should",
                 point.label(),
                 format_budget(effort.least_ns)
             );

@@ -82,7 +82,7 @@ impl Request {
 
     /// The least throughput time for a contender in a round.
     pub(super) fn time_ns(&self) -> f64 {
-        self.time_ns.unwrap_or(if self.rounds.is_some() { 40e6 } else { 5e6 })
+        self.time_ns.unwrap_or(if self.rounds.is_some() { 40e6 } else { 24e6 })
     }
 }
 

@@ -424,6 +424,28 @@ fn a_budget_holds_on_a_host_that_is_far_slower_than_the_plan_guessed() {
     }
 }
 
+/// Rule: under a budget, nothing but ordinary slices comes before the third round.
+#[test]
+fn the_budget_that_a_refusal_names_holds_three_rounds() {
+    let (catalog, topology) =
+        (crate::plan::tests::catalog(), Topology::described("pu:2".as_ref()).unwrap());
+    for time_ms in [5.0, 300.0, 1000.0] {
+        let request = |seconds| Request {
+            time_ns: Some(time_ms * MS),
+            threads: vec![ThreadCount::Exactly(2)],
+            ..within(seconds, 1)
+        };
+        let refusal = Plan::new(&catalog, &topology, &request(0.1)).err().unwrap().to_string();
+        let named = refusal.rsplit("--budget ").next().unwrap().trim_end_matches("s should");
+        let outcome = measure(
+            &Conditions::QUIET,
+            vec![ScriptedLock::steady(4.0); 2],
+            request(named.parse().unwrap()),
+        );
+        assert!(outcome.records[0].throughput.rounds.len() >= LEAST_ROUNDS, "{refusal}");
+    }
+}
+
 #[test]
 fn the_budget_that_a_doubt_names_probably_gives_advice() {
     let conditions = Conditions { noise: 0.04, ..Conditions::QUIET };
