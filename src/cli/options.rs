@@ -85,7 +85,7 @@ pub struct Options {
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     budget: Option<f64>,
 
-    /// Least throughput time for a contender in a round [default: 5ms, or 40ms with --rounds]
+    /// Least throughput time for a contender in a round [default: 24ms, or 40ms with --rounds]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     time: Option<f64>,
 

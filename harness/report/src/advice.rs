@@ -3,13 +3,15 @@
 use super::document::Paragraph;
 use super::format::{self, name_of};
 use super::tone::Tone;
-use contend_results::{Advice, Field, Loss, Record, Run, is_weaker};
+use contend_results::{Advice, Field, Goal, Loss, Record, Run, is_weaker};
 use std::collections::{HashMap, HashSet};
 
 /// A gain under this ratio is real, but seldom worth a patch.
 const SMALL_GAIN: f64 = 1.03;
 /// With a lower index of fairness, some threads get far less than their share.
 const UNFAIR: f64 = 0.75;
+/// A bound on a loss says nothing from this share up.
+const USELESS_LOSS: f64 = 0.9;
 /// A long list of contenders is cut short after so many.
 const MOST_NAMES: usize = 6;
 
@@ -64,6 +66,12 @@ impl<'a> Guide<'a> {
         covering.find(|advice| self.is_primary(advice))?.choice.as_deref()
     }
 
+    /// The names of those that may be best at `point` under `placement`, in a list, if any may.
+    pub fn shortlisted(&self, point: &[Record], placement: &str) -> Option<String> {
+        let advice = self.covering(point[0].point, Some(placement)).next()?;
+        (!advice.shortlist.is_empty()).then(|| some_names(&advice.shortlist))
+    }
+
     /// Whether `record` is the one to use at its point.
     pub fn stars(&self, record: &Record) -> bool {
         let point = std::slice::from_ref(record);
@@ -94,7 +102,10 @@ impl<'a> Guide<'a> {
         let range = self.range(advice)?;
         let Some(choice) = advice.choice.as_deref().map(name_of) else {
             let doubt = advice.doubt.as_deref().unwrap_or_default();
-            let text = format!("{range}: {} {doubt}", shortlist(advice));
+            let text = format!(
+                "{range}: {} {doubt}",
+                shortlist(advice, self.points.get(&evidence)?[0].standing.goal)
+            );
             return Some(Paragraph::new(text, Tone::Doubt).at(evidence));
         };
         let overlaps = |other: &&Advice| other.points.iter().any(|one| advice.points.contains(one));
@@ -216,16 +227,22 @@ fn ties(advice: &Advice) -> String {
 }
 
 /// Who may be best where `advice` has no choice, what choosing their leader risks, and who is out.
-fn shortlist(advice: &Advice) -> String {
-    let text = match (&advice.shortlist[..], advice.most_loss) {
+fn shortlist(advice: &Advice, goal: Goal) -> String {
+    let text = match (&advice.shortlist[..], advice.most_loss.filter(|&share| share < USELESS_LOSS))
+    {
         ([], _) => return "cannot tell.".into(),
         ([only], _) => format!("only {} is left.", name_of(only)),
         (all, None) => format!("cannot tell which of {} is best.", some_names(all)),
         ([leader, others @ ..], Some(share)) => {
-            let (leader, others, percent) =
-                (name_of(leader), some_names(others), (100.0 * share).ceil().max(1.0));
+            let percent = |share: f64| (100.0 * share).ceil().max(1.0);
+            let risk = match goal {
+                Goal::Throughput => format!("loses at most {}%", percent(share)),
+                // A ratio of costs is the other way up.
+                _ => format!("costs at most {}% more", percent(share / (1.0 - share))),
+            };
+            let (leader, others) = (name_of(leader), some_names(others));
             format!(
-                "{leader} leads, but {others} may be as good or better. Choosing {leader} loses at most {percent}%."
+                "{leader} leads, but {others} may be as good or better. Choosing {leader} {risk}."
             )
         }
     };
@@ -236,5 +253,21 @@ fn shortlist(advice: &Advice) -> String {
             some_names(&advice.ruled_out),
             if count == 1 { "is" } else { "are" }
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_the_merit_is_half_the_throughput_or_twice_the_cost() {
+        let said = |share, goal| {
+            let ids = vec!["toy/a".into(), "toy/b".into()];
+            shortlist(&Advice { shortlist: ids, most_loss: Some(share), ..Advice::default() }, goal)
+        };
+        assert!(said(0.5, Goal::Throughput).ends_with("Choosing a loses at most 50%."));
+        assert!(said(0.5, Goal::P99).ends_with("Choosing a costs at most 100% more."));
+        assert_eq!(said(0.999, Goal::P99), "cannot tell which of a and b is best.");
     }
 }

@@ -68,7 +68,7 @@ fn warnings(found: &Changes, old: &Run, new: &Run) -> Vec<String> {
     let all = [
         (absolute > 0, &*few_others),
         (!old.complete || !new.complete, "A run was cut short; finish it with --resume."),
-        (few_rounds, "With fewer than five rounds, no change can be shown."),
+        (few_rounds, &format!("With fewer than {LEAST_ROUNDS} rounds, no change can be shown.")),
         (other_goal, "Runs are compared by throughput, whatever their --goal."),
         (modelled, "Modelled results are never compared."),
     ];

@@ -33,9 +33,9 @@ fn doubt(reason: NoChoice, baseline: &str, until_settled: bool) -> String {
     match reason {
         NoChoice::NoFigures => "No contender has figures.".into(),
         NoChoice::Disturbed(share) => {
-            let taken = share.map_or("much".into(), |share| format!("{:.0}%", 100.0 * share));
+            let taken = share.map_or("much".into(), |share| format!("up to {:.0}%", 100.0 * share));
             format!(
-                "Other programs took {taken} of a CPU's time from the workers; stop them, or choose idle CPUs with --cpus."
+                "In too many rounds the workers together lost {taken} of one CPU's time; stop other programs, or choose idle CPUs with --cpus."
             )
         }
         NoChoice::FewRounds(more) => {
@@ -79,7 +79,7 @@ mod tests {
         assert!(race(false).contains("--rounds 40 would"));
         assert!(
             doubt(NoChoice::Disturbed(Some(0.47)), "a", true)
-                .starts_with("Other programs took 47% of")
+                .contains("together lost up to 47% of")
         );
     }
 

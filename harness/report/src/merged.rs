@@ -96,7 +96,11 @@ impl SharedCase<'_> {
                 true => format!(", on {},", counted(point[0].cpu_count(), "CPU")),
                 false => String::new(),
             };
-            let says = choice.map_or("cannot tell".into(), |id| format!("says {}", name_of(id)));
+            let says = match (choice, named.guide.shortlisted(point, &point[0].placement)) {
+                (Some(id), _) => format!("says {}", name_of(id)),
+                (None, Some(names)) => format!("shortlists {names}"),
+                (None, None) => "cannot tell".into(),
+            };
             format!("{}{crowded} {says}", named.name)
         };
         let each: Vec<_> = self.points.iter().zip(&choices).map(own).collect();

@@ -95,7 +95,10 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
     );
     warn(
         Answer,
-        &|record| record.throughput.steady == Some(false) && record.load.offered_per_sec.is_some(),
+        &|record| {
+            (record.throughput.steady == Some(false) && !record.throughput.disturbed)
+                && record.load.offered_per_sec.is_some()
+        },
         "a contender was so near its limit that its queue could not settle in a warm-up",
         "It is marked unsteady, and its latency may be too low. Offer a lower `--rate`.",
     );
@@ -115,7 +118,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
                 && !throughput.disturbed
         },
         "a steady state could not be confirmed in the time that there was",
-        "Those figures may be of a cold start. `--time 500ms` would show whether they hold in longer slices.",
+        "Those figures may be of a cold start. A run with neither `--budget` nor `--rounds` has more room to confirm it.",
     );
     warn(
         Detail,

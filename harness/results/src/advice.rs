@@ -31,7 +31,7 @@ pub struct Advice {
     pub shortlist: Vec<String>,
     /// Without a choice, those that are shown not to be best.
     pub ruled_out: Vec<String>,
-    /// Without a choice, the greatest share by which the leader may be behind the best, if that is known.
+    /// Without a choice, the most that the leader's ratio to the best may be below 1, if that is known.
     pub most_loss: Option<f64>,
     /// How the choice promises less than others do. The best of those then has advice of its own.
     pub caveat: Option<String>,

@@ -1,4 +1,4 @@
-//! Decides what to use over each range of thread counts. `docs/method.md` has the rules.
+//! Decides what to use over each range of thread counts. `docs/results.md` has the rules.
 
 mod doubt;
 #[cfg(test)]

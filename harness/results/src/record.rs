@@ -95,7 +95,8 @@ pub struct Throughput {
     pub core_distance_ns: Option<f64>,
     /// The slices that do not count.
     pub set_aside: Option<SetAside>,
-    /// How much of one CPU's time something else took from the workers, in the slices that count.
+    /// How much of one CPU's time something else took from the workers, in the slices that count. If it is
+    /// disturbed, this is of its worst round.
     pub lost_share: Option<f64>,
     /// How long its whole point took.
     pub point_ns: Option<f64>,

@@ -59,6 +59,7 @@ pub(crate) fn verdicts(measured: &Measured, counted: &Counted, error_share: f64)
                 point_ns: Some(measured.spent_ns),
                 core_distance_ns: counted.distance_ns,
                 set_aside: Some(counted.set_aside(index)),
+                lost_share: lost_to_others(&series, counted.disturbed),
                 disturbed: counted.disturbed,
                 ..figures(measured.point, &series)
             };
@@ -90,6 +91,18 @@ pub(super) fn add_other_distances(records: &mut [Record], measured: &Measured, c
                 vs_baseline,
             });
         }
+    }
+}
+
+/// How much of one CPU's time the workers lost: in all of `series` or, if that `is_disturbed`, in its worst round.
+fn lost_to_others(series: &Series, is_disturbed: bool) -> Option<f64> {
+    let rounds = series.rounds.iter();
+    match is_disturbed {
+        true => rounds
+            .map(|(round, slices)| round.others_share.max(lost_share(slices.iter().copied())))
+            .reduce(f64::max),
+        false => median(rounds.map(|(round, _)| round.others_share))
+            .map(|share| share.max(lost_share(series.all()))),
     }
 }
 
@@ -126,7 +139,6 @@ fn figures(point: &Point, series: &Series) -> Throughput {
     // Threads take turns at some locks, which a short window would mistake for starving.
     let has_long = series.all().any(|slice| slice.is_long);
     let longest = series.all().filter(|slice| slice.is_long == has_long);
-    let others_share = median(series.rounds.iter().map(|(round, _)| round.others_share));
     Throughput {
         ops_per_sec,
         collapsed: point.offer.is_none()
@@ -135,7 +147,6 @@ fn figures(point: &Point, series: &Series) -> Throughput {
         ops_by_thread: Some(shares.iter().map(|share| typical * share).collect()),
         // Under an offered rate, the threads' shares are those of their arrivals.
         fairness: median(longest.filter_map(fairness)).filter(|_| point.offer.is_none()),
-        lost_share: others_share.map(|share| share.max(lost_share(series.all()))),
         drain_ns: series.all().map(|slice| slice.drain_ns).reduce(f64::max),
         rounds,
         ..Throughput::default()

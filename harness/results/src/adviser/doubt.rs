@@ -12,7 +12,7 @@ const FACTORS: [usize; 10] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48];
 #[derive(Debug, PartialEq)]
 pub enum NoChoice {
     NoFigures,
-    /// Something else took so much of a CPU's time from the workers, if that was stored.
+    /// Something else took up to so much of a CPU's time from the workers, if that was stored.
     Disturbed(Option<f64>),
     FewRounds(MoreRounds),
     AllCollapsed,
