@@ -8,7 +8,7 @@ pub(crate) const ERROR_RATE: f64 = 0.01;
 /// A smaller ratio than this is not worth calling faster.
 const LEAST_EFFECT: f64 = 1.01;
 /// An interval inside this ratio, either way, is called the same.
-const SAME_WITHIN: f64 = 1.03;
+pub(crate) const SAME_WITHIN: f64 = 1.03;
 /// Stands for a figure of zero, which has no logarithm.
 pub(crate) const LEAST_FIGURE: f64 = 0.01;
 /// With fewer rounds than this, every verdict is unclear.

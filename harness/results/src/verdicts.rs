@@ -3,7 +3,7 @@
 use super::figures::{Comparison, RoundFigures};
 use super::goal::{Cost, Goal};
 use super::record::{Record, Status};
-use super::stats::{self, LEAST_FIGURE, LEAST_ROUNDS, Ratio, Verdict};
+use super::stats::{self, LEAST_FIGURE, LEAST_ROUNDS, Ratio, SAME_WITHIN, Verdict};
 
 /// Fills in the comparisons and winners of a point whose number of rounds was fixed
 /// beforehand. The baseline comes first in `records`.
@@ -75,9 +75,8 @@ pub fn is_precise(records: &[Record]) -> bool {
         .all(|p99| p99.low.zip(p99.high).is_some_and(|(low, high)| high <= WIDEST * low + 10.0))
 }
 
-/// Whether every ratio of a judged point is clear or known to 5%, as far as further rounds could help.
+/// Whether every ratio of a judged point is clear or known to 3%, as far as further rounds could help.
 pub fn is_settled(records: &[Record]) -> bool {
-    const NEAR_ENOUGH: f64 = 1.05;
     /// A clear ratio must still be known to this, since stopping picks those that luck has exaggerated.
     const QUOTABLE: f64 = 1.25;
     let open = |ours: &Record, versus: &Comparison| {
@@ -87,7 +86,7 @@ pub fn is_settled(records: &[Record]) -> bool {
         let pair = [ours, theirs];
         let reach = versus.low.zip(versus.high).map(|(low, high)| (high / low).sqrt());
         let is_open = match versus.verdict {
-            Verdict::Unclear => reach.is_none_or(|reach| reach > NEAR_ENOUGH),
+            Verdict::Unclear => reach.is_none_or(|reach| reach > SAME_WITHIN),
             _ => reach > Some(QUOTABLE),
         };
         is_open
