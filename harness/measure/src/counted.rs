@@ -4,6 +4,7 @@
 //! every contender, or is dropped where it would leave too few rounds.
 
 use super::protocol::Round;
+use contend_results::looks::FIRST_LOOK_ROUNDS;
 use contend_results::{LEAST_ROUNDS, SetAside, median};
 use contend_round::orders::Pass;
 use contend_round::slice::Slice;
@@ -131,7 +132,9 @@ impl<'a> Counted<'a> {
         };
         let mut each: Vec<_> = usual.into_iter().map(at).collect();
         each.sort_by_key(|one| std::cmp::Reverse(one.rounds.len()));
-        if !are_enough(each[0].rounds.len(), rounds.len()) {
+        // With so few rounds, Student's t would cost more than mixing the distances does.
+        let are_few = each[0].rounds.len() < (FIRST_LOOK_ROUNDS - 1).min(rounds.len() - 1);
+        if are_few || !are_enough(each[0].rounds.len(), rounds.len()) {
             return counted(rounds, None);
         }
         let commonest = each.remove(0);
@@ -179,6 +182,16 @@ mod tests {
             [(Some(120.0), 7), (Some(29.0), 5)]
         );
         assert_eq!(counted.set_aside(0), SetAside { disturbed: 0, other_distance: 11 });
+    }
+
+    #[test]
+    fn three_rounds_at_one_distance_do_not_stand_for_seven() {
+        let counted = |near, far| {
+            let rounds =
+                [vec![round(29.0); near], vec![round(60.0); far], vec![round(120.0); far]].concat();
+            Counted::of(&rounds, false).rounds.len()
+        };
+        assert_eq!([counted(3, 2), counted(5, 2)], [7, 5]);
     }
 
     #[test]
