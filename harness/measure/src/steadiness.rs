@@ -16,7 +16,7 @@ const LEAST_REPEATS: usize = 4;
 pub(super) struct Steadiness {
     /// Whether its rate had settled in those, if that is known.
     pub steady: Option<bool>,
-    /// The log ratio of each latest long slice to the ordinary ones, while all disagree in one direction.
+    /// The log ratio of each latest long slice to the ordinary ones, while they disagree in one direction.
     gaps: Vec<f64>,
 }
 
@@ -36,11 +36,10 @@ impl Steadiness {
     pub fn compare<'a>(&mut self, long: &'a Slice, ordinary: impl Iterator<Item = &'a Slice>) {
         let ((long, long_lost), (usual, usual_lost)) =
             (log_rate([long].into_iter()), log_rate(ordinary));
-        let gap = long - usual;
-        let disagrees = gap + long_lost < -TOLERANCE || gap - usual_lost > TOLERANCE;
-        if disagrees && self.gaps.iter().all(|earlier| earlier * gap > 0.0) {
-            self.gaps.push(gap);
-        } else {
+        // Only what lost time cannot explain is a gap.
+        let gap = (long - usual + long_lost).min(0.0) + (long - usual - usual_lost).max(0.0);
+        self.gaps.push(gap);
+        if gap * self.gaps[0] <= 0.0 || mean_and_variance(&self.gaps).0.abs() <= TOLERANCE {
             self.gaps.clear();
             self.steady = Some(true);
         }
