@@ -30,7 +30,7 @@ impl Observing {
         if point.quick {
             dividing.clear();
         } else {
-            circle.extend((!point.times_waits()).then_some(Pass::Latency));
+            circle.extend((!point.timing.times_waits).then_some(Pass::Latency));
             circle.extend([&dividing[..], &[Pass::Handoffs, Pass::EveryWait]].concat());
         }
         let kinds = circle.len();

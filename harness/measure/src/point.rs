@@ -174,7 +174,7 @@ impl PointRun<'_> {
             lengths.warm_ns += delay * lengths.window_ns / 2.0;
         }
         let passes =
-            [Pass::Throughput].into_iter().chain(self.point.times_waits().then_some(Pass::Latency));
+            [Pass::Throughput].into_iter().chain(self.timing.times_waits.then_some(Pass::Latency));
         let of_each = |number| passes.clone().map(move |pass| self.turn(pass, number, lengths));
         (0..self.timing.turns).flat_map(of_each).collect()
     }

@@ -31,7 +31,7 @@ pub(crate) struct Effort {
 impl Effort {
     /// The effort that `request` asks for at a point of so many `contenders`.
     pub fn new(request: &Request, timing: Timing, contenders: usize) -> Self {
-        let round_ns = timing.round_ns(contenders) * if request.times_waits() { 2.0 } else { 1.0 };
+        let round_ns = timing.round_ns(contenders);
         let default_ns = (contenders as f64 * DEFAULT_EACH_NS).max(DEFAULT_ROUNDS * round_ns);
         let budget_ns = request.budget_ns.unwrap_or(default_ns.max(DEFAULT_NS));
         let whole_ns = |rounds: usize| {

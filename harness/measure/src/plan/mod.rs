@@ -248,7 +248,7 @@ impl<'a> Plan<'a> {
                 "With fewer than {LEAST_ROUNDS} rounds every verdict is unclear, and nothing checks for a steady state. Raise `--rounds`."
             )
         }),
-        self.points.iter().any(Point::times_waits).then(|| {
+        self.points.iter().any(|point| point.timing.times_waits).then(|| {
             "Without --rate, a thread that is kept waiting asks less often, so the p99 of waits flatters \
              a lock that starves some threads. Read the longest wait beside it, or give --rate."
                 .into()

@@ -55,11 +55,6 @@ impl Point<'_> {
         (self.suite.pace)(&self.params, self.threads())
     }
 
-    /// Whether verdicts go by waits, so that every round must time them.
-    pub(crate) fn times_waits(&self) -> bool {
-        self.goal == Goal::P99 && self.offer.is_none()
-    }
-
     /// A few words that tell it from its neighbours in the plan.
     pub fn label(&self) -> String {
         let plural = if self.threads() == 1 { "" } else { "s" };

@@ -75,11 +75,6 @@ impl Default for Request {
 }
 
 impl Request {
-    /// Whether verdicts go by waits, so that every round must time them.
-    pub(super) fn times_waits(&self) -> bool {
-        self.goal == Goal::P99 && self.rates.is_empty()
-    }
-
     /// The least throughput time for a contender in a round.
     pub(super) fn time_ns(&self) -> f64 {
         self.time_ns.unwrap_or(if self.rounds.is_some() { 40e6 } else { 24e6 })

@@ -2,7 +2,7 @@
 
 use super::request::Request;
 use super::settings::Case;
-use contend_results::LEAST_ROUNDS;
+use contend_results::{Goal, LEAST_ROUNDS};
 use contend_round::Pace;
 use contend_round::orders::Lengths;
 use contend_round::shape::Shape;
@@ -34,6 +34,8 @@ pub(crate) struct Timing {
     pub solo_ns: f64,
     /// Whether some CPU runs more than one thread.
     pub crowded: bool,
+    /// Whether verdicts go by waits, so that every round must time them.
+    pub times_waits: bool,
     /// A guess at the time to start a round's process, without its contenders.
     start_ns: f64,
     /// The same of building one contender.
@@ -89,6 +91,7 @@ impl Timing {
             turns: turns.ceil() as usize,
             solo_ns: (20.0 * MS).max(50.0 * op_ns).max(rare_draws_ns),
             crowded: threads > cpus,
+            times_waits: request.goal == Goal::P99 && case.rate().is_none(),
             start_ns: 14.0 * MS + threads as f64 * 0.2 * MS,
             setup_ns: pace.setup_ns,
             // Each worker finishes the operation that it is in.
@@ -120,10 +123,11 @@ impl Timing {
         lengths.warm_ns + lengths.window_ns + self.overhead_ns
     }
 
-    /// A guess at the time of a round of so many `contenders` that only counts operations.
+    /// A guess at the time of a round of so many `contenders` that has only what its verdicts rest on.
     pub fn round_ns(&self, contenders: usize) -> f64 {
         let each_ns = self.setup_ns + self.turns as f64 * self.slice_ns(self.lengths);
-        self.start_ns + contenders as f64 * each_ns
+        let counting_ns = self.start_ns + contenders as f64 * each_ns;
+        if self.times_waits { 2.0 * counting_ns } else { counting_ns }
     }
 }
 
