@@ -91,6 +91,12 @@ fn a_collapsed_contender_has_a_verdict_but_no_ratio() {
 }
 
 #[test]
+fn time_that_crowded_workers_lost_is_unknown_and_not_zero() {
+    let lost = |threads| summary(threads, [1000; 4], &[])[0].throughput.rounds[0].lost_ns.clone();
+    assert_eq!([2, 8].map(lost), [vec![0, 0], vec![]]);
+}
+
+#[test]
 fn a_failed_baseline_leaves_winners_but_no_comparisons() {
     let failure = Failure { contender: 0, status: Status::Stalled, reason: "stuck".into() };
     let records = summary(2, [5000, 1000, 2000, 9000], &[failure]);

@@ -124,7 +124,11 @@ fn too_few_operations(point: &Point, series: &Series) -> Option<String> {
 }
 
 fn figures(point: &Point, series: &Series) -> Throughput {
-    let rounds = series.by_round(|done| done.ops);
+    let mut rounds = series.by_round(|done| done.ops);
+    if point.timing.crowded {
+        // Workers that share a CPU cannot tell what they lost, which is not to have lost nothing.
+        rounds.iter_mut().for_each(|round| round.lost_ns.clear());
+    }
     let ops_per_sec = Rate::of(&rounds);
     let typical = ops_per_sec.map_or(0.0, |rate| rate.median);
     let total_ops = series.ops().max(1.0);
