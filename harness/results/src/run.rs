@@ -1,6 +1,7 @@
 //! A whole run, as `results.json` holds it.
 
 use super::advice::Advice;
+use super::events::EventNotes;
 use super::machine::{CoreLatency, Host};
 use super::record::{Record, Status};
 use serde::{Deserialize, Serialize};
@@ -72,35 +73,6 @@ pub struct Published {
     pub source: String,
     /// A table, headings first.
     pub figures: Vec<Vec<String>>,
-}
-
-/// An event beyond the standard ones.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EventNotes {
-    /// Its key in `counters_per_op`.
-    pub name: String,
-    /// What it counts; a user's event has none.
-    pub meaning: Option<String>,
-    /// Whether it is known to count cache-line transfers.
-    pub transfers: bool,
-    /// How far it is believed.
-    pub trust: Trust,
-    /// What it read in the self-check.
-    pub evidence: Option<String>,
-}
-
-/// How far an event is believed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Trust {
-    /// It passed the self-check, or needs none.
-    Trusted,
-    /// The event is believed at points where it counted something.
-    UnlessZero,
-    /// It failed the self-check, and was not counted.
-    Untrusted,
-    /// The host refused it.
-    Unavailable,
 }
 
 /// Whether `a` and `b` were measured together.
