@@ -25,9 +25,14 @@ pub fn parse_duration(text: &str) -> Result<f64> {
     };
     let scale = match (unit, unit_ns(unit)) {
         (_, Some(scale)) => scale,
+        // These are not among a file's units, where "min" heads a column of minima.
+        ("m" | "min" | "minute" | "minutes", _) => 60e9,
+        ("h" | "hr" | "hour" | "hours", _) => 3600e9,
         ("", _) if number == 0.0 => 0.0,
-        ("", _) => refuse!("'{text}' has no unit: write {digits}ns, {digits}us or {digits}ms"),
-        _ => refuse!("'{text}' has the unknown unit '{unit}': use ns, us, ms or s"),
+        ("", _) => {
+            refuse!("'{text}' has no unit: write {digits}ns, {digits}us, {digits}ms or {digits}s")
+        }
+        _ => refuse!("'{text}' has the unknown unit '{unit}': use ns, us, ms, s, m or h"),
     };
     // Rounded to picoseconds, so that 1.1us is 1100 and not 1100.0000000000002.
     Ok((number * scale * 1e3).round() / 1e3)
@@ -63,6 +68,9 @@ mod tests {
     fn reads_what_people_type() {
         for text in ["1.5us", "1.5 µs", "1.5μs", " 1500 NS ", "0.0015ms", "1.5e3ns", "1_500ns"] {
             assert_eq!(parse_duration(text).unwrap(), 1500.0, "{text}");
+        }
+        for text in ["90m", "90 min", "1.5h", "1.5 Hours"] {
+            assert_eq!(parse_duration(text).unwrap(), 5400e9, "{text}");
         }
         assert_eq!(parse_duration("0").unwrap(), 0.0);
         assert_eq!(parse_duration("1.1us").unwrap(), 1100.0);
