@@ -15,6 +15,7 @@ mod plan;
 mod point;
 mod protocol;
 mod queueing;
+mod resting;
 mod run;
 mod schedule;
 mod source;

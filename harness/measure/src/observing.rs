@@ -43,6 +43,11 @@ impl Observing {
         self.taken = 0;
     }
 
+    /// Whether each pass has had a turn.
+    pub fn has_had_each(&self) -> bool {
+        self.taken >= self.kinds
+    }
+
     /// The passes for the next round, of a point that has taken `elapsed_ns`. One turn of each may
     /// take up to `first_ns` in all, however early it is. `turn_ns` gives the cost of a pass.
     pub fn next(

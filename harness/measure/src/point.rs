@@ -7,6 +7,7 @@ use super::counted::Counted;
 use super::observing::{Observing, observing_slice};
 use super::protocol::{Round, Script, Turn};
 use super::queueing::needs_longer_slices;
+use super::resting::far_behind;
 use super::schedule::{order_of_turn, shuffled};
 use super::source::{Failure, RoundSource};
 use super::steadiness::Steadiness;
@@ -39,6 +40,7 @@ pub(super) fn measure_point(
         budget_ns: point.effort.budget_ns,
         look: Look::first(point.timing.timed_ns()),
         remaining: (0..point.entrants.len()).collect(),
+        resting: Vec::new(),
         failures: Vec::new(),
         steadiness: vec![Steadiness::default(); point.entrants.len()],
         observing: Observing::new(point, host.event_groups),
@@ -62,6 +64,8 @@ struct PointRun<'a> {
     look: Look,
     /// The entrants that have not failed.
     remaining: Vec<usize>,
+    /// Those of them that were far behind at the last look, and so take no part.
+    resting: Vec<usize>,
     failures: Vec<Failure>,
     /// That of each entrant.
     steadiness: Vec<Steadiness>,
@@ -86,6 +90,8 @@ impl PointRun<'_> {
                 let records = summary::verdicts(&self.measured(), &self.counted(), error_share);
                 if is_settled(&records) && is_precise(&records) && !adviser::is_open(&records) {
                     return Ok(error_share);
+                } else if self.observing.has_had_each() {
+                    self.resting = far_behind(&records);
                 }
             }
         }
@@ -104,6 +110,11 @@ impl PointRun<'_> {
             steady: self.steadiness.iter().map(|one| one.steady).collect(),
             spent_ns: self.source.spent_ns(),
         }
+    }
+
+    /// The entrants of the next round.
+    fn running(&self) -> Vec<usize> {
+        self.remaining.iter().copied().filter(|index| !self.resting.contains(index)).collect()
     }
 
     fn left_ns(&self) -> f64 {
@@ -126,6 +137,10 @@ impl PointRun<'_> {
 
     /// Runs a round. If a contender fails in it there is none, and that one takes no further part.
     fn take_round(&mut self) -> Result<()> {
+        // If the cores have moved, the new distance may come to be the one that counts.
+        if !self.resting.is_empty() && 3 * self.counted().rounds.len() < 2 * self.rounds.len() {
+            self.resting.clear();
+        }
         let mut turns = self.counting_turns();
         let counting = turns.len();
         turns.extend(self.long_turn());
@@ -135,7 +150,7 @@ impl PointRun<'_> {
         let before_ns = self.source.spent_ns();
         let script = Script {
             seed,
-            contenders: shuffled(&self.remaining, seed),
+            contenders: shuffled(&self.running(), seed),
             turns,
             // Pinned CPUs move only in a virtual machine. Elsewhere a change in their distance shows
             // a clock that follows the load, and that is the contender's own effect.
@@ -147,12 +162,14 @@ impl PointRun<'_> {
             Ok(round) => {
                 let extra_ns: f64 = lengths_ns.iter().take(round.turns.len()).skip(counting).sum();
                 self.round_ns = self.source.spent_ns() - before_ns - extra_ns;
-                self.rounds.push(round);
+                self.rounds.push(Round { number: self.rounds.len(), ..round });
                 self.seek_steady_state();
             }
             Err(failure) => {
                 self.remaining.retain(|&contender| contender != failure.contender);
                 self.failures.push(failure);
+                // It may have been the leader.
+                self.resting.clear();
             }
         }
         Ok(())
@@ -161,7 +178,7 @@ impl PointRun<'_> {
     /// Turn number `number` of the next round, with a slice of these `lengths` for each entrant.
     fn turn(&self, pass: Pass, number: usize, lengths: Lengths) -> Turn {
         let number = self.started * self.timing.turns + number;
-        let contenders = order_of_turn(&self.remaining, self.point.seed, number);
+        let contenders = order_of_turn(&self.running(), self.point.seed, number);
         Turn { pass, lengths, contenders, is_long: false }
     }
 
@@ -200,7 +217,7 @@ impl PointRun<'_> {
             true => self.budget_ns / 4.0,
             false => f64::INFINITY,
         };
-        let (timing, count) = (&self.timing, self.remaining.len() as f64);
+        let (timing, count) = (&self.timing, self.running().len() as f64);
         let turn_ns = |pass| count * timing.slice_ns(observing_slice(pass, timing));
         let passes = self.observing.next(self.source.spent_ns(), first_ns, turn_ns);
         passes.into_iter().map(|pass| self.turn(pass, 0, observing_slice(pass, timing))).collect()
@@ -229,6 +246,7 @@ impl PointRun<'_> {
             self.steadiness.iter_mut().for_each(Steadiness::restart);
             self.observing.restart();
             self.rounds.clear();
+            self.resting.clear();
         }
     }
 }

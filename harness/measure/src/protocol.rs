@@ -97,6 +97,8 @@ pub enum Message {
 /// What a finished round measured.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Round {
+    /// Its place among its point's rounds, which the parent fills in.
+    pub number: usize,
     /// The slices of each turn.
     pub turns: Vec<Vec<Slice>>,
     /// The greatest share that other programs took of any worker's CPU.

@@ -223,6 +223,8 @@ pub struct RoleFigures {
 /// One contender in one round.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RoundFigures {
+    /// The round's place among its point's. Figures that have the same were measured together.
+    pub number: Option<usize>,
     /// The operations of its slices, over their time.
     pub ops_per_sec: f64,
     /// Operations a second in each slice that counts.

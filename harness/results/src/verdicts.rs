@@ -77,6 +77,11 @@ pub fn is_precise(records: &[Record]) -> bool {
 
 /// Whether every ratio of a judged point is clear or known to 3%, as far as further rounds could help.
 pub fn is_settled(records: &[Record]) -> bool {
+    records.iter().all(|record| has_settled_ratios(record, records))
+}
+
+/// Whether that is so of the ratios of one `record` among them.
+pub fn has_settled_ratios(record: &Record, records: &[Record]) -> bool {
     /// A clear ratio must still be known to this, since stopping picks those that luck has exaggerated.
     const QUOTABLE: f64 = 1.25;
     let open = |ours: &Record, versus: &Comparison| {
@@ -93,24 +98,31 @@ pub fn is_settled(records: &[Record]) -> bool {
             && pair.iter().all(|one| one.throughput.steady != Some(false))
             && pair.iter().any(|one| !one.is_overwhelmed())
     };
-    records.iter().all(|record| {
-        let comparisons = [&record.standing.vs_baseline, &record.standing.vs_best];
-        !record.throughput.disturbed
-            && !comparisons.into_iter().flatten().any(|versus| open(record, versus))
-    })
+    let comparisons = [&record.standing.vs_baseline, &record.standing.vs_best];
+    !record.throughput.disturbed
+        && !comparisons.into_iter().flatten().any(|versus| open(record, versus))
+}
+
+/// The figures of two contenders in each round that both took part in.
+fn shared_rounds<'a>(ours: &'a Record, theirs: &'a Record) -> Vec<[&'a RoundFigures; 2]> {
+    let mut others = theirs.throughput.rounds.iter().peekable();
+    let pair = |own: &'a RoundFigures| {
+        while others.next_if(|other| other.number < own.number).is_some() {}
+        Some([own, others.next_if(|other| other.number == own.number)?])
+    };
+    ours.throughput.rounds.iter().filter_map(pair).collect()
 }
 
 /// The typical ratio in a round. One lucky round can be most of a collapsed contender's mean.
-fn ratio_in_rounds(ours: &Record, theirs: &Record, error_share: f64) -> Ratio {
+fn ratio_in_rounds(rounds: &[[&RoundFigures; 2]], error_share: f64) -> Ratio {
     /// A greater ratio counts as this one, since the rest is only the scheduler's luck.
     const PLAIN: f64 = 10.0;
-    let rounds = ours.throughput.rounds.iter().zip(&theirs.throughput.rounds);
-    let log_ratio = |(ours, theirs): (&RoundFigures, &RoundFigures)| {
+    let log_ratio = |[ours, theirs]: &[&RoundFigures; 2]| {
         (ours.ops_per_sec.max(LEAST_FIGURE) / theirs.ops_per_sec.max(LEAST_FIGURE))
             .clamp(1.0 / PLAIN, PLAIN)
             .ln()
     };
-    stats::compare(&rounds.map(log_ratio).collect::<Vec<_>>(), error_share)
+    stats::compare(&rounds.iter().map(log_ratio).collect::<Vec<_>>(), error_share)
 }
 
 /// How many times better `ours` is than `theirs`, by the goal. Each comes with its cost, if that is one.
@@ -122,13 +134,13 @@ pub(super) fn comparison(
     // A collapsed rate is set by the scheduler's luck, and differs tenfold between runs.
     let overwhelmed = [ours, theirs].map(Record::is_overwhelmed);
     let precise = overwhelmed == [false; 2];
+    let rounds = &shared_rounds(ours, theirs);
     let ratio = match ours.standing.goal {
         Goal::Throughput if precise => {
-            let rounds = [ours, theirs]
-                .map(|record| record.throughput.rounds.iter().map(RoundFigures::rate_and_weight));
-            Some(stats::compare_means(rounds, error_share))
+            let of = |side: usize| rounds.iter().map(move |pair| pair[side].rate_and_weight());
+            Some(stats::compare_means([0, 1].map(of), error_share))
         }
-        Goal::Throughput => Some(ratio_in_rounds(ours, theirs, error_share)),
+        Goal::Throughput => Some(ratio_in_rounds(rounds, error_share)),
         _ if precise => {
             our_cost.zip(their_cost).and_then(|(a, b)| a.advantage_over(b, error_share))
         }

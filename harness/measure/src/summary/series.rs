@@ -95,6 +95,7 @@ impl<'a> Series<'a> {
             let timed_ns: f64 = slices.iter().map(|slice| slice.window_ns).sum();
             let total: u64 = slices.iter().map(|slice| count(slice.total())).sum();
             RoundFigures {
+                number: Some(round.number),
                 ops_per_sec: total as f64 * 1e9 / timed_ns,
                 slices: slices.iter().map(|slice| slice.ops_per_sec()).collect(),
                 lost_ns: slices.iter().map(|slice| slice.lost_ns as u64).collect(),

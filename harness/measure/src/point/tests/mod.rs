@@ -484,3 +484,33 @@ fn a_fuller_queue_warms_up_for_longer_and_a_full_one_is_unsteady() {
         [(false, Some(true)), (true, Some(true)), (true, Some(false))]
     );
 }
+
+#[test]
+fn contenders_far_behind_leave_their_rounds_to_a_close_race() {
+    let locks = [4.0, 4.0, 3.88, 2.0, 1.0, 0.5].map(ScriptedLock::steady);
+    let conditions = Conditions { noise: 0.04, ..Conditions::QUIET };
+    let outcome = measure(&conditions, locks.into(), within(20.0, 1));
+    let rounds: Vec<_> = outcome.records.iter().map(|one| one.throughput.rounds.len()).collect();
+    assert!(
+        rounds[..3] == [rounds[0]; 3] && rounds[3..] == [21; 3] && rounds[0] > 60,
+        "{rounds:?}"
+    );
+    // The host drifts by 20% a round, which cancels only among the rounds that both had.
+    for (versus, truth) in outcome.comparisons() {
+        assert!((versus.ratio.unwrap() / truth - 1.0).abs() < 0.04, "{versus:?}");
+    }
+}
+
+#[test]
+fn one_that_was_far_behind_has_figures_at_whichever_distance_comes_to_count() {
+    let conditions = Conditions { noise: 0.04, flip_ns: 6e9, ..Conditions::QUIET };
+    let slow = ScriptedLock { far_share: 0.5, ..ScriptedLock::steady(1.0) };
+    let locks = vec![ScriptedLock::steady(4.0), ScriptedLock::steady(3.88), slow];
+    for seed in 0..40 {
+        let outcome = measure(&conditions, locks.clone(), within(10.0, seed));
+        let versus = outcome.records[2].standing.vs_baseline.as_ref().unwrap();
+        let is_pooled = outcome.records[0].throughput.core_distance_ns.is_none();
+        let error = versus.ratio.unwrap() / (outcome.truth("toy/2") / 4.0) - 1.0;
+        assert!(versus.low.is_some() && (is_pooled || error.abs() < 0.1), "{seed}: {versus:?}");
+    }
+}
