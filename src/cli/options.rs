@@ -28,7 +28,7 @@ pub struct Options {
 
     /// `compact`: one thread a core, filling a cache and then a socket; `spread`: one a
     /// core, round-robin over sockets; `smt`: a core's siblings first; `caches`: round-robin
-    /// over one socket's caches [default: those that differ here]
+    /// over one socket's caches; `two-sockets`: round-robin over the first two [default: those that differ here]
     #[arg(long, value_name = "LIST")]
     placement: Vec<String>,
 
@@ -198,6 +198,7 @@ impl Options {
             recorded: Default::default(),
             rounds: self.rounds,
             budget_ns: self.budget,
+            deadline_ns: None,
             time_ns: self.time,
             rates: each("rate", &self.rate, |list| parse_list(list, parse_rate))?,
             goal: match self.goal {

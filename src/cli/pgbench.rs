@@ -121,7 +121,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         ..topology.begin_run(command_line(), this_build())
     };
     run.warnings.extend(experiment.workload.caveats(&std::env::temp_dir(), most_clients));
-    let progress = Progress::new(&run, experiment.clients.len())?;
+    let progress = Progress::new()?;
     note("Making the clusters.");
     let servers = experiment.start(&progress)?;
     run.warnings.extend(servers.warnings());

@@ -3,9 +3,9 @@
 use super::print::note;
 use contend_measure::Watcher;
 use contend_report::format;
-use contend_results::{Error, Result, Run};
+use contend_results::{Error, Result};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -38,55 +38,49 @@ pub struct Progress {
     /// Redrawn only between rounds, so that it takes no CPU from one.
     bar: ProgressBar,
     started: Instant,
-    planned_seconds: f64,
-    /// What a resumed run had done before.
-    done_before: OnceCell<f64>,
-    points: usize,
+    /// The label of the visit that is under way, and when the run should be over at the latest.
+    visit: RefCell<(String, Instant)>,
     /// When a line was last printed in place of the bar.
     last_line: Cell<Option<Instant>>,
     interrupted: Arc<AtomicBool>,
 }
 
 impl Progress {
-    pub fn new(run: &Run, points: usize) -> Result<Self> {
+    pub fn new() -> Result<Self> {
         let interrupted = catch_interrupts()?;
         let style =
             ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
         Ok(Progress {
             bar: ProgressBar::new(1000).with_style(style),
             started: Instant::now(),
-            planned_seconds: run.estimated_seconds,
-            done_before: OnceCell::new(),
-            points,
+            visit: RefCell::new((String::new(), Instant::now())),
             last_line: Cell::new(None),
             interrupted,
         })
     }
 
-    /// The plan's estimate of what remains, corrected by how it has fared so far.
-    fn seconds_left(&self, done_seconds: f64) -> f64 {
-        // Keeps the first rounds from deciding the correction alone.
-        const PRIOR_SECONDS: f64 = 10.0;
-        let pace = (self.started.elapsed().as_secs_f64() + PRIOR_SECONDS)
-            / (done_seconds - self.done_before.get_or_init(|| done_seconds) + PRIOR_SECONDS);
-        (self.planned_seconds - done_seconds).max(0.0) * pace
+    /// The time left, and what is being measured.
+    fn message(&self) -> String {
+        let (label, end) = &*self.visit.borrow();
+        let left = end.saturating_duration_since(Instant::now());
+        format!("up to {} left  {label}", format::seconds(left.as_secs_f64().max(1.0)))
     }
 }
 
 impl Watcher for Progress {
-    fn round(&self, point: usize, label: &str, round: usize, done_seconds: f64) {
-        let left = format::seconds(self.seconds_left(done_seconds));
-        let message = format!("{left} left  [{}/{}] {label}", point + 1, self.points);
+    fn visit(&self, label: &str, left_seconds: f64) {
+        self.visit.replace((label.into(), Instant::now() + Duration::from_secs_f64(left_seconds)));
         let is_due = self.last_line.get().is_none_or(|last| last.elapsed() > LINE_GAP);
-        if self.bar.is_hidden() && round == 0 && is_due {
+        if self.bar.is_hidden() && is_due {
             self.last_line.set(Some(Instant::now()));
-            note(&message);
+            note(&self.message());
         }
-        self.bar.set_position((1000.0 * done_seconds / self.planned_seconds) as u64);
-        self.bar.set_message(match round {
-            0 => message,
-            _ => format!("{message}, round {round}"),
-        });
+    }
+
+    fn round(&self) {
+        let whole = self.visit.borrow().1 - self.started;
+        self.bar.set_position((1000.0 * self.started.elapsed().div_duration_f64(whole)) as u64);
+        self.bar.set_message(self.message());
     }
 
     fn interrupted(&self) -> bool {

@@ -8,6 +8,7 @@ use clap::Parser;
 use contend_measure::{Plan, measure};
 use contend_programs::record::Replay;
 use contend_report::terminal;
+use contend_results::input::parse_duration;
 use contend_results::{Error, Result, Status, Store, load};
 use contend_round::{Suite, Topology};
 use std::path::PathBuf;
@@ -21,12 +22,17 @@ pub struct Arguments {
     #[command(flatten)]
     output: Output,
 
+    /// The most time for the whole run, such as `45s`, `20m` or `1h`. Points go in order of worth, and
+    /// those that do not fit are left for --resume
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true, overrides_with = "deadline")]
+    deadline: Option<f64>,
+
     /// Print every table of every point, before the answer
     #[arg(long, short)]
     verbose: bool,
 
-    /// Continue the interrupted run in --out; with no other options, its own are used
-    #[arg(long, requires = "out", conflicts_with = "dry_run")]
+    /// Continue the unfinished run in --out; with no other options, its own are used
+    #[arg(long, requires = "out")]
     resume: bool,
 
     /// Show the plan and its duration, and measure nothing
@@ -39,7 +45,7 @@ pub struct Arguments {
 }
 
 pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { options, output, verbose, resume, dry_run, topology } = arguments;
+    let Arguments { options, output, deadline, verbose, resume, dry_run, topology } = arguments;
     let resumed = output.out.as_deref().filter(|_| *resume);
     let earlier = resumed.map(load).transpose()?;
     let bare = *options == Options::default();
@@ -53,13 +59,16 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let options = stored.as_ref().map_or(options, |stored| &stored.options);
     let (catalog, (mut request, replay)) = (&options.catalog(catalog)?, options.request()?);
     request.seed = options.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(request.seed);
+    request.deadline_ns = deadline.or(stored.as_ref().and_then(|stored| stored.deadline));
     let topology = topology.as_deref().map_or_else(Topology::of_this_host, Topology::described)?;
     let plan = Plan::new(catalog, &topology, &request)?;
     let mut run = plan.begin(command_line(), this_build());
     run.warnings.extend(replay.iter().flat_map(Replay::caveats));
     if *dry_run {
-        output.check()?;
-        run.results = plan.planned();
+        if !resume {
+            output.check()?;
+        }
+        plan.foresee(&mut run);
         if output.json {
             say_json(&run)?
         } else {
@@ -72,7 +81,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
         Some(dir) => Store::resume(dir, &mut run)?,
         None => output.claim(&mut run)?,
     };
-    let progress = Progress::new(&run, plan.points.len())?;
+    let progress = Progress::new()?;
     if !output.json {
         say(&terminal::heading(&run))?;
     }
@@ -94,7 +103,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Sets the model's counts beside trusted counters, for a minute at most.
+/// Sets the model's counts beside trusted counters, for a minute at most, and not past the deadline.
 fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<()> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
     contend_explain::set_beside_counters(run, plan, || {
@@ -103,7 +112,9 @@ fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<()> {
             std::time::Instant::now()
         });
         // Relaxed: the flag carries no other data.
-        start.elapsed().as_secs() < 60 && !interrupted.load(std::sync::atomic::Ordering::Relaxed)
+        start.elapsed().as_secs() < 60
+            && !plan.is_overdue()
+            && !interrupted.load(std::sync::atomic::Ordering::Relaxed)
     });
     Ok(())
 }

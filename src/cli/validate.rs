@@ -123,8 +123,6 @@ impl Bench<'_> {
 }
 
 impl Watcher for Bench<'_> {
-    fn round(&self, _: usize, _: &str, _: usize, _: f64) {}
-
     fn interrupted(&self) -> bool {
         // Relaxed: the flag carries no other data.
         self.interrupted.load(Relaxed)

@@ -113,7 +113,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             parallel_ns: params.number("think") + params.number("miss"),
             setup_ns: 1500.0 * params.number("keys"),
         },
-        budget_seconds: 0.0,
         load: None,
         section: None,
         experiment: Some(EXPERIMENT),

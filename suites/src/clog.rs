@@ -91,7 +91,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             parallel_ns: params.number("think") + params.number("lookups") * params.number("miss"),
             setup_ns: 10e3 * params.number("age"),
         },
-        budget_seconds: 0.0,
         load: None,
         section: None,
         experiment: Some(EXPERIMENT),

@@ -68,7 +68,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
         contenders,
         pace,
         vet,
-        budget_seconds: 17.0,
         load: Some(instantiate::<CommitWorkload<CommitPlugin>>),
         section: None,
         experiment: None,

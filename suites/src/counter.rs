@@ -32,7 +32,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             parallel_ns: params.number("think"),
             setup_ns: 0.0,
         },
-        budget_seconds: 8.0,
         load: Some(instantiate::<CounterWorkload<CounterPlugin>>),
         section: None,
         experiment: None,

@@ -96,7 +96,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             parallel_ns: params.number("think") + params.number("read"),
             setup_ns: 2500.0 * params.number("pool"),
         },
-        budget_seconds: 0.0,
         load: None,
         section: None,
         experiment: Some(EXPERIMENT),

@@ -74,7 +74,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
                 + 50.0 * params.number("strong"),
             setup_ns: 200e3 + 100.0 * params.number("tables") * (threads + 2) as f64,
         },
-        budget_seconds: 0.0,
         load: None,
         section: None,
         experiment: Some(EXPERIMENT),

@@ -35,7 +35,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             parallel_ns: params.number("think"),
             setup_ns: params.number("locks") * (300.0 + 50.0 * params.number("lines")),
         },
-        budget_seconds: 26.0,
         load: Some(instantiate::<MutexWorkload<LockPlugin>>),
         section: None,
         experiment: None,

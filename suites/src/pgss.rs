@@ -64,7 +64,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
                 + params.number("reads") * params.number("queries") * threads as f64,
             setup_ns: 1500.0 * params.number("queries"),
         },
-        budget_seconds: 0.0,
         load: Some(instantiate::<PgssWorkload<PluginEntries>>),
         section: None,
         experiment: Some(EXPERIMENT),

@@ -97,7 +97,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
                 setup_ns: 1000.0 * params.number("pool"),
             }
         },
-        budget_seconds: 0.0,
         load: None,
         section: None,
         experiment: Some(EXPERIMENT),

@@ -28,7 +28,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
             parallel_ns: params.number("think"),
             setup_ns: 50.0 * params.number("lines"),
         },
-        budget_seconds: 20.0,
         load: Some(instantiate::<RwLockWorkload<Under<LockPlugin>>>),
         section: None,
         experiment: None,

@@ -87,7 +87,6 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
                 setup_ns: 4000.0 * params.number("wal_buffers"),
             }
         },
-        budget_seconds: 0.0,
         load: None,
         section: None,
         experiment: Some(EXPERIMENT),

@@ -6,6 +6,7 @@
 
 #![doc(hidden)]
 
+mod agenda;
 mod child;
 mod counted;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod plan;
 mod point;
 mod protocol;
 mod queueing;
+mod refining;
 mod resting;
 mod run;
 mod schedule;
@@ -27,7 +29,9 @@ mod supervise;
 pub use child::serve_round;
 pub use plan::request::Request;
 pub use plan::tune::add_variants;
-pub use plan::{Plan, Point};
-pub use protocol::ROUND_ARGUMENT;
-pub use run::{Watcher, measure};
+pub use plan::{Plan, Point, Worth};
+pub use protocol::{ROUND_ARGUMENT, Round, Script, Turn};
+pub use run::{Watcher, measure, measure_from};
+pub use source::{Failure, RoundSource};
 pub use stopwatch::{Spent, Stopwatch};
+pub use summary::HostFacts;

@@ -28,7 +28,7 @@ pub(crate) struct Orders {
 
 /// What happens in one round.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Script {
+pub struct Script {
     pub seed: u64,
     /// The contenders, in the order to set them up.
     pub contenders: Vec<usize>,
@@ -58,7 +58,7 @@ pub(crate) struct Recipe {
 
 /// One slice of each of some contenders, all of one pass.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Turn {
+pub struct Turn {
     pub pass: Pass,
     pub lengths: Lengths,
     /// The contenders in their order.
@@ -96,7 +96,7 @@ pub enum Message {
 
 /// What a finished round measured.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Round {
+pub struct Round {
     /// Its place among its point's rounds, which the parent fills in.
     pub number: usize,
     /// The slices of each turn.

@@ -1,49 +1,73 @@
 //! Where a point's rounds come from: child processes on this host or, in tests, a scripted host.
 
 use super::protocol::{Orders, Recipe, Round, Script};
+use super::summary::HostFacts;
 use super::supervise::run_round;
 use crate::plan::{Plan, Point};
-use contend_results::{Result, Status};
+use contend_results::{EventNotes, Result, Status};
 use contend_round::CpuHabits;
 use contend_round::host::counters::CounterPlan;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 /// A contender that spoiled a round.
 #[derive(Clone, Debug)]
-pub(crate) struct Failure {
-    pub contender: usize,
-    pub status: Status,
-    pub reason: String,
+pub struct Failure {
+    pub(crate) contender: usize,
+    pub(crate) status: Status,
+    pub(crate) reason: String,
 }
 
-/// Runs the rounds of one point, and keeps its clock.
-pub(super) trait RoundSource {
-    /// Runs a round. The inner error names a contender to leave out; the outer one ends the run.
-    fn run(&mut self, script: Script) -> Result<Result<Round, Failure>>;
+/// Runs the rounds of a run's points, and keeps its clocks.
+pub trait RoundSource {
+    /// What is known of the host, for `point`.
+    fn facts(&self, point: &Point) -> HostFacts<'_>;
 
-    /// The time since the point began, less that of rounds which failed or were suspended.
-    fn spent_ns(&self) -> f64;
+    /// Runs a round of `point`. The inner error names a contender to leave out; the outer one ends the run.
+    fn run(&mut self, point: &Point, script: Script) -> Result<Result<Round, Failure>>;
+
+    /// The time since the run began, by which its deadline is kept.
+    fn elapsed_ns(&self) -> f64;
+
+    /// That time, less that of rounds which failed or were suspended. Points' budgets are kept by it.
+    fn clock_ns(&self) -> f64 {
+        self.elapsed_ns()
+    }
 }
 
 /// Runs each round in a fresh process.
 pub(super) struct Processes<'a> {
     pub plan: &'a Plan<'a>,
-    pub point: &'a Point<'a>,
     pub counters: CounterPlan,
     pub habits: CpuHabits,
-    /// Hears the number of each round, from 0, and the seconds spent before it.
-    pub progress: &'a dyn Fn(usize, f64),
+    pub is_guest: bool,
+    pub events: Vec<EventNotes>,
+    /// Is called before each round.
+    pub progress: &'a dyn Fn(),
     pub interrupted: &'a dyn Fn() -> bool,
-    /// When the point began, put later by the time that is not charged to it.
-    pub began: Instant,
-    pub rounds: usize,
+    /// How many times its nominal length work has lately taken at each point, by the point's number.
+    pub stretches: HashMap<usize, f64>,
+    /// The time of rounds that failed or were suspended.
+    pub uncharged: Duration,
 }
 
 impl RoundSource for Processes<'_> {
-    fn run(&mut self, script: Script) -> Result<Result<Round, Failure>> {
-        let Processes { plan, point, .. } = *self;
-        (self.progress)(self.rounds, self.spent_ns() / 1e9);
-        self.rounds += 1;
+    fn facts(&self, point: &Point) -> HostFacts<'_> {
+        let counters = self.counters.for_threads(point.threads());
+        HostFacts {
+            is_guest: self.is_guest,
+            event_groups: counters.groups.len(),
+            nodes: self.plan.topology.nodes.len(),
+            events: &self.events,
+            sampling: counters.sampling,
+        }
+    }
+
+    fn run(&mut self, point: &Point, script: Script) -> Result<Result<Round, Failure>> {
+        let plan = self.plan;
+        (self.progress)();
+        let stretch = self.stretches.entry(point.number).or_insert(self.habits.stretch);
+        let habits = CpuHabits { stretch: *stretch, ..self.habits };
         let recipe = |&index: &usize| {
             let contender = point.entrants[index].contender;
             Recipe {
@@ -53,7 +77,12 @@ impl RoundSource for Processes<'_> {
             }
         };
         let orders = Orders {
-            setup: plan.round_setup(point, self.counters.clone(), self.habits, script.seed)?,
+            setup: plan.round_setup(
+                point,
+                self.counters.for_threads(point.threads()),
+                habits,
+                script.seed,
+            )?,
             spare_cpus: plan.spare_cpus(point),
             suite: point.suite.name.into(),
             section: point.section_library().cloned(),
@@ -62,15 +91,20 @@ impl RoundSource for Processes<'_> {
         };
         let start = Instant::now();
         let outcome = run_round(&orders, self.interrupted)?;
-        self.began += start.elapsed() - outcome.as_ref().map_or(Duration::ZERO, |&(_, took)| took);
-        if let Ok((Round { work_stretch: Some(stretch), .. }, _)) = &outcome {
+        self.uncharged +=
+            start.elapsed() - outcome.as_ref().map_or(Duration::ZERO, |&(_, took)| took);
+        if let Ok((Round { work_stretch: Some(seen), .. }, _)) = &outcome {
             // Interrupts come and go with the host's load, and one round sees only a few.
-            self.habits.stretch += (stretch - self.habits.stretch) / 8.0;
+            *stretch += (seen - *stretch) / 8.0;
         }
         Ok(outcome.map(|(round, _)| round))
     }
 
-    fn spent_ns(&self) -> f64 {
-        self.began.elapsed().as_nanos() as f64
+    fn elapsed_ns(&self) -> f64 {
+        self.plan.began.elapsed().as_nanos() as f64
+    }
+
+    fn clock_ns(&self) -> f64 {
+        self.elapsed_ns() - self.uncharged.as_nanos() as f64
     }
 }

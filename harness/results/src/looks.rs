@@ -27,6 +27,13 @@ impl Look {
         Look { rounds, error_share: (1.0 - LAST_SHARE) / 2.0 }
     }
 
+    /// Gives its share to a look that comes before it, and keeps half as much. The shares of all that
+    /// follow halve with it, so their sum stays the same.
+    pub fn take_share(&mut self) -> f64 {
+        self.error_share /= 2.0;
+        2.0 * self.error_share
+    }
+
     /// The one after this, which has half as many rounds again, and half of the share that is left.
     pub fn next(self) -> Self {
         Look { rounds: self.rounds + self.rounds.div_ceil(2), error_share: self.error_share / 2.0 }

@@ -6,6 +6,7 @@ use super::machine::{CoreLatency, Host};
 use super::record::{Record, Status};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 
 /// The version of the format that this program writes.
 pub const FORMAT: u32 = 1;
@@ -25,6 +26,11 @@ pub struct Run {
     pub started: u64,
     /// How long the plan was expected to take.
     pub estimated_seconds: f64,
+    /// The most time that it was given, if it had a deadline.
+    pub deadline_seconds: Option<f64>,
+    /// The planned points that have no results, in the order they would be measured.
+    #[serde(default)]
+    pub left_out: Vec<LeftOut>,
     /// A fingerprint of all that was to be measured, by which a resumed run knows its plan.
     pub plan: Option<String>,
     /// The rounds at each point if their number was fixed, and otherwise the most at any point.
@@ -47,8 +53,21 @@ pub struct Run {
     pub latency: Option<CoreLatency>,
     /// What to use. It is empty until the run has ended.
     pub advice: Vec<Advice>,
-    /// One for each contender at each point, with a point's together.
+    /// One for each contender at each point, in the order of the points' numbers.
     pub results: Vec<Record>,
+}
+
+/// A point that a run has not measured.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Its number in the plan.
+    pub point: usize,
+    /// The name of its suite.
+    pub suite: String,
+    /// The number of workers.
+    pub threads: usize,
+    /// The rule that would choose its CPUs.
+    pub placement: String,
 }
 
 /// What reports say about a suite, stored so that they need nothing but results.
@@ -91,11 +110,23 @@ impl Run {
         &self.warnings[..self.warnings.len().saturating_sub(self.point_warnings.unwrap_or(0))]
     }
 
-    /// Adds the `records` of a point that has been measured.
+    /// The results of point `number`, which may have none.
+    pub fn point(&self, number: usize) -> &[Record] {
+        &self.results[self.place_of(number)]
+    }
+
+    fn place_of(&self, number: usize) -> Range<usize> {
+        let before = |limit| self.results.partition_point(|record| record.point < limit);
+        before(number)..before(number + 1)
+    }
+
+    /// Adds the `records` of a point that has been measured, in place of any that it had.
     pub fn add_point(&mut self, records: Vec<Record>) {
+        let Some(&Record { point, .. }) = records.first() else { return };
         let rounds = records.iter().map(|record| record.throughput.rounds.len());
         self.rounds = rounds.fold(self.rounds, usize::max);
-        self.results.extend(records);
+        self.left_out.retain(|other| other.point != point);
+        self.results.splice(self.place_of(point), records);
     }
 
     /// The ids of contenders that failed anywhere. One that broke its invariant is fit for nothing,

@@ -13,7 +13,7 @@ pub struct ThreadSeries<'a> {
 }
 
 impl Run {
-    /// The points of each suite with each set of parameters, in the order they were measured.
+    /// The points of each suite with each set of parameters, in the order of the plan.
     pub fn workloads(&self) -> Vec<Vec<&[Record]>> {
         let points: Vec<_> = self.points().collect();
         points.chunk_by(|a, b| a[0].has_workload_of(&b[0])).map(Vec::from).collect()

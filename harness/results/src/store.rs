@@ -111,7 +111,16 @@ impl Store {
         } else {
             // The earlier warnings describe the points that are kept.
             let warnings = distinct([earlier.general_warnings(), &run.warnings].concat());
-            Run { warnings, point_warnings: None, advice: Vec::new(), ..earlier }
+            let (estimated_seconds, deadline_seconds) =
+                (run.estimated_seconds, run.deadline_seconds);
+            Run {
+                warnings,
+                estimated_seconds,
+                deadline_seconds,
+                point_warnings: None,
+                advice: Vec::new(),
+                ..earlier
+            }
         };
         store.save(run)?;
         Ok(store)
@@ -130,8 +139,8 @@ impl Store {
         self.or_rescue(run, || self.rewrite(run, files::replace))
     }
 
-    /// Does what [`Self::save`] does, for a `run` in which only its last `added` results are new.
-    pub fn append(&self, run: &Run, added: usize) -> Result<()> {
+    /// Does what [`Self::save`] does, for a `run` in which only the results of `point` are new.
+    pub fn append(&self, run: &Run, point: usize) -> Result<()> {
         let (when, bytes) = self.rewritten.get();
         let is_cheap = bytes as f64 <= REWRITTEN_BYTES * when.elapsed().as_secs_f64().max(1.0);
         let is_intact = self.modified() == self.modified.get()
@@ -140,7 +149,7 @@ impl Store {
             return self.save(run);
         }
         self.is_journalled.set(true);
-        self.or_rescue(run, || journal::append(&self.entry(""), run, added))
+        self.or_rescue(run, || journal::append(&self.entry(""), run.point(point)))
     }
 
     /// Replaces the `html` report of `run`, and gives its path. It fails as [`Self::save`] does.

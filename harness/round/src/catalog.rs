@@ -27,8 +27,6 @@ pub struct Suite {
     /// Checks parameters for a thread count before anything is measured. It may refuse
     /// them, or give warnings.
     pub vet: fn(&Params, usize) -> Result<Vec<String>>,
-    /// Seconds that its default plan may take on two CPUs. Larger hosts get more.
-    pub budget_seconds: f64,
     /// Builds a contender from the library at [`Setup::plugin`], if the suite takes those.
     pub load: Option<fn(&Setup) -> Instance>,
     /// The user's critical section, which its contenders then guard.

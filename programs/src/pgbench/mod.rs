@@ -142,11 +142,10 @@ impl Servers<'_> {
         for round in 0..*rounds {
             let done = point as f64 * self.experiment.seconds_of(*rounds)
                 + if round == 0 { 0.0 } else { self.experiment.seconds_of(round) };
-            let label = format!("{SUITE}, {clients} clients");
-            if round == 0 {
-                self.watcher.round(point, &label, 0, done);
-            }
-            self.watcher.round(point, &label, round + 1, done);
+            let place = format!("[{}/{}]", point + 1, self.experiment.clients.len());
+            let label = format!("{place} {SUITE}, {clients} clients, round {}", round + 1);
+            self.watcher.visit(&label, self.experiment.estimated_seconds() - done);
+            self.watcher.round();
             // ABC, then CBA, so that a steady drift favours nobody.
             if round % 2 == 0 {
                 rng.shuffle(&mut order)

@@ -3,13 +3,16 @@
 use super::request::Request;
 use super::timing::Timing;
 use crate::observing::OBSERVING_SHARE;
-use contend_results::looks::Look;
+use contend_results::looks::{FIRST_LOOK_ROUNDS, Look};
 use contend_results::{Goal, LEAST_ROUNDS};
 
 /// The default budget is the most of this, so much for each contender, and so many rounds.
 const DEFAULT_NS: f64 = 10e9;
 const DEFAULT_EACH_NS: f64 = 1.5e9;
 const DEFAULT_ROUNDS: f64 = 16.0;
+/// A brief visit takes at most the more of this, and so many rounds.
+const BRIEF_NS: f64 = 8e9;
+const BRIEF_ROUNDS: f64 = 6.0;
 
 /// The time of one point.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +25,12 @@ pub(crate) struct Effort {
     pub lengthened_ns: f64,
     /// Whether the user gave the budget as the most time. Otherwise it stretches to give an answer.
     pub is_bound: bool,
+    /// Whether it stops as soon as it has the rounds for an answer, to leave time for other points.
+    pub is_brief: bool,
+    /// How long those rounds should take, with their long slices and observations.
+    pub answer_ns: f64,
+    /// The time of a first visit in a run that is short of time.
+    pub brief_ns: f64,
     /// The least budget that holds enough rounds for a verdict.
     pub least_ns: f64,
     /// How long the point should take; or at most, when the number of rounds is open.
@@ -51,8 +60,12 @@ impl Effort {
             }
             None => budget_ns,
         };
+        let answer_ns = whole_ns(FIRST_LOOK_ROUNDS);
         Effort {
             rounds,
+            is_brief: false,
+            answer_ns,
+            brief_ns: answer_ns.min(BRIEF_NS.max(BRIEF_ROUNDS * round_ns)).min(expected_ns),
             budget_ns,
             lengthened_ns: request.budget_ns.unwrap_or(2.0 * budget_ns),
             is_bound: request.budget_ns.is_some() && rounds.is_none(),
@@ -60,5 +73,20 @@ impl Effort {
             least_ns: 1.25 * LEAST_ROUNDS as f64 * round_ns,
             expected_ns,
         }
+    }
+
+    /// This effort, within `budget_ns`.
+    pub fn within(self, budget_ns: f64) -> Self {
+        Effort { budget_ns, lengthened_ns: budget_ns, is_bound: true, ..self }
+    }
+
+    /// The time that a first visit needs in a run that is short of time.
+    pub fn first_ns(&self) -> f64 {
+        if self.rounds.is_some() { self.expected_ns } else { self.brief_ns }
+    }
+
+    /// The least time in which a first visit is of any use.
+    pub fn shortest_ns(&self) -> f64 {
+        if self.rounds.is_some() { self.expected_ns } else { self.least_ns }
     }
 }

@@ -1,17 +1,18 @@
 //! From what the user asked for to the points that will be measured.
 
-mod effort;
+pub(crate) mod effort;
 mod point;
 pub(crate) mod request;
 pub(crate) mod select;
 mod settings;
+mod span;
 mod sweep;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod timing;
 pub(crate) mod tune;
 
-use contend_results::input::{ThreadCount, distinct, format_budget};
+use contend_results::input::{distinct, format_budget};
 use contend_results::{
     Build, Cpu, Goal, LEAST_ROUNDS, Published, RATE, Record, Result, Run, SuiteNotes, fingerprint,
     limits, refuse,
@@ -31,19 +32,29 @@ use request::{Request, check_request};
 use select::Entrant;
 use select::Selection;
 use settings::Case;
+use span::{Span, by_worth, less_the_report};
 use std::collections::HashSet;
+use std::time::Instant;
 use sweep::CpuChoice;
+pub use sweep::Worth;
 use timing::Timing;
+
+/// A guess at the time to check the host, before the first point.
+const EXAMINING_NS: f64 = 1e9;
 
 /// Everything that a run will measure.
 pub struct Plan<'a> {
-    /// The points, in the order they are run.
+    /// The points in the order of the report, with those that may be needed to refine a curve.
     pub points: Vec<Point<'a>>,
     /// The host that the points are for.
     pub topology: &'a Topology,
+    /// When the run's time began.
+    pub(crate) began: Instant,
+    pub(crate) span: Span,
+    deadline_ns: Option<f64>,
     rounds: Option<usize>,
     /// The budget for each point, if the user gave one.
-    budget_ns: Option<f64>,
+    pub(crate) budget_ns: Option<f64>,
     time_ns: f64,
     pub(crate) quick: bool,
     /// The seed of all orders and random choices.
@@ -56,30 +67,22 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Checks `request` and plans it. All bad input is found here.
     pub fn new(catalog: &'a [Suite], topology: &'a Topology, request: &Request) -> Result<Self> {
+        let began = Instant::now();
         check_request(topology, request)?;
         let cpus = topology.chosen_cpus(&request.cpus)?;
-        let (mut points, mut caveats) = (Vec::new(), Vec::new());
+        let (mut points, mut caveats, mut workloads) = (Vec::new(), Vec::new(), 0);
         for selection in select::select(catalog, request)? {
             let Selection { suite, entrants, cases, .. } = &selection;
             caveats.extend(selection.caveats.clone());
-            let request = &narrowed(request, suite, &cpus);
-            let budget = suite.budget_seconds * sweep::budget_scale(cpus.len());
-            let cpu_choices = sweep::cpu_choices(&cpus, request, budget, |cpu_choice| {
-                let nodes = if request.memory_nodes.is_empty() {
-                    memory_nodes(topology, request, cpu_choice).len()
-                } else {
-                    1
-                };
-                nodes as f64 * standard_cost(&selection, cpu_choice)
-            })?;
+            let cpu_choices = sweep::cpu_choices(&cpus, request, suite.experiment)?;
             if points.len() + cases.len() * cpu_choices.len() * request.memory_nodes.len().max(1)
                 > limits::POINTS
             {
                 refuse!("the plan has more than the limit of {} points", limits::POINTS);
             }
-            for (case @ Case { params, shapes }, cpu_choice) in
-                cases.iter().flat_map(|case| cpu_choices.iter().map(move |choice| (case, choice)))
-            {
+            let with_choices = |case| cpu_choices.iter().map(move |choice| (case, choice));
+            for ((index, case), cpu_choice) in cases.iter().enumerate().flat_map(with_choices) {
+                let Case { params, shapes } = case;
                 caveats.extend((suite.vet)(params, cpu_choice.cpus.len())?);
                 let too_rare = shapes.iter().filter(|(_, shape)| Draws::are_too_few_for(shape));
                 caveats.extend(too_rare.map(|(name, _)| format!(
@@ -96,7 +99,11 @@ impl<'a> Plan<'a> {
                 caveats
                     .extend(case.rate().and_then(|rate| rate_caveat(rate, cpu_choice.cpus.len())));
                 let offer = case.rate().map(|per_sec| Offer { per_sec, asleep, times_cpu });
-                for memory_node in memory_nodes(topology, request, cpu_choice) {
+                let worth = cpu_choice.worth;
+                let worth = if index == 0 { worth } else { worth.in_further_workload() };
+                for (memory_node, worth) in
+                    memory_nodes(topology, request, suite, cpu_choice, worth)
+                {
                     let (entrants, cpu_choice, mut params) =
                         (entrants.clone(), cpu_choice.clone(), params.clone());
                     if request.interleave {
@@ -104,6 +111,9 @@ impl<'a> Plan<'a> {
                     }
                     points.push(Point {
                         number: points.len(),
+                        workload: workloads + index,
+                        worth,
+                        is_planned: worth != Worth::Refinement,
                         suite,
                         helper_cpu,
                         offer,
@@ -120,8 +130,12 @@ impl<'a> Plan<'a> {
                     });
                 }
             }
+            workloads += cases.len();
         }
         let plan = Plan {
+            began,
+            span: Span::fit(&mut points, request),
+            deadline_ns: request.deadline_ns,
             points,
             topology,
             rounds: request.rounds.map(|rounds| rounds as usize),
@@ -165,7 +179,8 @@ impl<'a> Plan<'a> {
 
     fn check_duration(&self) -> Result<()> {
         let needs = |point: &&Point| point.effort.least_ns as u64;
-        if let Some(point @ Point { effort, .. }) = self.points.iter().max_by_key(needs)
+        if let Some(point @ Point { effort, .. }) =
+            self.points.iter().filter(|point| point.is_planned).max_by_key(needs)
             && effort.is_bound
             && effort.budget_ns < effort.least_ns
         {
@@ -173,6 +188,17 @@ impl<'a> Plan<'a> {
                 "--budget cannot hold the {LEAST_ROUNDS} rounds that a verdict needs at {}; --budget {} should",
                 point.label(),
                 format_budget(effort.least_ns)
+            );
+        }
+        if let (Some(ns), Some(&first)) = (self.deadline_ns, by_worth(&self.points).first())
+            && let (point, needed_ns) =
+                (&self.points[first], self.points[first].effort.shortest_ns() + EXAMINING_NS)
+            && less_the_report(ns) < needed_ns
+        {
+            refuse!(
+                "--deadline cannot hold even the first point, {}; --deadline {} should",
+                point.label(),
+                format_budget(1.03 * needed_ns + 0.2e9)
             );
         }
         let days = |seconds: f64| seconds / 86_400.0;
@@ -189,7 +215,15 @@ impl<'a> Plan<'a> {
 
     /// How long the plan should take; or at most, when the number of rounds is open.
     pub fn seconds(&self) -> f64 {
-        self.points.iter().map(|point| point.effort.expected_ns / 1e9).sum()
+        self.span.expected_ns / 1e9
+    }
+
+    /// Whether the run has a deadline, and must have stopped measuring for it.
+    pub fn is_overdue(&self) -> bool {
+        // A visit that aims at the stop may pass it by a slice or two, which the report can spare.
+        let latest_ns =
+            self.span.stop_ns.zip(self.deadline_ns).map(|(stop, end)| (stop + end) / 2.0);
+        latest_ns.is_some_and(|ns| self.began.elapsed().as_nanos() as f64 > ns)
     }
 
     /// The record of a run of this plan, before any point is measured.
@@ -224,6 +258,7 @@ impl<'a> Plan<'a> {
         Run {
             seed: self.seed,
             estimated_seconds: self.seconds(),
+            deadline_seconds: self.deadline_ns.map(|ns| ns / 1e9),
             plan: Some(self.fingerprint()),
             rounds: self.rounds.unwrap_or(0),
             until_settled: self.rounds.is_none(),
@@ -341,53 +376,62 @@ impl<'a> Plan<'a> {
         self.topology.cpus.iter().filter(|cpu| used.contains(&cpu.id)).copied().collect()
     }
 
-    /// A result for every contender at every point, with no figures.
+    /// A result for every contender at every planned point, with no figures.
     pub fn planned(&self) -> Vec<Record> {
-        self.points.iter().flat_map(Point::planned).collect()
+        self.points.iter().filter(|point| point.is_planned).flat_map(Point::planned).collect()
     }
-}
 
-/// `request`, with what it leaves open decided as a replayed experiment wants.
-fn narrowed(request: &Request, suite: &Suite, cpus: &[Cpu]) -> Request {
-    let mut request = request.clone();
-    if let (Some(experiment), true) = (suite.experiment, request.cpus.is_empty()) {
-        let fits = |count: &&ThreadCount| {
-            count.resolve(cpus.len()).is_ok_and(|threads| threads <= cpus.len())
-        };
-        if request.threads.is_empty() {
-            request.threads = experiment.threads.iter().filter(fits).copied().collect();
-        }
-        if request.placements.is_empty() {
-            request.placements = vec![sweep::widest(cpus)];
+    /// The planned points that `run` has no results for, in order of worth.
+    pub(crate) fn unmeasured(&self, run: &Run) -> impl Iterator<Item = &Point<'a>> {
+        let numbers = by_worth(&self.points).into_iter();
+        numbers.filter(|&number| run.point(number).is_empty()).map(|number| &self.points[number])
+    }
+
+    /// Gives `run` the results of a dry run: those planned, less any that its deadline would leave out.
+    pub fn foresee(&self, run: &mut Run) {
+        let mut left_ns = self.span.stop_ns.unwrap_or(f64::INFINITY) - EXAMINING_NS;
+        for point in by_worth(&self.points).into_iter().map(|number| &self.points[number]) {
+            if point.effort.shortest_ns() > left_ns {
+                run.left_out.push(point.left_out());
+                continue;
+            }
+            let is_telling = point.worth == Worth::Telling;
+            left_ns -=
+                if is_telling { point.effort.shortest_ns() } else { point.effort.first_ns() };
+            run.add_point(point.planned());
         }
     }
-    request
 }
 
 /// The nodes to try for the shared state: those asked for, or else the first CPU's. A
-/// default plan also sets two neighbours against memory on another socket.
+/// default plan also sets two neighbours against memory on another socket. Each comes with its `worth`.
 fn memory_nodes(
     topology: &Topology,
     request: &Request,
+    suite: &Suite,
     cpu_choice: &CpuChoice,
-) -> Vec<Option<usize>> {
+    worth: Worth,
+) -> Vec<(Option<usize>, Worth)> {
     if request.interleave {
-        return vec![None];
+        return vec![(None, worth)];
     } else if !request.memory_nodes.is_empty() {
-        return distinct(request.memory_nodes.iter().copied().map(Some));
+        return distinct(request.memory_nodes.iter().map(|&node| (Some(node), worth)));
     }
     let cpus = &cpu_choice.cpus;
     let memory_of = |cpu: &Cpu| cpu.node.filter(|node| topology.nodes.contains(node));
     let first_socket = topology.cpus.iter().filter(|cpu| cpu.socket == cpus[0].socket);
     let home = (cpus.iter().take(1).chain(first_socket).chain(cpus).find_map(memory_of))
         .or(topology.nodes.first().copied());
-    let by_default =
-        request.threads.is_empty() && request.placements.is_empty() && request.cpus.is_empty();
+    let by_default = request.threads.is_empty()
+        && request.placements.is_empty()
+        && request.cpus.is_empty()
+        && suite.experiment.is_none();
     let neighbours = cpus.len() == 2 && cpu_choice.placements[0] == Placement::Compact;
     let elsewhere =
         |cpu: &&Cpu| cpus.iter().all(|ours| ours.socket != cpu.socket && ours.node != cpu.node);
     let remote = topology.cpus.iter().filter(elsewhere).find_map(memory_of);
-    distinct([home].into_iter().chain(remote.filter(|_| by_default && neighbours).map(Some)))
+    let remote = remote.filter(|&node| by_default && neighbours && Some(node) != home);
+    [(home, worth)].into_iter().chain(remote.map(|node| (Some(node), Worth::Aside))).collect()
 }
 
 /// What a reader must know about offering so many requests `per_sec` to so many `threads`.
@@ -406,23 +450,4 @@ fn timing(suite: &Suite, case: &Case, cpu_choice: &CpuChoice, request: &Request)
     let threads = cpu_choice.cpus.len();
     let pace = (suite.pace)(&case.params, threads);
     Timing::new(case, pace, threads, cpu_choice.cpu_count(), request)
-}
-
-/// Seconds that `cpu_choice` takes for one set of parameters, with the suite's default
-/// contenders, a control and the default effort. Budgeting by this keeps a host's
-/// sweep the same when the user adds rounds or contenders, so runs stay comparable.
-fn standard_cost(selection: &Selection, cpu_choice: &CpuChoice) -> f64 {
-    let standard = Request::default();
-    let contenders = selection
-        .suite
-        .contenders
-        .iter()
-        .filter(|contender| contender.default && contender.plugin.is_none())
-        .count()
-        + 1;
-    let cost = |case: &Case| -> f64 {
-        let timing = timing(selection.suite, case, cpu_choice, &standard);
-        Effort::new(&standard, timing, contenders).expected_ns / 1e9
-    };
-    selection.cases.iter().map(cost).sum::<f64>() / selection.cases.len() as f64
 }

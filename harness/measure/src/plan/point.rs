@@ -2,17 +2,23 @@
 
 use super::effort::Effort;
 use super::select::Entrant;
-use super::sweep::CpuChoice;
+use super::sweep::{CpuChoice, Worth};
 use super::timing::Timing;
-use contend_results::{Cpu, Goal, OfferedLoad, Params, Record, Standing};
+use contend_results::{Cpu, Goal, LeftOut, OfferedLoad, Params, Record, Standing};
 use contend_round::orders::Offer;
 use contend_round::shape::Shapes;
-use contend_round::{Pace, PluginFile, Suite};
+use contend_round::{Pace, Placement, PluginFile, Suite};
 
 /// A suite at one thread count, placement and set of parameters.
 pub struct Point<'a> {
     /// The point's place in the plan.
     pub number: usize,
+    /// The number of its workload among the plan's. A workload's points are together, by thread count.
+    pub workload: usize,
+    /// What it is for, which decides when it is measured.
+    pub worth: Worth,
+    /// Whether the run is to measure it. Any other is measured only to refine a curve.
+    pub is_planned: bool,
     /// The point's suite.
     pub suite: &'a Suite,
     /// What is measured there. The baseline comes first.
@@ -21,7 +27,8 @@ pub struct Point<'a> {
     /// Where helper threads run, if some contender has one.
     pub(crate) helper_cpu: Option<Cpu>,
     pub(crate) memory_node: Option<usize>,
-    pub(crate) params: Params,
+    /// The workload's parameters.
+    pub params: Params,
     /// The shapes of the parameters that are not constant.
     pub shapes: Shapes,
     /// The load, if the loop is open.
@@ -46,6 +53,17 @@ impl Point<'_> {
         &self.cpu_choice.cpus
     }
 
+    /// Whether `placement` is one of the planned rules that give those CPUs.
+    pub fn is_placed_by(&self, placement: Placement) -> bool {
+        self.cpu_choice.placements.contains(&placement)
+    }
+
+    /// Whether it is a step of a curve that the run may add. With a fixed number of rounds none is, so
+    /// that the plan decides the whole run.
+    pub(crate) fn is_spare(&self) -> bool {
+        !self.is_planned && self.worth <= Worth::Refinement && self.effort.rounds.is_none()
+    }
+
     /// The library of the user's critical section, if there is one.
     pub(crate) fn section_library(&self) -> Option<&PluginFile> {
         self.suite.section.as_ref()?.library()
@@ -65,6 +83,16 @@ impl Point<'_> {
             self.threads(),
             self.cpu_choice.placements[0].name()
         )
+    }
+
+    /// How a run lists it while it has no results.
+    pub(crate) fn left_out(&self) -> LeftOut {
+        LeftOut {
+            point: self.number,
+            suite: self.suite.name.into(),
+            threads: self.threads(),
+            placement: self.cpu_choice.placements[0].name().into(),
+        }
     }
 
     /// The point's results, with no figures yet.

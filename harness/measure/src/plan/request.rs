@@ -30,6 +30,8 @@ pub struct Request {
     pub rounds: Option<u64>,
     /// The most time for a point whose number of rounds is open. By default it grows with the point.
     pub budget_ns: Option<f64>,
+    /// The most time for the whole run, which then leaves out the points that do not fit.
+    pub deadline_ns: Option<f64>,
     /// The least throughput time for a contender in a round.
     pub time_ns: Option<f64>,
     /// Offered rates, in requests a second. Without any, each thread asks again as soon as it has thought.
@@ -62,6 +64,7 @@ impl Default for Request {
             recorded: Shapes::new(),
             rounds: None,
             budget_ns: None,
+            deadline_ns: None,
             time_ns: None,
             rates: Vec::new(),
             goal: Goal::Throughput,
@@ -91,6 +94,9 @@ pub(super) fn check_request(topology: &Topology, request: &Request) -> Result<()
     }
     if request.budget_ns.is_some_and(|ns| ns <= 0.0 || ns > limits::BUDGET_NS) {
         refuse!("--budget must be above 0 and at most {}", format_duration(limits::BUDGET_NS));
+    }
+    if request.deadline_ns.is_some_and(|ns| ns <= 0.0 || ns > 1e9 * limits::PLAN_SECONDS) {
+        refuse!("--deadline must be above 0 and at most {}h", limits::PLAN_SECONDS / 3600.0);
     }
     if let Some(node) = request.memory_nodes.iter().find(|node| !topology.nodes.contains(node)) {
         refuse!(

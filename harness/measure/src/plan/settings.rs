@@ -57,7 +57,6 @@ pub(super) fn check_settings(suites: &[&Suite], settings: &[(String, String)]) -
 }
 
 /// The parameter sets of each of the suite's default workloads, as changed by the request's settings.
-/// A request that names no suite has time for only the first of each.
 pub(super) fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Case>> {
     const ONLY_DEFAULTS: &[&[(&str, &str)]] = &[&[]];
     let (settings, mut sets) = (&request.settings, Vec::<Case>::new());
@@ -65,7 +64,7 @@ pub(super) fn every_case(suite: &Suite, request: &Request) -> Result<Vec<Case>> 
     const NO_HOLD: &[&[(&str, &str)]] = &[&[("hold", "0")]];
     let usual = if suite.section.is_some() { NO_HOLD } else { ONLY_DEFAULTS };
     let cases = suite.experiment.map_or(usual, |experiment| experiment.cases);
-    for case in if request.selectors.is_empty() && !request.all { &cases[..1] } else { cases } {
+    for case in cases {
         let unset =
             case.iter().filter(|(key, _)| !settings.iter().any(|(set, _)| same_name(set, key)));
         let all: Vec<_> = unset

@@ -1,6 +1,7 @@
 //! Plans for a made-up suite on synthetic machines.
 
 use super::*;
+use contend_results::input::ThreadCount;
 use contend_round::{Contender, Kind, Pace, Parameter};
 
 pub(crate) fn catalog() -> Vec<Suite> {
@@ -37,7 +38,6 @@ pub(crate) fn catalog() -> Vec<Suite> {
         ],
         vet: |_, _| Ok(Vec::new()),
         pace: |params, _| Pace { serial_ns: params.number("hold"), ..Pace::default() },
-        budget_seconds: 20.0,
         load: None,
         section: None,
         experiment: None,
@@ -101,24 +101,25 @@ fn identical_cpu_sets_run_once() {
     let records = plan("pack:2 core:2 pu:2", request).unwrap();
     let cpus: Vec<_> = records.iter().map(|record| &record.cpus[..]).collect();
     assert_eq!(cpus, [&[0, 2][..], &[0, 4], &[0, 1], &[0, 2, 4, 6, 1, 3, 5, 7]]);
-    assert_eq!(records[3].same_placements, ["spread", "smt", "caches"]);
+    assert_eq!(records[3].same_placements, ["spread", "smt", "caches", "two-sockets"]);
 }
 
 #[test]
-fn the_default_sweep_is_trimmed_to_its_budget_but_a_named_one_is_not() {
+fn the_default_sweep_is_trimmed_to_its_time_but_a_named_one_is_not() {
     let topology = Topology::described(LARGE.as_ref()).unwrap();
     let catalog = catalog();
     let slow = Request {
-        settings: vec![("hold".into(), "1ms".into())],
+        settings: vec![("hold".into(), "10ms".into())],
         control: true,
         ..Request::default()
     };
-    let trimmed = Plan::new(&catalog, &topology, &slow).unwrap();
-    let fast = Plan::new(&catalog, &topology, &Request::default()).unwrap();
-    assert!(trimmed.seconds() <= 400.0 && trimmed.points.len() < fast.points.len());
-    for threads in [1, 2, 32, 128, 256] {
-        assert!(trimmed.points.iter().any(|point| point.threads() == threads), "{threads}");
-    }
+    let counts = |request: &Request| {
+        let plan = Plan::new(&catalog, &topology, request).unwrap();
+        assert!(plan.seconds() <= 1200.0, "{}", plan.seconds());
+        distinct(plan.planned().iter().map(|record| record.threads))
+    };
+    assert_eq!(counts(&Request::default()), [1, 2, 8, 32, 128, 256, 1024]);
+    assert_eq!(counts(&slow), [1, 2, 8, 32, 256]);
 
     let named = Request {
         threads: (2..102).map(ThreadCount::Exactly).collect(),
@@ -168,6 +169,8 @@ fn bad_requests_name_their_cause() {
         (setting("sise", "1"), "did you mean 'size'"),
         (setting("hold", "50"), "no unit"),
         (Request { budget_ns: Some(0.0), ..only_a() }, "--budget"),
+        (Request { deadline_ns: Some(0.0), ..only_a() }, "--deadline must be"),
+        (Request { deadline_ns: Some(1e9), ..only_a() }, "cannot hold even the first point"),
     ] {
         let message = plan(LARGE, request).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
@@ -223,8 +226,9 @@ fn a_replay_runs_each_case_at_its_own_points_unless_told_otherwise() {
             })
             .collect()
     };
-    assert_eq!(points(&[]), [(2, 2, 50), (8, 2, 50), (2, 3, 0), (8, 3, 0)]);
-    assert_eq!(points(&[("size", "9"), ("hold", "1ns")]), [(2, 9, 1), (8, 9, 1)]);
+    // Two threads are on one socket, and on two.
+    assert_eq!(points(&[]), [(2, 2, 50), (2, 2, 50), (8, 2, 50), (2, 3, 0), (2, 3, 0), (8, 3, 0)]);
+    assert_eq!(points(&[("size", "9"), ("hold", "1ns")]), [(2, 9, 1), (2, 9, 1), (8, 9, 1)]);
 }
 
 #[test]
@@ -257,4 +261,40 @@ fn the_estimate_includes_each_rounds_set_up() {
     let request = Request { rounds: Some(2), quick: true, cpus: vec![0], ..only_a() };
     // A slice then takes as long again, to warm the caches and to be worth that.
     assert!((40.0..41.0).contains(&Plan::new(&catalog, &topology, &request).unwrap().seconds()));
+}
+
+#[test]
+fn one_socket_meets_exactly_two_at_the_same_threads() {
+    for (machine, threads, in_socket) in [
+        ("pack:2 core:8 pu:2", vec![], 8),
+        (LARGE, vec![], 32),
+        (LARGE, [4, 16, 64].map(ThreadCount::Exactly).into(), 16),
+    ] {
+        let (catalog, topology) = (catalog(), Topology::described(machine.as_ref()).unwrap());
+        let plan = Plan::new(&catalog, &topology, &Request { threads, ..only_a() }).unwrap();
+        let pair = plan.points.iter().filter(|point| point.worth == Worth::Crossing);
+        let shape =
+            |point: &Point| (point.threads(), count_distinct(point.cpus(), |cpu| cpu.socket));
+        assert_eq!(pair.map(shape).collect::<Vec<_>>(), [(in_socket, 1), (in_socket, 2)]);
+    }
+}
+
+#[test]
+fn a_deadline_changes_no_plan_and_the_one_that_a_refusal_names_is_taken() {
+    let (catalog, topology) = (catalog(), Topology::described(LARGE.as_ref()).unwrap());
+    let within = |deadline_ns| {
+        Plan::new(&catalog, &topology, &Request { deadline_ns, ..Request::default() })
+    };
+    let refusal = within(Some(1e8)).err().unwrap().to_string();
+    let named =
+        contend_results::input::parse_duration(refusal.rsplit(' ').nth(1).unwrap()).unwrap();
+    let [short, whole] = [Some(named), None].map(|deadline_ns| {
+        let plan = within(deadline_ns).unwrap();
+        let mut run = plan.begin(Vec::new(), Build::default());
+        plan.foresee(&mut run);
+        run
+    });
+    assert_eq!((&short.plan, short.results[0].threads), (&whole.plan, 256));
+    assert_eq!(short.points().count() + short.left_out.len(), whole.points().count());
+    assert!(short.estimated_seconds < named / 1e9 && whole.left_out.is_empty());
 }

@@ -24,7 +24,7 @@ use series::Series;
 
 /// What measuring a point needs to know of the host.
 #[derive(Default)]
-pub(super) struct HostFacts<'a> {
+pub struct HostFacts<'a> {
     /// How many NUMA nodes the host has.
     pub nodes: usize,
     /// Whether it is a virtual machine.

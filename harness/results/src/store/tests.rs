@@ -46,7 +46,7 @@ fn a_deleted_folder_loses_nothing_and_its_successor_is_untouched() {
     let mut second = begin(2);
     drop(Store::claim(&store.dir(), &mut second).unwrap());
     add_point(&mut run);
-    let error = store.append(&run, 1).unwrap_err();
+    let error = store.append(&run, run.results.len() - 1).unwrap_err();
     assert_eq!(store.save(&run).unwrap_err().to_string(), error.to_string());
     assert_eq!(store.save_report(&run, "page").unwrap_err().to_string(), error.to_string());
     assert_rescued(&error, "was deleted", &run);
@@ -94,7 +94,7 @@ fn another_runs_results_in_the_folder_are_kept() {
 fn append_points(store: &Store, run: &mut Run, points: usize) {
     for _ in 0..points {
         add_point(run);
-        store.append(run, 1).unwrap();
+        store.append(run, run.results.len() - 1).unwrap();
         assert_holds(&store.dir(), run);
     }
 }
@@ -189,10 +189,32 @@ fn a_large_run_is_written_again_when_either_of_its_files_is_deleted() {
         let (_scratch, store, mut run) = claimed();
         store.rewritten.set((Instant::now(), usize::MAX));
         add_point(&mut run);
-        store.append(&run, 1).unwrap();
+        store.append(&run, run.results.len() - 1).unwrap();
         fs::remove_file(store.dir().join(deleted)).unwrap();
         add_point(&mut run);
-        store.append(&run, 1).unwrap();
+        store.append(&run, run.results.len() - 1).unwrap();
         assert_holds(&store.dir(), &run);
     }
+}
+
+#[test]
+fn the_journal_keeps_points_in_any_order_and_the_latest_visit_of_each() {
+    let (_scratch, store, mut run) = claimed();
+    pretend_large(&store);
+    for (point, spent_ns) in [(7, 1.0), (2, 1.0), (7, 3.0)] {
+        let mut record =
+            Record { id: "toy/lock".into(), point, threads: 1, cpus: vec![0], ..Record::default() };
+        record.throughput.point_ns = Some(spent_ns);
+        run.add_point(vec![record]);
+        store.append(&run, point).unwrap();
+        assert_holds(&store.dir(), &run);
+    }
+    assert_eq!(run.results.iter().map(|record| record.point).collect::<Vec<_>>(), [2, 7]);
+
+    // A crash may leave the journal beside results that are newer.
+    let journal = fs::read(store.dir().join(JOURNAL)).unwrap();
+    run.results[1].throughput.point_ns = Some(9.0);
+    store.save(&run).unwrap();
+    fs::write(store.dir().join(JOURNAL), journal).unwrap();
+    assert_holds(&store.dir(), &run);
 }

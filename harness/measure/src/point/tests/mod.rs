@@ -36,11 +36,12 @@ fn measure(conditions: &Conditions, locks: Vec<ScriptedLock>, request: Request) 
     let request = Request { threads, placements: vec![Placement::Compact], ..request };
     let plan = Plan::new(&catalog, &topology, &request).unwrap();
     let mut host = ScriptedHost::new(conditions, &locks, request.seed);
-    let facts = HostFacts { is_guest: conditions.is_guest, ..HostFacts::default() };
-    let records = measure_point(&plan.points[0], &facts, &mut host).unwrap();
+    let point = &plan.points[0];
+    let (records, _) =
+        PointRun::new(point, &host.facts(point)).visit(&mut host, point.effort).unwrap();
     let (advice, doubt) = advise(&made_up::run(records.clone())).swap_remove(0);
     let observing = host.spent_by_pass.iter().filter(|(pass, _)| *pass != Pass::Throughput);
-    let [spent, observed] = [host.spent_ns(), observing.map(|(_, ns)| ns).sum()]
+    let [spent, observed] = [host.elapsed_ns(), observing.map(|(_, ns)| ns).sum()]
         .map(|ns| ns / plan.points[0].effort.budget_ns);
     let long_slices = host.long_slices;
     Outcome { locks, records, advice, doubt, spent, observed, long_slices }

@@ -2,6 +2,7 @@
 
 use crate::protocol::{Round, Script};
 use crate::source::{Failure, RoundSource};
+use crate::{HostFacts, Point};
 use contend_results::Result;
 use contend_round::orders::{Lengths, Pass};
 use contend_round::slice::Slice;
@@ -220,7 +221,11 @@ impl<'a> ScriptedHost<'a> {
 }
 
 impl RoundSource for ScriptedHost<'_> {
-    fn run(&mut self, script: Script) -> Result<Result<Round, Failure>> {
+    fn facts(&self, _: &Point) -> HostFacts<'_> {
+        HostFacts { is_guest: self.conditions.is_guest, ..HostFacts::default() }
+    }
+
+    fn run(&mut self, _: &Point, script: Script) -> Result<Result<Round, Failure>> {
         let started_ns = self.now_ns;
         self.pass(15.0 * MS + self.conditions.threads as f64 * 0.2 * MS);
         // The whole host drifts from round to round.
@@ -256,7 +261,7 @@ impl RoundSource for ScriptedHost<'_> {
         Ok(Ok(round))
     }
 
-    fn spent_ns(&self) -> f64 {
+    fn elapsed_ns(&self) -> f64 {
         self.now_ns
     }
 }

@@ -1,6 +1,6 @@
 //! The orders in which threads are given CPUs.
 
-use contend_results::input::same_name;
+use contend_results::input::{distinct, same_name};
 use contend_results::{Cpu, Error, Result, refuse};
 use std::collections::HashMap;
 use std::str::FromStr;
@@ -16,13 +16,16 @@ pub enum Placement {
     Smt,
     /// One thread a core, round-robin over a socket's caches, before the next socket.
     Caches,
+    /// One thread a core, round-robin over the first two sockets.
+    TwoSockets,
     /// The CPUs that `--cpus` names, in its order.
     Explicit,
 }
 
 impl Placement {
     /// The placements that `--placement` takes.
-    pub const NAMED: [Placement; 4] = [Self::Compact, Self::Spread, Self::Smt, Self::Caches];
+    pub const NAMED: [Placement; 5] =
+        [Self::Compact, Self::Spread, Self::Smt, Self::Caches, Self::TwoSockets];
 
     /// The placement's name on the command line and in results.
     pub fn name(self) -> &'static str {
@@ -31,6 +34,7 @@ impl Placement {
             Self::Spread => "spread",
             Self::Smt => "smt",
             Self::Caches => "caches",
+            Self::TwoSockets => "two-sockets",
             Self::Explicit => "explicit",
         }
     }
@@ -40,6 +44,8 @@ impl Placement {
     pub fn assign(self, cpus: &[Cpu], threads: usize) -> Vec<Cpu> {
         let mut in_core = HashMap::new();
         let (mut in_cache, mut in_socket) = (HashMap::new(), HashMap::new());
+        let sockets = distinct(cpus.iter().map(|cpu| cpu.socket));
+        let is_beyond_two = |cpu: &Cpu| !sockets.iter().take(2).any(|&one| one == cpu.socket);
         let mut ranked: Vec<_> = cpus
             .iter()
             .map(|cpu| {
@@ -50,6 +56,7 @@ impl Placement {
                     Self::Compact => ((sibling, 0, 0), *cpu),
                     Self::Spread => ((sibling, socket_turn, 0), *cpu),
                     Self::Caches => ((sibling, cpu.socket, cache_turn), *cpu),
+                    Self::TwoSockets => ((is_beyond_two(cpu).into(), sibling, socket_turn), *cpu),
                     Self::Smt | Self::Explicit => ((0, 0, 0), *cpu),
                 }
             })
@@ -98,6 +105,15 @@ mod tests {
         assert_eq!(order(Placement::Compact), [0, 2, 1, 3, 4, 6, 5, 7, 0, 2]);
         assert_eq!(order(Placement::Spread), [0, 1, 2, 3, 4, 5, 6, 7, 0, 1]);
         assert_eq!(order(Placement::Smt), [0, 4, 2, 6, 1, 5, 3, 7, 0, 4]);
+    }
+
+    #[test]
+    fn two_sockets_are_filled_before_a_third_is_used() {
+        let topology = Topology::described("pack:4 core:2 pu:2".as_ref()).unwrap();
+        assert_eq!(
+            ids(Placement::TwoSockets.assign(&topology.cpus, 9)),
+            [0, 4, 2, 6, 1, 5, 3, 7, 8]
+        );
     }
 
     #[test]

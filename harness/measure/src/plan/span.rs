@@ -1,0 +1,65 @@
+//! The time of a whole run, and which points it has room for.
+
+use super::point::Point;
+use super::request::Request;
+use super::sweep::Worth;
+
+/// The time that a run aims at if the planner chooses its thread counts, and no deadline is given.
+const DEFAULT_NS: f64 = 20.0 * 60e9;
+/// The share of that time which first visits are planned to take at most. The rest is for
+/// refinements and unsettled points.
+const FIRST_VISITS_SHARE: f64 = 0.75;
+/// A special case is not worth more than this share of it.
+const ASIDE_SHARE: f64 = 0.03;
+
+/// The time of a run, from its start.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    /// When it must have stopped measuring, if it has a deadline.
+    pub stop_ns: Option<f64>,
+    /// When it begins no more refinements or further visits.
+    pub end_ns: f64,
+    /// How long it should take, at most.
+    pub expected_ns: f64,
+}
+
+/// What is left of `ns` for measuring, once there is time to write the report.
+pub(super) fn less_the_report(ns: f64) -> f64 {
+    ns - (0.02 * ns).clamp(0.2e9, 15e9)
+}
+
+/// The numbers of the planned ones among `points`, in the order to measure them.
+pub(super) fn by_worth(points: &[Point]) -> Vec<usize> {
+    let planned = points.iter().filter(|point| point.is_planned);
+    let mut numbers: Vec<_> = planned.map(|point| point.number).collect();
+    numbers.sort_by_key(|&number| points[number].worth);
+    numbers
+}
+
+impl Span {
+    /// The time for `points`, of which those that it has no room for are no longer planned.
+    pub(super) fn fit(points: &mut [Point], request: &Request) -> Self {
+        // A short deadline changes no plan, so that the run can be resumed and compared with a whole one.
+        let room_ns = FIRST_VISITS_SHARE * request.deadline_ns.unwrap_or(0.0).max(DEFAULT_NS);
+        let (mut brief_ns, mut first_ns, mut whole_ns) = (0.0, 0.0, 0.0);
+        for number in by_worth(points) {
+            let Point { worth, effort, is_planned, .. } = &mut points[number];
+            let is_too_dear = *worth == Worth::Aside && effort.brief_ns > ASIDE_SHARE * room_ns;
+            *is_planned =
+                *worth <= Worth::Asked || (brief_ns + effort.brief_ns <= room_ns && !is_too_dear);
+            if *is_planned {
+                brief_ns += effort.brief_ns;
+                first_ns += effort.first_ns();
+                whole_ns += effort.expected_ns;
+            }
+        }
+        let is_planners = request.threads.is_empty()
+            && request.cpus.is_empty()
+            && (request.rounds.is_none() && request.budget_ns.is_none());
+        let stop_ns = request.deadline_ns.map(less_the_report);
+        let aim_ns = stop_ns.or(is_planners.then_some(less_the_report(DEFAULT_NS)));
+        let end_ns = aim_ns.map_or(whole_ns, |ns| ns.min(whole_ns));
+        let expected_ns = if stop_ns.is_some() { end_ns } else { end_ns.max(first_ns) };
+        Span { stop_ns, end_ns, expected_ns }
+    }
+}
