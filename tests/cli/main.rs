@@ -5,6 +5,7 @@
 
 mod answer;
 mod attribution;
+mod big_host;
 mod c2c;
 mod explain;
 mod input;
