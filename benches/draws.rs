@@ -3,7 +3,7 @@
 //! One thread with no lock does constant work and drawn work of the same mean, in turns. Each pair
 //! of turns gives one difference.
 
-use contend_measure::{Plan, Request, Stopwatch};
+use contend_measure::{Plan, Request, Stopwatch, serve_if_round};
 use contend_results::Result;
 use contend_results::input::ThreadCount::Exactly;
 use contend_round::Topology;
@@ -15,20 +15,20 @@ const TURNS: usize = 61;
 const TURN_NS: f64 = 10e6;
 
 fn main() -> Result<()> {
-    let (catalog, topology) = (contend_suites::catalog(), Topology::of_this_host()?);
+    let catalog = contend_suites::catalog();
+    serve_if_round(&catalog);
+    let topology = Topology::of_this_host()?;
     let ns_per_op = |think: &str, seed| -> Result<f64> {
         let request = Request {
             selectors: vec!["mutex/none".into()],
             threads: vec![Exactly(1)],
             settings: vec![("hold".into(), "0".into()), ("think".into(), think.into())],
+            time_ns: Some(TURN_NS),
             seed,
             ..Request::default()
         };
         let plan = Plan::new(&catalog, &topology, &request)?;
-        let point = &plan.points[0];
-        let mut stopwatch = Stopwatch::new(&plan, point, &point.entrants[0], false)?;
-        let ops = TURN_NS / stopwatch.measure(1)?.nanoseconds;
-        Ok(stopwatch.measure(ops as u64)?.nanoseconds / ops.floor())
+        Ok(Stopwatch::new(&plan, false).lap(&plan.points[0], 0)?.ns_per_op)
     };
     println!("| Drawn | Constant | Added, ns | Quartiles |\n|---|---|--:|--:|");
     for (constant, drawn) in PAIRS {

@@ -1,7 +1,7 @@
 //! Our locks, inside the whole harness, beside Concurrency Kit's in a bare C loop.
 //! The two take turns, and each pair of turns gives one ratio. `make bench-peers` runs it.
 
-use contend_measure::{Plan, Request, Stopwatch};
+use contend_measure::{Plan, Request, Stopwatch, serve_if_round};
 use contend_results::input::ThreadCount::Exactly;
 use contend_round::{Placement, Topology};
 use std::error::Error;
@@ -13,8 +13,10 @@ const TURNS: usize = 31;
 const TURN_MS: f64 = 30.0;
 
 fn main() -> Result<(), Box<dyn Error>> {
+    let catalog = contend_suites::catalog();
+    serve_if_round(&catalog);
     let peer = std::env::var("CONTEND_PEER").map_err(|_| "run this with `make bench-peers`")?;
-    let (catalog, topology) = (contend_suites::catalog(), Topology::of_this_host()?);
+    let topology = Topology::of_this_host()?;
     println!(
         "| Lock | Threads | Ours, M/s | Theirs, M/s | Ratio | Quartiles |\n|---|--:|--:|--:|--:|--:|"
     );
@@ -31,6 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             threads: vec![Exactly(threads as u64)],
             placements: vec![Placement::Compact],
             settings: zeroed.map(|key| (key.into(), "0".into())).collect(),
+            time_ns: Some(TURN_MS * 1e6),
             ..Request::default()
         };
         let plan = Plan::new(&catalog, &topology, &request)?;
@@ -41,13 +44,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             .args(record.cpus.iter().map(usize::to_string));
 
         let mut figures = [const { Vec::new() }; 3];
-        for seed in 0..TURNS as u64 {
-            // Built afresh, since they get new addresses at each turn too. The seed moves ours within a page.
-            let plan = Plan::new(&catalog, &topology, &Request { seed, ..request.clone() })?;
-            let point = &plan.points[0];
-            let mut stopwatch = Stopwatch::new(&plan, point, &point.entrants[0], false)?;
-            let ops = TURN_MS * 1e6 / stopwatch.measure(1)?.nanoseconds;
-            let ours = ops * 1e9 / stopwatch.measure(ops as u64)?.nanoseconds;
+        let mut stopwatch = Stopwatch::new(&plan, false);
+        for _ in 0..TURNS {
+            let ours = 1e9 / stopwatch.lap(&plan.points[0], 0)?.ns_per_op;
             let output = theirs.output()?;
             let printed =
                 output.status.success().then_some(output.stdout).ok_or("the C program failed")?;

@@ -16,3 +16,4 @@ has_header c++ oneapi/tbb/rw_mutex.h || install_packages "g++ libtbb-dev" "gcc-c
 has_header c nsync_mu.h || install_packages libnsync-dev nsync-devel || true
 
 cargo test --locked --features "${FEATURES:-}" --lib --tests -- --ignored --skip compiles_as_written
+cargo test --locked --features "${FEATURES:-}" --bench many_workers

@@ -1,7 +1,7 @@
 //! The command line as a value, to which a program can add contenders.
 
 use crate::{Commit, Counter, Lock, RwLock};
-use contend_measure::{ROUND_ARGUMENT, serve_round};
+use contend_measure::serve_if_round;
 use contend_round::{Section, SectionSource, Suite};
 use contend_suites::{Added, Closures, set_section, suite_named};
 use std::process::ExitCode;
@@ -77,9 +77,7 @@ impl Program {
             Ok(catalog) => catalog,
             Err(error) => return contend_cli::fail(&error),
         };
-        if std::env::args_os().nth(1).is_some_and(|argument| argument == ROUND_ARGUMENT) {
-            serve_round(&catalog);
-        }
+        serve_if_round(&catalog);
         contend_cli::main(&catalog)
     }
 

@@ -29,6 +29,7 @@ use contend_report::format::printable;
 use contend_results::Error;
 use contend_round::{Suite, descriptor_limit};
 use print::note;
+pub use run::request_of;
 use std::process::ExitCode;
 
 /// Which lock should guard this hot spot on this machine, and how sure is that?

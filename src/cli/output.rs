@@ -15,7 +15,7 @@ pub struct Output {
     pub out: Option<PathBuf>,
 
     /// Print the results as JSON, and nothing else, on standard output
-    #[arg(long)]
+    #[arg(long, overrides_with = "json")]
     pub json: bool,
 }
 

@@ -5,11 +5,11 @@ use super::output::{Output, command_line, this_build};
 use super::print::{say, say_json};
 use super::progress::Progress;
 use clap::Parser;
-use contend_measure::{Plan, measure};
+use contend_measure::{Plan, Request, measure};
 use contend_programs::record::Replay;
 use contend_report::terminal;
 use contend_results::input::parse_duration;
-use contend_results::{Error, Result, Status, Store, load};
+use contend_results::{Error, Result, Run, Status, Store, load};
 use contend_round::{Suite, Topology};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,18 +44,26 @@ pub struct Arguments {
     topology: Option<PathBuf>,
 }
 
+impl Arguments {
+    /// Those with which `run` was begun.
+    fn of(run: &Run) -> Result<Self> {
+        let parsed = Arguments::try_parse_from(run.command.iter().skip(1));
+        parsed.map_err(|_| Error::Input("those results were not begun by `contend run`".into()))
+    }
+}
+
+/// What `run` was asked to measure, and `catalog` with all that its options added.
+pub fn request_of(run: &Run, catalog: &[Suite]) -> Result<(Vec<Suite>, Request)> {
+    let Arguments { options, .. } = Arguments::of(run)?;
+    Ok((options.catalog(catalog)?, Request { seed: run.seed, ..options.request()?.0 }))
+}
+
 pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let Arguments { options, output, deadline, verbose, resume, dry_run, topology } = arguments;
     let resumed = output.out.as_deref().filter(|_| *resume);
     let earlier = resumed.map(load).transpose()?;
     let bare = *options == Options::default();
-    let stored = earlier
-        .as_ref()
-        .filter(|_| bare)
-        .map(|earlier| Arguments::try_parse_from(earlier.command.iter().skip(1)));
-    let stored = stored
-        .transpose()
-        .map_err(|_| Error::Input("--resume continues only what `contend run` began".into()))?;
+    let stored = earlier.as_ref().filter(|_| bare).map(Arguments::of).transpose()?;
     let options = stored.as_ref().map_or(options, |stored| &stored.options);
     let (catalog, (mut request, replay)) = (&options.catalog(catalog)?, options.request()?);
     request.seed = options.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(request.seed);
@@ -104,7 +112,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Sets the model's counts beside trusted counters, for a minute at most, and not past the deadline.
-fn model_briefly(run: &mut contend_results::Run, plan: &Plan) -> Result<()> {
+fn model_briefly(run: &mut Run, plan: &Plan) -> Result<()> {
     let (interrupted, mut start) = (super::progress::catch_interrupts()?, None);
     contend_explain::set_beside_counters(run, plan, || {
         let start = start.get_or_insert_with(|| {

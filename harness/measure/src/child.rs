@@ -1,6 +1,6 @@
 //! The life of a child process: read the orders, run them, report.
 
-use super::protocol::{Message, Orders, Recipe, Round};
+use super::protocol::{Message, Orders, ROUND_ARGUMENT, Recipe, Round};
 use contend_round::controller::{Controller, Fault};
 use contend_round::orders::{Pass, SliceOrders};
 use contend_round::slice::Slice;
@@ -58,8 +58,15 @@ fn reason_for(panic: &PanicHookInfo) -> String {
     format!("{} (panicked{place})", message.replace('\n', " "))
 }
 
+/// If this process was started to run a round, runs it with the contenders of `catalog`, and exits.
+pub fn serve_if_round(catalog: &[Suite]) {
+    if std::env::args_os().nth(1).is_some_and(|word| word == ROUND_ARGUMENT) {
+        serve_round(catalog)
+    }
+}
+
 /// Runs the round that standard input describes, and exits.
-pub fn serve_round(catalog: &[Suite]) -> ! {
+fn serve_round(catalog: &[Suite]) -> ! {
     let Ok(outbox) = Outbox::open() else { exit_now() };
     let on_panic = outbox.clone();
     std::panic::set_hook(Box::new(move |panic| {

@@ -1,5 +1,5 @@
 //! Plans a run, and measures it. A [`Request`] becomes a [`Plan`]; [`measure`] runs each of its points
-//! as a series of child processes, each of which calls [`serve_round`]; and their slices are
+//! as a series of child processes, each of which calls [`serve_if_round`]; and their slices are
 //! summarised into results.
 //!
 //! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
@@ -26,12 +26,12 @@ mod stopwatch;
 mod summary;
 mod supervise;
 
-pub use child::serve_round;
+pub use child::serve_if_round;
 pub use plan::request::Request;
 pub use plan::tune::add_variants;
 pub use plan::{Plan, Point, Worth};
-pub use protocol::{ROUND_ARGUMENT, Round, Script, Turn};
+pub use protocol::{Round, Script, Turn};
 pub use run::{Watcher, measure, measure_from};
 pub use source::{Failure, RoundSource};
-pub use stopwatch::{Spent, Stopwatch};
+pub use stopwatch::{Lap, Stopwatch};
 pub use summary::HostFacts;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// The sole argument with which a program is started again to run a round. It must then call
-/// [`serve_round`](crate::serve_round), with the catalog that the plan was made from.
-pub const ROUND_ARGUMENT: &str = "__round";
+/// [`serve_if_round`](crate::serve_if_round), with the catalog that the plan was made from.
+pub(crate) const ROUND_ARGUMENT: &str = "__round";
 
 /// One round's work. Contenders are referred to by their index among the point's entrants.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,63 +1,83 @@
-//! Measures one contender in this process, for criterion.
+//! Times one contender at a time, for criterion and other benchmarks.
 
+use super::counted::Counted;
+use super::protocol::{Script, Turn};
+use super::source::{Processes, RoundSource};
 use super::summary::per_op;
-use crate::plan::select::Entrant;
 use crate::plan::{Plan, Point};
 use contend_results::{Error, Result};
-use contend_round::controller::{Controller, Fault};
+use contend_round::CpuHabits;
 use contend_round::host::counters::CounterPlan;
-use contend_round::orders::{Lengths, Pass, SliceOrders};
-use contend_round::worker::Subject;
-use contend_round::{Contender, CpuHabits};
+use contend_round::orders::Pass;
+use contend_round::seed::subseed;
 
-/// A stopwatch's only contender.
-const ALONE: Subject = Subject { index: 0, foreign: false };
-
-/// Times one contender with a round's workers, loop and window, but in this process.
-pub struct Stopwatch {
-    controller: Controller,
-    /// The shortest slice that the point allows.
-    shortest: Lengths,
-    /// The latest finding, which sizes the next window.
-    ns_per_op: f64,
+/// Takes rounds as a run does, but of one contender each. Every round is a fresh process with new
+/// addresses, so laps differ by as much luck as a run's rounds do.
+pub struct Stopwatch<'a> {
+    source: Box<dyn RoundSource + 'a>,
+    laps: usize,
 }
 
-/// What some operations cost.
-pub struct Spent {
-    /// The time that all threads together took over them.
-    pub nanoseconds: f64,
-    /// The cycles of all threads, if they were asked for and the host counts them.
-    pub cycles: Option<f64>,
+/// What one round measured.
+#[derive(Clone, Copy)]
+pub struct Lap {
+    /// The time that all threads together took over one operation.
+    pub ns_per_op: f64,
+    /// The cycles of all threads for one operation, if they were asked for and the host counts them.
+    pub cycles_per_op: Option<f64>,
+    /// The core distance, where there are several CPUs.
+    pub distance_ns: Option<f64>,
 }
 
-impl Stopwatch {
-    /// Pins the workers of `point`, and builds `entrant`.
-    pub fn new(plan: &Plan, point: &Point, entrant: &Entrant, cycles: bool) -> Result<Self> {
-        let counters = if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() };
-        let section = point.suite.section.clone().map(|section| section.source);
-        let habits = std::thread::spawn(CpuHabits::watch).join().unwrap_or(CpuHabits::NONE);
-        let controller =
-            Controller::new(plan.round_setup(point, counters, habits, plan.seed)?, section)?;
-        let Contender { build, plugin, tuning, .. } = entrant.contender;
-        controller.build(ALONE, *build, plugin.as_ref(), tuning);
-        let shortest = point.timing.lengths;
-        Ok(Stopwatch { controller, shortest, ns_per_op: 0.0 })
+impl<'a> Stopwatch<'a> {
+    /// One for the points of `plan` on this host, which may count `cycles` too. The program must
+    /// call [`serve_if_round`](crate::serve_if_round).
+    pub fn new(plan: &'a Plan<'a>, cycles: bool) -> Self {
+        Self::on(Processes {
+            plan,
+            counters: if cycles { CounterPlan::only_cycles() } else { CounterPlan::default() },
+            habits: std::thread::spawn(CpuHabits::watch).join().unwrap_or(CpuHabits::NONE),
+            is_guest: false,
+            events: Vec::new(),
+            progress: &|| (),
+            interrupted: &|| false,
+            stretches: Default::default(),
+            uncharged: Default::default(),
+        })
     }
 
-    /// The cost of `ops` operations, at the rate of one steady window of about their
-    /// length. Counting out exactly `ops` would measure the start and the drain as well.
-    pub fn measure(&mut self, ops: u64) -> Result<Spent> {
-        let window_ns = self.shortest.window_ns.max(ops as f64 * self.ns_per_op);
-        let lengths = Lengths { window_ns, ..self.shortest };
-        let orders = SliceOrders { pass: Pass::Throughput, lengths, turn: 0 };
-        let slice = self.controller.slice(ALONE, orders, || ());
-        let slice = slice
-            .map_err(|(Fault::Broken(reason) | Fault::Unpinned(reason))| Error::Host(reason))?;
-        let ns_per_op = slice.window_ns / slice.total().ops.max(1) as f64;
-        // One disturbed window must not make the next a thousand times too long.
-        self.ns_per_op =
-            if self.ns_per_op > 0.0 { ns_per_op.min(2.0 * self.ns_per_op) } else { ns_per_op };
-        let cycles = per_op(&[&slice], &[])["cycles"].map(|each| each * ops as f64);
-        Ok(Spent { nanoseconds: ns_per_op * ops as f64, cycles })
+    /// One that takes its rounds from `source`.
+    pub fn on(source: impl RoundSource + 'a) -> Self {
+        Stopwatch { source: Box::new(source), laps: 0 }
+    }
+
+    /// A guess at the whole time of a lap at `point`, in seconds.
+    pub fn lap_seconds(point: &Point) -> f64 {
+        point.timing.round_ns(1) / 1e9
+    }
+
+    /// Takes a round of the entrant at this `index` of `point`.
+    pub fn lap(&mut self, point: &Point, index: usize) -> Result<Lap> {
+        let (lengths, contenders) = (point.timing.lengths, vec![index]);
+        let turn = Turn { pass: Pass::Throughput, lengths, contenders, is_long: false };
+        self.laps += 1;
+        let script = Script {
+            seed: subseed(point.seed, self.laps),
+            contenders: vec![index],
+            turns: vec![turn; point.timing.turns],
+            labels_distance: false,
+            time_left_ns: None,
+        };
+        let rounds = [self.source.run(point, script)?.map_err(|failure| {
+            Error::Host(format!("{}: {}", point.entrants[index].id, failure.reason))
+        })?];
+        let counted = Counted::of(&rounds, point.timing.crowded);
+        let slices = &counted.rounds[0].1;
+        let ops: u64 = slices.iter().map(|slice| slice.total().ops).sum();
+        Ok(Lap {
+            ns_per_op: slices.iter().map(|slice| slice.window_ns).sum::<f64>() / ops.max(1) as f64,
+            cycles_per_op: per_op(slices, &[])["cycles"],
+            distance_ns: rounds[0].distance_ns,
+        })
     }
 }

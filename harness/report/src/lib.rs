@@ -29,6 +29,7 @@ pub mod overview;
 mod point;
 mod program_warning;
 mod risk;
+pub mod second_opinion;
 mod table;
 pub mod terminal;
 pub mod text_table;
