@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-/// An event beyond the standard ones.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// An event beyond the standard ones, or a standard one that the host refused.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct EventNotes {
     /// Its key in `counters_per_op`.
     pub name: String,
-    /// What it counts; a user's event has none.
+    /// What it counts; only a transfer event has this.
     pub meaning: Option<String>,
     /// Whether it is known to count cache-line transfers.
     pub transfers: bool,
@@ -15,10 +15,15 @@ pub struct EventNotes {
     pub trust: Trust,
     /// What it read in the self-check.
     pub evidence: Option<String>,
+    /// A sentence that says why it could not be opened, or could not be checked.
+    pub reason: Option<String>,
+    /// What `perf stat -e` takes for it: one code, or one for each kind of core.
+    #[serde(default)]
+    pub codes: Vec<String>,
 }
 
 /// How far an event is believed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Trust {
     /// It passed the self-check, or needs none.
@@ -28,5 +33,6 @@ pub enum Trust {
     /// It failed the self-check, and was not counted.
     Untrusted,
     /// The host refused it.
+    #[default]
     Unavailable,
 }

@@ -340,10 +340,9 @@ mod tests {
         run.results.iter_mut().for_each(|record| record.status = Status::Ok);
         run.events.push(EventNotes {
             name: "hitm".into(),
-            meaning: None,
             transfers: true,
             trust: Trust::Untrusted,
-            evidence: None,
+            ..EventNotes::default()
         });
         assert!(
             !set_beside_counters(&mut run, &plan, || true)

@@ -137,10 +137,8 @@ mod tests {
         let mut records = [record([0.0, 0.0]), record([0.0, 2.0])];
         let notes = |name: &str| EventNotes {
             name: name.into(),
-            meaning: None,
-            transfers: false,
             trust: Trust::UnlessZero,
-            evidence: None,
+            ..EventNotes::default()
         };
         distrust_zeros(&mut records, &[notes("dead"), notes("live")]);
         assert_eq!(records[0].observed.untrusted, ["dead"]);

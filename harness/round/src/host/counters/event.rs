@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use std::io;
 
 // From `linux/perf_event.h`, as are the numbers of the generic events.
-const HARDWARE: u32 = 0;
+pub(super) const HARDWARE: u32 = 0;
 pub(super) const SOFTWARE: u32 = 1;
-const RAW: u32 = 4;
+pub(super) const RAW: u32 = 4;
 
 /// What to count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

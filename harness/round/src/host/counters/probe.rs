@@ -7,6 +7,7 @@ use super::meter::TASK_CLOCK_NS;
 use super::plan::{CounterPlan, may_count_kernel, raise_descriptor_limit};
 use super::pmu::PMUS;
 use super::proof::SelfCheck;
+use super::spelling::codes;
 use super::table::{self, Transfer};
 use crate::host::counters::sampler::Sampler;
 use crate::host::finding::Finding;
@@ -19,7 +20,7 @@ use std::io;
 /// What probing found.
 pub struct Probed {
     pub plan: CounterPlan,
-    /// The transfer events and the user's.
+    /// The transfer events, the user's, and the standard ones that were refused.
     pub events: Vec<EventNotes>,
     pub findings: Vec<Finding>,
 }
@@ -70,13 +71,13 @@ impl Probed {
             let trust = if admit(event) { prober.trust_in_zero(event) } else { Trust::Unavailable };
             counted.extend((trust != Trust::Unavailable).then(|| event.clone()));
             events.retain(|notes| notes.name != event.name);
-            events.push(EventNotes {
-                name: event.name.clone(),
-                meaning: None,
-                transfers: false,
-                trust,
-                evidence: None,
-            });
+            events.push(notes_on(event, trust));
+        }
+        let lacking = standard.iter().filter(|event| !counted.contains(event));
+        events.splice(0..0, lacking.map(|event| notes_on(event, Trust::Unavailable)));
+        for notes in events.iter_mut().filter(|notes| notes.trust == Trust::Unavailable) {
+            let refusal = refused.iter().rfind(|(name, _)| *name == notes.name);
+            notes.reason = refusal.map(|(_, error)| findings::explain(error).0);
         }
 
         let (software, hardware) = counted.into_iter().partition(Event::is_software);
@@ -89,6 +90,15 @@ impl Probed {
         let (needed, limit) = (plan.descriptors(threads), raise_descriptor_limit());
         findings.extend((needed > limit).then(|| findings::descriptors(needed, limit)));
         Probed { plan, events, findings }
+    }
+}
+
+fn notes_on(event: &Event, trust: Trust) -> EventNotes {
+    EventNotes {
+        name: event.name.clone(),
+        trust,
+        codes: codes(event, &PMUS),
+        ..EventNotes::default()
     }
 }
 
@@ -160,17 +170,15 @@ impl Prober<'_> {
             .map(|one| (one, pairs_of(one)))
             .filter(|(_, pairs)| !pairs.is_empty())
             .collect();
-        let notes = |trust, evidence| EventNotes {
-            name: event.name.clone(),
+        let notes = |trust| EventNotes {
             meaning: Some(transfer.meaning.into()),
             transfers: true,
-            trust,
-            evidence,
+            ..notes_on(event, trust)
         };
         if kinds.is_empty() {
             return None;
         } else if !admit(event) {
-            return Some(notes(Trust::Unavailable, None));
+            return Some(notes(Trust::Unavailable));
         }
         let best_of = |(encoding, pairs): (&super::event::Encoding, Vec<[usize; 2]>)| {
             let sides = pairs
@@ -187,14 +195,13 @@ impl Prober<'_> {
                 format!("{shared:.2} a turn in a ping-pong, {private:.2} on private lines")
             },
         );
-        Some(notes(
-            if worst.is_some_and(SelfCheck::convincing) {
-                Trust::Trusted
-            } else {
-                Trust::Untrusted
-            },
-            Some(evidence),
-        ))
+        let reason = worst.is_none().then(|| "The cores were too busy for the self-check.".into());
+        let trust = if worst.is_some_and(SelfCheck::convincing) {
+            Trust::Trusted
+        } else {
+            Trust::Untrusted
+        };
+        Some(EventNotes { evidence: Some(evidence), reason, ..notes(trust) })
     }
 
     /// A code that the PMU lacks opens and reads 0, as do the scheduler's events without

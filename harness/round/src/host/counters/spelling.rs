@@ -1,6 +1,6 @@
-//! Reads a user's events, as `perf` spells them.
+//! Reads and writes events as `perf` spells them.
 
-use super::event::{Encoding, Event};
+use super::event::{self, Encoding, Event};
 use super::pmu::{PMUS, Pmu};
 use contend_results::input::{distinct, same_name};
 use contend_results::{Result, limits, refuse};
@@ -27,6 +27,32 @@ const SOFTWARE: [&str; 7] = [
     "minor-faults",
     "major-faults",
 ];
+
+/// The words of an encoding's `config`, which every PMU takes as terms.
+const WORDS: [&str; 3] = ["config", "config1", "config2"];
+
+/// What `perf stat -e` takes for `event`, on each kind of core.
+pub(super) fn codes(event: &Event, pmus: &[Pmu]) -> Vec<String> {
+    let pmu = |source: u32| Some(&pmus.iter().find(|pmu| pmu.source == source)?.name);
+    let code = |Encoding { cpus, source, config }: &Encoding| match (*source, *config) {
+        (event::HARDWARE, [number, ..]) => {
+            let name = GENERIC.get(number as u32 as usize)?;
+            let kind = pmu((number >> 32) as u32);
+            Some(kind.map_or(name.to_string(), |pmu| format!("{pmu}/{name}/")))
+        }
+        (event::SOFTWARE, [number, ..]) if number < SOFTWARE.len() as u64 => {
+            Some(SOFTWARE[number as usize].into())
+        }
+        (event::RAW, [code, 0, 0]) if cpus.is_empty() => Some(format!("r{code:x}")),
+        _ => {
+            let set =
+                WORDS.iter().zip(config).filter(|&(&word, &bits)| word == WORDS[0] || bits != 0);
+            let terms: Vec<_> = set.map(|(word, bits)| format!("{word}={bits:#x}")).collect();
+            Some(format!("{}/{}/", pmu(*source)?, terms.join(",")))
+        }
+    };
+    event.encodings.iter().filter_map(code).collect()
+}
 
 /// Parses lists of events for this host.
 pub fn parse_events(lists: &[String]) -> Result<Vec<Event>> {
@@ -113,7 +139,6 @@ fn parse(text: &str, pmus: &[Pmu]) -> Result<Event> {
 
 /// Puts `key=value` into the bits that the PMU's format names, such as `config:0-7,32-35`.
 fn apply(term: &str, pmu: &Pmu, config: &mut [u64; 3]) -> Result<(), String> {
-    const WORDS: [&str; 3] = ["config", "config1", "config2"];
     let (key, text) = term.split_once('=').unwrap_or((term, "1"));
     let value = text.strip_prefix("0x").map_or(text.parse(), |hex| u64::from_str_radix(hex, 16));
     let mut value = value.map_err(|_| format!("'{text}' is not a number"))?;
@@ -139,7 +164,7 @@ mod tests {
     use super::*;
 
     /// Two kinds of core, with AMD's split event field.
-    fn parsed(text: &str) -> Result<Event> {
+    fn on_hybrid<T>(with: impl Fn(&[Pmu]) -> T) -> T {
         let devices = tempfile::tempdir().unwrap();
         for (name, source, cpus) in [("cpu_core", "4", "0-3"), ("cpu_atom", "10", "4-7")] {
             for (file, contents) in [
@@ -155,7 +180,25 @@ mod tests {
                 std::fs::write(path, contents).unwrap();
             }
         }
-        parse(text, &Pmu::all_in(devices.path()))
+        with(&Pmu::all_in(devices.path()))
+    }
+
+    fn parsed(text: &str) -> Result<Event> {
+        on_hybrid(|pmus| parse(text, pmus))
+    }
+
+    #[test]
+    fn an_event_is_written_as_perf_takes_it() {
+        let written = |text, pmus: &[Pmu]| codes(&parse(text, pmus).unwrap(), pmus).join(" ");
+        let plain = ["r04d2", "branch_misses", "page-faults"].map(|text| written(text, &[]));
+        assert_eq!(plain, ["r4d2", "branch-misses", "page-faults"]);
+        for (text, expected) in [
+            ("r04d2", "cpu_core/config=0x4d2/ cpu_atom/config=0x4d2/"),
+            ("branch-misses", "cpu_core/branch-misses/ cpu_atom/branch-misses/"),
+            ("cpu_atom/mem-loads,ldlat=28/", "cpu_atom/config=0x1cd,config1=0x1c/"),
+        ] {
+            assert_eq!(on_hybrid(|pmus| written(text, pmus)), expected);
+        }
     }
 
     #[test]
