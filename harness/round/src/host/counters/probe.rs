@@ -14,7 +14,7 @@ use crate::host::finding::Finding;
 use crate::host::procfs::read_setting;
 use crate::host::threads::PinnedThreads;
 use contend_results::input::{distinct, same_name};
-use contend_results::{Cpu, EventNotes, Trust};
+use contend_results::{Cpu, Distance, EventNotes, Trust};
 use std::io;
 
 /// What probing found.
@@ -180,21 +180,22 @@ impl Prober<'_> {
         } else if !admit(event) {
             return Some(notes(Trust::Unavailable));
         }
+        let near_pair = Distance::SameCache.pair(self.cpus, |_, _| transfer.is_cross_socket());
+        let nearby = near_pair.and_then(|pair| {
+            let sides = SelfCheck::gather(self.pinned, pair, event).into_iter().flatten();
+            sides.map(|side| side.shared).reduce(f64::max)
+        });
         let best_of = |(encoding, pairs): (&super::event::Encoding, Vec<[usize; 2]>)| {
             let sides = pairs
                 .into_iter()
                 .flat_map(|pair| pair.into_iter().zip(SelfCheck::gather(self.pinned, pair, event)));
             let ours = sides.filter(|&(index, _)| encoding.covers(self.cpus[index].id));
-            ours.filter_map(|(_, evidence)| evidence).max_by_key(|evidence| evidence.convincing())
+            let checks = ours.filter_map(|(_, check)| Some(SelfCheck { nearby, ..check? }));
+            checks.max_by_key(|check| check.convincing())
         };
         let worst =
             kinds.into_iter().map(best_of).min_by_key(|best| best.map(SelfCheck::convincing))?;
-        let evidence = worst.map_or(
-            "the two cores hardly ran at once".into(),
-            |SelfCheck { shared, private }| {
-                format!("{shared:.2} a turn in a ping-pong, {private:.2} on private lines")
-            },
-        );
+        let evidence = worst.map_or("the two cores hardly ran at once".into(), SelfCheck::evidence);
         let reason = worst.is_none().then(|| "The cores were too busy for the self-check.".into());
         let trust = if worst.is_some_and(SelfCheck::convincing) {
             Trust::Trusted

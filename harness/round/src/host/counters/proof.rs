@@ -50,13 +50,25 @@ impl SharedLines {
 pub(super) struct SelfCheck {
     pub shared: f64,
     pub private: f64,
+    /// In a ping-pong within one cache, if the event is to count only between sockets.
+    pub nearby: Option<f64>,
 }
 
 impl SelfCheck {
     /// A turn moves two to four lines. An event that counts cycles or instructions also
-    /// rises in a ping-pong, so it must be all but silent on private lines, too.
+    /// rises in a ping-pong, so it must be all but silent on private lines, too. The
+    /// codes for near and far transfers differ by a bit, so a far one must not count the near.
     pub fn convincing(self) -> bool {
-        (0.2..=20.0).contains(&self.shared) && self.private < (self.shared / 10.0).min(0.1)
+        let stray = self.private.max(self.nearby.unwrap_or(0.0));
+        (0.2..=20.0).contains(&self.shared) && stray < (self.shared / 10.0).min(0.1)
+    }
+
+    /// The readings, in words.
+    pub fn evidence(self) -> String {
+        let SelfCheck { shared, private, nearby } = self;
+        let nearby =
+            nearby.map(|count| format!(", {count:.2} within a socket")).unwrap_or_default();
+        format!("{shared:.2} a turn in a ping-pong, {private:.2} on private lines{nearby}")
     }
 
     /// From both sides of `pair`, in its order. A side has none if it cannot count the
@@ -84,7 +96,8 @@ impl SelfCheck {
             };
             let shared = per_turn(lines, u32::from(index != pair[0]), 2);
             let private = per_turn(&SharedLines::default(), 0, 1);
-            (index, shared.zip(private).map(|(shared, private)| SelfCheck { shared, private }))
+            let check = |(shared, private)| SelfCheck { shared, private, nearby: None };
+            (index, shared.zip(private).map(check))
         };
         let sides = pinned.start_on(pair, move |thread| play(thread.index, thread.cpu.id)).wait();
         pair.map(|index| sides.iter().find(|side| side.0 == index).and_then(|side| side.1))
@@ -97,12 +110,18 @@ mod tests {
 
     #[test]
     fn only_what_behaves_like_a_transfer_convinces() {
-        let convinces = |shared, private| SelfCheck { shared, private }.convincing();
+        let convinces = |shared, private| SelfCheck { shared, private, nearby: None }.convincing();
         assert!(convinces(1.02, 0.001) && convinces(0.5, 0.0));
         // Unimplemented; stray noise; cycles; stores; the spin's pauses.
         for (shared, private) in [(0.0, 0.0), (0.01, 0.0), (300.0, 4.0), (2.0, 2.0), (90.0, 0.0)] {
             assert!(!convinces(shared, private), "{shared} {private}");
         }
+    }
+
+    #[test]
+    fn an_event_for_other_sockets_must_not_count_its_own() {
+        let check = |nearby| SelfCheck { shared: 1.0, private: 0.0, nearby: Some(nearby) };
+        assert!(check(0.01).convincing() && !check(0.9).convincing());
     }
 
     #[test]

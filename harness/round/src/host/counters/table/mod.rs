@@ -37,6 +37,11 @@ impl Transfer {
     pub fn can_count(&self, a: &Cpu, b: &Cpu) -> bool {
         *self != FILL_FAR || a.node != b.node
     }
+
+    /// Whether it counts only what comes from another socket.
+    pub fn is_cross_socket(&self) -> bool {
+        self.reach == [CrossSocket]
+    }
 }
 
 const NEAR: &[Distance] = &[SameCache, SameSocket];
