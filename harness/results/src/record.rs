@@ -162,7 +162,9 @@ pub struct Observations {
     pub ns_per_op_margin: Option<Parts>,
     /// The cache-line transfers that trusted hardware events counted for each operation.
     pub transfers_per_op: Option<f64>,
-    /// The `bounce` of `ns_per_op` over those transfers, if it is beyond its margin.
+    /// The same of only those between sockets, where the workers are on several and an event tells them apart.
+    pub cross_socket_transfers_per_op: Option<f64>,
+    /// The `bounce` of `ns_per_op` over `transfers_per_op`, if it is beyond its margin.
     pub ns_per_transfer: Option<f64>,
     /// The parts of `ns_per_op` as shares of their sum.
     pub time_share: Option<Figures>,

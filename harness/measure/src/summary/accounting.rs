@@ -13,7 +13,6 @@ use contend_results::stats::student;
 use contend_results::{Attribution, Figures, Method, Part, Parts, Record};
 use contend_round::host::activity::Activity;
 use contend_round::host::counters::sampler::Samples;
-use contend_round::host::counters::transfers_per_op;
 use contend_round::metering::{ASLEEP_NS, CPU_NS};
 use contend_round::slice::Slice;
 
@@ -322,7 +321,6 @@ pub(super) fn add_parts(record: &mut Record, point: &Point, passes: &Passes, met
         (Part::Preempted, time_margin(throughput, preempted_share)),
     ];
     let observed = &mut record.observed;
-    observed.transfers_per_op = transfers_per_op(&observed.counters_per_op);
     observed.ns_per_transfer = parts[&Part::Bounce]
         .filter(|&ns| bounce.is_some_and(|margin| ns > margin))
         .zip(observed.transfers_per_op.filter(|&each| each > 0.0))

@@ -1,8 +1,10 @@
 //! From the counters of slices to figures for a contender.
 
-use contend_results::{EventNotes, Figures};
+use contend_results::{Cpu, EventNotes, Figures, Observations};
 use contend_round::KERNEL_NS;
-use contend_round::host::counters::TASK_CLOCK_NS;
+use contend_round::host::counters::{
+    TASK_CLOCK_NS, cross_socket_transfers_per_op, transfers_per_op,
+};
 use contend_round::metering::{ASLEEP_NS, CPU_NS, Metered, SWITCHES};
 use contend_round::slice::Slice;
 
@@ -59,6 +61,22 @@ pub(crate) fn per_op(slices: &[&Slice], events: &[EventNotes]) -> Figures {
     ];
     figures.extend(rest.map(|(name, figure)| (name.into(), figure)));
     figures
+}
+
+/// Adds what workers on `cpus` counted in `slices`, and the transfers that follow from it.
+pub(super) fn add_counts(
+    observed: &mut Observations,
+    slices: &[&Slice],
+    events: &[EventNotes],
+    cpus: &[Cpu],
+) {
+    let counts = per_op(slices, events);
+    // On one socket, these events could only count remote memory or another sub-NUMA cluster.
+    let spans_sockets = cpus.iter().any(|cpu| cpu.socket != cpus[0].socket);
+    observed.cross_socket_transfers_per_op =
+        cross_socket_transfers_per_op(&counts, events).filter(|_| spans_sockets);
+    observed.transfers_per_op = transfers_per_op(&counts, events);
+    observed.counters_per_op = counts;
 }
 
 /// How the scheduler saw the workers of some slices.

@@ -72,7 +72,7 @@ pub(super) fn summarise(
             .flat_map(|series| series.all().collect::<Vec<_>>())
             .chain(passes.throughput.all())
             .collect();
-        record.observed.counters_per_op = per_op(&counting, host.events);
+        counts::add_counts(&mut record.observed, &counting, host.events, measured.point.cpus());
         if let Some(offer) = measured.point.offer {
             causes::add_latency(record, offer, &passes.throughput);
         }

@@ -61,5 +61,5 @@ pub fn transfers_per_turn(topology: &Topology, pair: [usize; 2]) -> Result<Optio
     let counts: Figures = (plan.groups.iter().flatten().filter(is_trusted))
         .map(|event| (event.name.clone(), count(event)))
         .collect();
-    Ok(transfers_per_op(&counts))
+    Ok(transfers_per_op(&counts, &events))
 }

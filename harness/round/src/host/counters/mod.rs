@@ -22,4 +22,4 @@ pub use plan::CounterPlan;
 pub use plan::raise_descriptor_limit;
 pub(crate) use probe::Probed;
 pub use spelling::parse_events;
-pub use table::total::transfers_per_op;
+pub use table::total::{cross_socket_transfers_per_op, transfers_per_op};
