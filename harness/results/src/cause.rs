@@ -53,8 +53,7 @@ pub fn of_losers(point: &[Record]) -> Vec<Option<(&Record, Cause)>> {
 
 fn between(loser: &Record, winner: &Record, point: &[Record]) -> Cause {
     if loser.throughput.collapsed {
-        let spin = loser.observed.cpu_share.as_ref().and_then(|shares| *shares.get("spin")?);
-        Cause::Collapse(spin.filter(|&share| share > 0.5))
+        Cause::Collapse(loser.spin_share().filter(|&share| share > 0.5))
     } else if loser.is_overwhelmed() {
         Cause::Saturation
     } else if let Some(gap) = Gap::between(loser, winner, point) {

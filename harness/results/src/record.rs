@@ -182,6 +182,10 @@ pub struct Observations {
     pub handoff_ns: BTreeMap<Distance, HandoffTime>,
     /// Counters, summed over the workers, for each operation.
     pub counters_per_op: Figures,
+    /// Whether the hardware events among them left out the kernel.
+    pub user_mode_only: bool,
+    /// For each counter that some slices lack, the share of slices that have it. Under half give no figure.
+    pub partly_counted: BTreeMap<String, f64>,
     /// The counters that are missing because their events are not believed.
     pub untrusted: Vec<String>,
     /// The suite's own figures.
@@ -256,6 +260,16 @@ impl Record {
     /// One `part` of that time, if it was measured.
     pub fn part_ns(&self, part: Part) -> Option<f64> {
         *self.observed.ns_per_op.as_ref()?.get(&part)?
+    }
+
+    /// What the counter called `name` read for each operation, if it was counted and is believed.
+    pub fn count_per_op(&self, name: &str) -> Option<f64> {
+        *self.observed.counters_per_op.get(name)?
+    }
+
+    /// The share of its CPU time that it spent spinning, if that was sampled.
+    pub fn spin_share(&self) -> Option<f64> {
+        *self.observed.cpu_share.as_ref()?.get("spin")?
     }
 
     /// The number of CPUs that its workers ran on.

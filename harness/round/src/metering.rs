@@ -118,6 +118,8 @@ pub struct Metered {
     pub wall_ns: f64,
     /// Each count, or `None` if any worker's is missing.
     pub counts: Figures,
+    /// Whether hardware events left out the kernel.
+    pub user_mode_only: bool,
     /// The sum of the workers' own tallies.
     pub tallies: BTreeMap<String, f64>,
     /// The scheduler ticks that found a worker running.
@@ -175,6 +177,7 @@ impl Metered {
         for &(name, count) in &stretch.tallies {
             *self.tallies.entry(name.into()).or_default() += weight * count as f64;
         }
+        self.user_mode_only |= stretch.counts.user_mode_only;
         self.wall_ns += wall_ns;
         self.ticks += totals.map_or(0.0, |totals| weight * totals.ticks);
         self.kernel_ticks += totals.map_or(0.0, |totals| weight * totals.kernel_ticks);
@@ -205,7 +208,8 @@ mod tests {
             ..SchedulerTotals::default()
         };
         let events = vec![("cycles".into(), Some(3.0 * cpu * MS))];
-        let counts = Counts { wall_ns: wall * MS, events, scheduler: Some(totals) };
+        let counts =
+            Counts { wall_ns: wall * MS, events, scheduler: Some(totals), ..Counts::default() };
         Stretch { ended_ns: (ended * MS) as u64, ops, counts, tallies: Vec::new() }
     }
 

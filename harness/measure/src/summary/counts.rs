@@ -11,20 +11,23 @@ use contend_round::slice::Slice;
 /// With fewer scheduler ticks than this, user and system times are a guess.
 const LEAST_TICKS: f64 = 20.0;
 
+/// The share of the slices that tried to count `name` in which its count was whole, if any tried.
+fn whole_share(slices: &[&Slice], name: &str) -> Option<f64> {
+    let tried = || slices.iter().filter_map(|slice| slice.metered.counts.get(name));
+    tried().next().map(|_| tried().flatten().count() as f64 / tried().count() as f64)
+}
+
 /// The count called `name` over the sum of `per`, in the slices where it was whole.
 /// Those must be half of the slices that tried to count it.
 fn pooled(slices: &[&Slice], name: &str, per: fn(&Metered) -> f64) -> Option<f64> {
-    let (mut tried, mut whole, mut sum, mut total) = (0, 0, 0.0, 0.0);
+    let (mut sum, mut total) = (0.0, 0.0);
     for Slice { metered, .. } in slices {
-        let Some(count) = metered.counts.get(name) else { continue };
-        tried += 1;
-        if let Some(count) = count {
-            whole += 1;
+        if let Some(Some(count)) = metered.counts.get(name) {
             sum += count;
             total += per(metered);
         }
     }
-    (2 * whole >= tried && total > 0.0).then(|| sum / total)
+    (whole_share(slices, name)? >= 0.5 && total > 0.0).then(|| sum / total)
 }
 
 /// All ticks, and those in the kernel. A slice's may be a little negative, so only sums are clamped.
@@ -76,6 +79,11 @@ pub(super) fn add_counts(
     observed.cross_socket_transfers_per_op =
         cross_socket_transfers_per_op(&counts, events).filter(|_| spans_sockets);
     observed.transfers_per_op = transfers_per_op(&counts, events);
+    let partial = |name: &String| {
+        Some((name.clone(), whole_share(slices, name).filter(|&share| share < 1.0)?))
+    };
+    observed.partly_counted = counts.keys().filter_map(partial).collect();
+    observed.user_mode_only = slices.iter().any(|slice| slice.metered.user_mode_only);
     observed.counters_per_op = counts;
 }
 

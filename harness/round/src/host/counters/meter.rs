@@ -44,6 +44,7 @@ pub struct Meter {
     /// The hardware group that counts. With `None`, no event does.
     selected: Option<usize>,
     started: Option<(Instant, Option<SchedulerTotals>)>,
+    user_mode_only: bool,
 }
 
 /// What a thread did in one unbroken stretch.
@@ -52,6 +53,8 @@ pub struct Counts {
     pub wall_ns: f64,
     /// Each event's count, or `None` if it was not counted throughout.
     pub events: Vec<(String, Option<f64>)>,
+    /// Whether hardware events left out the kernel.
+    pub user_mode_only: bool,
     /// How much the scheduler's accounts of the thread grew.
     pub scheduler: Option<SchedulerTotals>,
 }
@@ -74,6 +77,7 @@ impl Meter {
             hardware: plan.groups.iter().map(open).collect(),
             selected: None,
             started: None,
+            user_mode_only: !plan.kernel && !plan.groups.is_empty(),
         }
     }
 
@@ -99,6 +103,7 @@ impl Meter {
         let scheduler = before.zip(SchedulerTotals::after_stretch());
         Some(Counts {
             wall_ns,
+            user_mode_only: self.user_mode_only,
             scheduler: scheduler.map(|(before, after)| after.since(before)),
             events: self.active().flat_map(NamedGroup::growth).collect(),
         })
