@@ -4,7 +4,10 @@
 mod tests;
 
 use super::format::{known, nanoseconds, percent, quantity};
-use contend_results::cause::{self, Amount, Cause, LargestParts, Mechanism, Remainder, Sink};
+use contend_results::cause::{
+    self, Amount, Cause, Count, Counts, Finding, Gap, LargestParts, Mechanism, Pair, Remainder,
+    Sink,
+};
 use contend_results::input::format_duration;
 use contend_results::{Goal, Part, Record};
 
@@ -24,6 +27,14 @@ fn sentence(loser: &Record, (winner, cause): (&Record, Cause)) -> String {
     let aside = if loser.throughput.steady == Some(false) { ", which never settled," } else { "" };
     let (name, other) = (loser.name().to_owned() + aside, winner.name());
     let cost = |record: &Record| known(record.standing.goal_ns, |cost| nanoseconds(cost.value));
+    let loss = |gap: &Gap| {
+        let size = nanoseconds(gap.total_ns);
+        match (loser.standing.goal, gap.of_cpus) {
+            (Goal::Cpu, _) => format!("{name} takes {size} more CPU time than {other}"),
+            (_, true) => format!("{name} is {size} slower than {other} on each CPU"),
+            _ => format!("{name} is {size} slower than {other}"),
+        }
+    };
     match cause {
         Cause::Collapse(None) => format!("{name} collapsed, and {other} did not."),
         Cause::Collapse(Some(spin)) => format!(
@@ -35,22 +46,54 @@ fn sentence(loser: &Record, (winner, cause): (&Record, Cause)) -> String {
         Cause::Tail => {
             format!("{name} has a p99 of {}, and {other} of {}.", cost(loser), cost(winner))
         }
-        Cause::Slower(gap, mechanism) => {
-            let size = nanoseconds(gap.total_ns);
-            let loss = match (loser.standing.goal, gap.of_cpus) {
-                (Goal::Cpu, _) => format!("{name} takes {size} more CPU time than {other}"),
-                (_, true) => format!("{name} is {size} slower than {other} on each CPU"),
-                _ => format!("{name} is {size} slower than {other}"),
+        Cause::Mechanism(gap, mechanism) => format!("{}: {}.", loss(&gap), of_mechanism(mechanism)),
+        Cause::Slower(gap, counts) => {
+            let why = match gap.largest_parts() {
+                Some(parts) => format!(": {}", of_parts(parts)),
+                None if gap.has_parts() => "; no one part of that is beyond its margin".into(),
+                None => String::new(),
             };
-            match mechanism.map(of_mechanism).or_else(|| gap.largest_parts().map(of_parts)) {
-                Some(why) => format!("{loss}: {why}."),
-                None if gap.has_parts() => {
-                    format!("{loss}; no one part of that is beyond its margin.")
-                }
-                None => format!("{loss}."),
-            }
+            let counts = of_counts(counts, loser.observed.user_mode_only).unwrap_or_default();
+            format!("{}{why}.{counts}", loss(&gap))
         }
     }
+}
+
+/// A further sentence, after a space, if there are counts to cite.
+fn of_counts(Counts { finding, cited }: Counts, user_mode_only: bool) -> Option<String> {
+    let opening = match finding {
+        None => "Counted",
+        Some(Finding::MoreCrossings) => "More lines cross sockets",
+        Some(Finding::MoreTransfers) => "More lines move",
+        Some(Finding::MoreFarHandoffs) => "The lock moves further",
+        Some(Finding::NoMoreTransfers) => "Counters disagree, as no more lines move",
+        Some(Finding::UntimedTransfers) => "Counters disagree, as more lines move",
+        Some(Finding::NoMoreCycles) => "Counters disagree, so its clock may be slower",
+    };
+    let phrase = |(index, count)| {
+        let far = |counts: Pair| (counts.map(quantity), "between sockets");
+        let (counts, noun, part) = match count {
+            Count::Transfers(all, crossings) => (all, "transfers", crossings.map(far)),
+            Count::CrossSocketTransfers(all) => (all, "cross-socket transfers", None),
+            Count::CrossSocketHandoffs(all) => (all, "cross-socket hand-offs", None),
+            Count::Switches(all) => (all, "context switches", None),
+            Count::Cycles(all, spun) => (
+                all,
+                if user_mode_only { "user cycles" } else { "cycles" },
+                spun.map(|shares| (shares.map(percent), "spinning")),
+            ),
+        };
+        let ([ours, theirs], each) =
+            (counts.map(quantity), if index == 0 { " per op" } else { "" });
+        match part {
+            Some(([our_part, their_part], kind)) => {
+                format!("{ours} {noun}{each} ({our_part} {kind}) against {theirs} ({their_part})")
+            }
+            None => format!("{ours} {noun}{each} against {theirs}"),
+        }
+    };
+    let phrases: Vec<_> = cited.into_iter().enumerate().map(phrase).collect();
+    (!phrases.is_empty()).then(|| format!(" {opening}: {}.", phrases.join(", and ")))
 }
 
 fn of_mechanism(mechanism: Mechanism) -> String {

@@ -1,8 +1,10 @@
 //! Why each clear loser lost. Its gap to the winner is the sum of the differences in the parts
-//! of an operation, and its cause names those that make most of it.
+//! of an operation, and its cause names those that make most of it, with the counts that bear on them.
 
+mod counts;
 mod gap;
 
+pub use counts::{Count, Counts, Finding, Pair};
 pub use gap::{Amount, Gap, LargestParts, Remainder, Sink};
 
 use super::field::Field;
@@ -22,8 +24,10 @@ pub enum Cause {
     Saturation,
     /// Its p99 is longer. The parts explain a mean, and need not be those of a tail.
     Tail,
-    /// Its operations take longer, for a reason that one of the suite's metrics may show.
-    Slower(Gap, Option<Mechanism>),
+    /// Its operations take longer, for a reason that one of the suite's metrics shows.
+    Mechanism(Gap, Mechanism),
+    /// Its operations take longer, and only their parts and these counts say why.
+    Slower(Gap, Counts),
 }
 
 /// A metric that explains a gap, with the loser's figure and the winner's.
@@ -57,8 +61,13 @@ fn between(loser: &Record, winner: &Record, point: &[Record]) -> Cause {
     } else if loser.is_overwhelmed() {
         Cause::Saturation
     } else if let Some(gap) = Gap::between(loser, winner, point) {
-        let mechanism = mechanism(loser, winner, &gap);
-        Cause::Slower(gap, mechanism)
+        match mechanism(loser, winner, &gap) {
+            Some(mechanism) => Cause::Mechanism(gap, mechanism),
+            None => {
+                let counts = Counts::of(&gap, loser, winner);
+                Cause::Slower(gap, counts)
+            }
+        }
     } else {
         Cause::Tail
     }

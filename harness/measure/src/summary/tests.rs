@@ -1,5 +1,7 @@
 //! Summaries of made-up slices, whose right answers are known.
 
+mod counters;
+
 use super::*;
 use crate::plan::tests::catalog;
 use crate::source::Failure;
@@ -25,7 +27,18 @@ fn rounds(threads: usize, ops: [u64; 4]) -> Vec<Round> {
 
 /// The results of `rounds` on two CPUs, where contender `i` is `steady[i]`.
 fn summary_of(rounds: &[Round], failures: &[Failure], steady: [Option<bool>; 4]) -> Vec<Record> {
-    let (catalog, topology) = (catalog(), Topology::described("core:2 pu:1".as_ref()).unwrap());
+    summary_on("core:2 pu:1", &HostFacts::default(), rounds, failures, steady)
+}
+
+/// The same on any `machine`, which counts what `host` says.
+fn summary_on(
+    machine: &str,
+    host: &HostFacts,
+    rounds: &[Round],
+    failures: &[Failure],
+    steady: [Option<bool>; 4],
+) -> Vec<Record> {
+    let (catalog, topology) = (catalog(), Topology::described(machine.as_ref()).unwrap());
     let request = Request {
         selectors: vec!["toy/*".into()],
         threads: vec![ThreadCount::Exactly(rounds[0].turns[0][0].done.len() as u64)],
@@ -40,7 +53,7 @@ fn summary_of(rounds: &[Round], failures: &[Failure], steady: [Option<bool>; 4])
         steady: steady.into(),
         spent_ns: 0.0,
     };
-    summarise(&measured, &Counted::of(rounds, false), 1.0, &HostFacts::default())
+    summarise(&measured, &Counted::of(rounds, false), 1.0, host)
 }
 
 fn summary(threads: usize, ops: [u64; 4], failures: &[Failure]) -> Vec<Record> {
@@ -204,11 +217,6 @@ fn a_pass_that_runs_at_another_rate_is_marked() {
 #[test]
 fn a_part_that_nothing_sampled_is_unknown_and_not_zero() {
     let known = |samples: [u64; 4], ticks: f64| {
-        let (catalog, topology) = (catalog(), Topology::described("core:2 pu:1".as_ref()).unwrap());
-        let selectors = vec!["toy/*".into()];
-        let request =
-            Request { selectors, threads: vec![ThreadCount::Exactly(2)], ..Request::default() };
-        let plan = Plan::new(&catalog, &topology, &request).unwrap();
         let mut rounds = rounds(2, [1000; 4]);
         let observing = [(Pass::Sampling, 2), (Pass::Solo, 1)];
         rounds[0].turns.extend(observing.map(|(pass, threads)| {
@@ -219,17 +227,8 @@ fn a_part_that_nothing_sampled_is_unknown_and_not_zero() {
             slice.metered = Metered { wall_ns: 1e7, counts, ticks, ..Metered::default() };
             slice.observed.samples = samples;
         }
-        let point = &plan.points[0];
-        let measured = Measured {
-            point,
-            failures: &[],
-            lengths: point.timing.lengths,
-            steady: vec![None; 4],
-            spent_ns: 0.0,
-        };
-        let setting = HostFacts { sampling: Some(Method::Timer), ..HostFacts::default() };
-        let record =
-            summarise(&measured, &Counted::of(&rounds, false), 1.0, &setting).swap_remove(0);
+        let host = HostFacts { sampling: Some(Method::Timer), ..HostFacts::default() };
+        let record = summary_on("core:2 pu:1", &host, &rounds, &[], [None; 4]).swap_remove(0);
         [Part::Spin, Part::Kernel, Part::Bounce].map(|part| record.part_ns(part).is_some())
     };
     assert_eq!(known([9, 0, 0, 0], 5.0), [true; 3]);

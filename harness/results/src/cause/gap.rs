@@ -146,6 +146,13 @@ impl Gap {
         found.is_none_or(|(_, amount, _)| amount.ns > self.total_ns / 2.0)
     }
 
+    /// Whether `part` is known to be too little of it to be named, even at the end of its margin.
+    pub fn rules_out(&self, part: Part) -> bool {
+        self.differences.iter().any(|&(sink, amount, _)| {
+            sink == Sink::Part(part) && amount.ns + amount.margin_ns < LEAST_SHARE * self.total_ns
+        })
+    }
+
     /// The parts that make most of it, if any is beyond its margin.
     pub fn largest_parts(&self) -> Option<LargestParts> {
         let is_large = |&&(_, amount, clear): &&(Sink, Amount, bool)| {
