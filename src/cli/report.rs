@@ -4,7 +4,7 @@ use super::print::say;
 use super::stored::Stored;
 use contend_programs::record::{self, FILE, Recording};
 use contend_report::document::{self, TextLayout};
-use contend_report::{conclude, csv, html, merged, outline};
+use contend_report::{conclude, counters, csv, html, merged, outline};
 use contend_results::input::distinct;
 use contend_results::{Error, Result, Run, files, load, refuse};
 use std::path::{Path, PathBuf};
@@ -37,6 +37,10 @@ pub struct Arguments {
     /// Only the host, the command, the warnings and the answer: what fits in a mail
     #[arg(long)]
     brief: bool,
+
+    /// The perf-counter report of one run: each contender's s_lock share and events, with their codes
+    #[arg(long, conflicts_with = "brief")]
+    counters: bool,
 
     /// [default: standard output]
     #[arg(long, short, value_name = "FILE")]
@@ -86,7 +90,23 @@ fn of_recording(recording: &Recording, format: Format, brief: bool) -> Result<St
     }
 }
 
-pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Result<ExitCode> {
+fn of_counters(paths: &[PathBuf], format: Format) -> Result<String> {
+    let [path] = paths else { refuse!("--counters reports one run; give it each in turn") };
+    let Stored::Run(mut run) = Stored::open(path)? else {
+        refuse!("a recording has no counters; leave out --counters");
+    };
+    conclude(&mut run);
+    let blocks = counters::outline(&run)?;
+    match format {
+        Format::Text => Ok(document::text(&blocks, MAIL)),
+        Format::Markdown => Ok(document::markdown(&blocks)),
+        Format::Html => html::document(counters::TITLE, &blocks),
+        Format::Csv => refuse!("--counters has no CSV form; the CSV without it has every count"),
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<ExitCode> {
+    let Arguments { runs: paths, format, brief, counters, output } = arguments;
     let by_extension =
         || clap::ValueEnum::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
     let format = format.or_else(by_extension).unwrap_or(Format::Text);
@@ -94,6 +114,7 @@ pub fn main(Arguments { runs: paths, format, brief, output }: &Arguments) -> Res
         refuse!("--brief is for text and Markdown; leave it out for HTML or CSV");
     }
     let rendered = match &paths[..] {
+        _ if *counters => of_counters(paths, format)?,
         [path] => match Stored::open(path)? {
             Stored::Recording(recording) => of_recording(&recording, format, *brief)?,
             Stored::Run(run) => of_runs(&mut [*run], paths, format, *brief)?,

@@ -95,6 +95,53 @@ fn only_postgresqls_locks_count_their_waits_and_only_holders_hand_off() {
 }
 
 #[test]
+fn the_first_releases_results_have_a_counter_report_in_each_format() {
+    let dir = scratch();
+    for (file, row) in [
+        ("c.txt", "  s_lock+control  "),
+        ("c.md", "| s_lock+control |"),
+        ("c.html", ">s_lock+control</td>"),
+    ] {
+        succeed(contend(dir.path(), &format!("report --counters -o {file}")).arg(FORMAT_1));
+        let report = std::fs::read_to_string(dir.path().join(file)).unwrap();
+        let words = report.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(report.contains(row) && report.contains("253ns"), "{report}");
+        assert!(words.contains("A PMU would add") && words.contains("cpu-clock"), "{report}");
+    }
+}
+
+#[test]
+fn what_has_no_counters_is_refused_with_the_reason() {
+    let dir = scratch();
+    let store = |file: &str, change: fn(&mut Value)| {
+        let mut run = format_1();
+        change(&mut run);
+        std::fs::write(dir.path().join(file), run.to_string()).unwrap();
+    };
+    store("a.json", |_| {});
+    store("model.json", |run| run["results"][0]["source"] = "model".into());
+    store("server.json", |run| run["suites"]["mutex"]["real_server"] = true.into());
+    store("empty.json", |run| run["results"] = serde_json::json!([]));
+    std::os::unix::fs::symlink(
+        Path::new(FORMAT_1).with_file_name("recording-1"),
+        dir.path().join("recorded"),
+    )
+    .unwrap();
+    for (words, reason) in [
+        ("a.json --format csv", "no CSV form"),
+        ("a.json --brief", "cannot be used with '--brief'"),
+        ("a.json a.json", "one run"),
+        ("model.json", "a modelled run"),
+        ("server.json", "a real server"),
+        ("empty.json", "no contender"),
+        ("recorded", "a recording"),
+    ] {
+        let message = refusal(dir.path(), &format!("report --counters {words}"));
+        assert!(message.contains(reason), "{message}");
+    }
+}
+
+#[test]
 fn the_doctor_gives_a_fix_for_each_fault() {
     let report = json(&mut contend(scratch().path(), "doctor"));
     let findings = report["findings"].as_array().unwrap();

@@ -13,6 +13,7 @@ pub mod changes;
 mod chart;
 mod conclusion;
 mod conditions;
+pub mod counters;
 pub mod csv;
 pub mod document;
 pub mod format;

@@ -1,0 +1,111 @@
+//! The perf-counter report: what each contender counted for each operation, and how far to believe it.
+
+mod events;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use super::document::{Block, Paragraph};
+use super::format::{self, shell_words};
+use super::tone::Tone;
+use super::{answer, overview};
+use contend_results::input::{distinct, format_cpus};
+use contend_results::{Record, Result, Run, Source, Status, refuse};
+use std::collections::HashSet;
+
+/// The report's title.
+pub const TITLE: &str = "Perf counters";
+/// With more points than this, each workload's busiest comes first.
+const FEW_POINTS: usize = 3;
+
+/// The report of `run`, unless that is of a kind that counts nothing.
+pub fn outline(run: &Run) -> Result<Vec<Block>> {
+    if run.results.iter().any(|record| record.source == Source::Model) {
+        refuse!("a modelled run has no counters; leave out --counters to see its traffic");
+    } else if run.suites.values().any(|suite| suite.real_server) {
+        refuse!(
+            "a run of a real server has no counters; leave out --counters to see its s_lock share"
+        );
+    } else if run.results.iter().all(|record| record.status == Status::Planned) {
+        refuse!("this run has measured no contender, so it has no counters");
+    }
+    let facts = overview::host(run).into_iter().chain([format!("$ {}", shell_words(&run.command))]);
+    let facts = facts.map(|fact| Paragraph::new(fact, Tone::Plain));
+    let mut blocks = vec![
+        Block::Heading(TITLE.into()),
+        Block::Lines(facts.chain(answer::general_warnings(run)).collect()),
+    ];
+    blocks.extend(events::describe(run));
+    blocks.extend([Block::Heading("Columns".into()), Block::List(tables::legend(run))]);
+    let workloads = workloads(run);
+    if run.points().count() > FEW_POINTS {
+        blocks.push(Block::Heading("Each workload at its most threads".into()));
+        for (name, points) in &workloads {
+            let busiest = points.iter().max_by_key(|point| {
+                (!point[0].is_crowded(), point[0].threads, sockets(run, &point[0]))
+            });
+            blocks.extend(busiest.into_iter().flat_map(|point| summary(run, name, point)));
+        }
+    }
+    for (name, points) in &workloads {
+        blocks.push(Block::Heading(name.clone()));
+        blocks.extend(points.iter().flat_map(|point| details(run, point)));
+    }
+    Ok(blocks)
+}
+
+/// Each suite and its parameters, with their points in order of threads.
+fn workloads(run: &Run) -> Vec<(String, Vec<&[Record]>)> {
+    let name = |first: &Record| format!("{}: {}", first.suite(), format::workload(run, first));
+    let mut named: Vec<_> = run.points().map(|point| (name(&point[0]), point)).collect();
+    let names = distinct(named.iter().map(|(name, _)| name.clone()));
+    named.sort_by_cached_key(|(_, point)| (point[0].threads, sockets(run, &point[0])));
+    let with_points = |name: String| {
+        let points = named.iter().filter(|one| one.0 == name).map(|one| one.1).collect();
+        (name, points)
+    };
+    names.into_iter().map(with_points).collect()
+}
+
+/// The number of sockets that the workers of `record` ran on.
+fn sockets(run: &Run, record: &Record) -> usize {
+    let used: HashSet<_> = record.cpus.iter().collect();
+    let cpus = run.host.topology.iter().filter(|cpu| used.contains(&cpu.id));
+    distinct(cpus.map(|cpu| cpu.socket)).len()
+}
+
+/// `64 threads, 2 sockets (spread)`.
+fn setting(run: &Run, record: &Record) -> String {
+    let sockets = format::counted(sockets(run, record), "socket");
+    format!("{}, {sockets} ({})", format::threads(run, record), record.placement)
+}
+
+fn title(text: String) -> Block {
+    Block::Lines(vec![Paragraph::new(text, Tone::Title)])
+}
+
+/// The leading figures of one `point`, and the first cause: the baseline's, if that lost.
+fn summary(run: &Run, workload: &str, point: &[Record]) -> [Block; 3] {
+    let causes = point.iter().filter_map(|record| record.standing.cause.clone());
+    [
+        title(format!("{workload}; {}", setting(run, &point[0]))),
+        Block::Table(tables::leading(point)),
+        Block::List(causes.take(1).chain(tables::doubts(run, point)).collect()),
+    ]
+}
+
+/// Every count and every cause of one `point`.
+fn details(run: &Run, point: &[Record]) -> Vec<Block> {
+    let first = &point[0];
+    let (cpus, node) = (format_cpus(&first.cpus), format::memory_node(first));
+    let place =
+        format!("{}, {}: CPUs {cpus}, memory on node {node}", first.suite(), setting(run, first));
+    let causes = point.iter().filter_map(|record| record.standing.cause.clone());
+    let notes: Vec<_> = causes.chain(tables::doubts(run, point)).collect();
+    let tables = tables::all(run, point).into_iter().map(Block::Table);
+    [title(place)]
+        .into_iter()
+        .chain(tables)
+        .chain((!notes.is_empty()).then_some(Block::List(notes)))
+        .collect()
+}
