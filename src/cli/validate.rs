@@ -96,7 +96,7 @@ impl Bench<'_> {
         }
         match &check.method {
             Procedure::Impossible(reason) => Ok(Err(NoFigure::NotPossible(reason.clone()))),
-            Procedure::Count(count) => count(self.topology),
+            Procedure::Host(figure) => figure(self.topology),
             Procedure::Run(words, figure) => {
                 if !self.runs.contains_key(words) {
                     self.runs.insert(words.clone(), self.run(words)?);

@@ -36,7 +36,7 @@ pub fn checks(topology: &Topology) -> Vec<Check> {
             "preemption",
             "The share preempted, of 4 threads on a CPU",
             (Unit::Ratio, near(0.75, 0.05)),
-            Procedure::run(format!("mutex/none --cpus {cpu} --threads 4 --rounds 3"), |all| {
+            Procedure::run(format!("mutex/none --cpus {cpu} --threads 4 --rounds 5"), |all| {
                 share(&all[0], Part::Preempted)
             }),
         ),

@@ -48,8 +48,8 @@ type FromHost = Box<dyn Fn(&Topology) -> contend_results::Result<Reading>>;
 pub enum Procedure {
     /// By `contend run` with these words.
     Run(String, FromRun),
-    /// On the host's counters themselves.
-    Count(FromHost),
+    /// On the host itself, without a run.
+    Host(FromHost),
     /// It cannot be, for this reason.
     Impossible(String),
 }
@@ -113,9 +113,10 @@ pub fn no_pair(distance: Distance) -> Procedure {
 }
 
 impl Procedure {
-    /// Runs `contend run` with `words`, and has `figure` read its results in the plan's order.
+    /// Runs `contend run` with `words`, and has `figure` read its results in the plan's order,
+    /// unless the host was too busy to judge them.
     pub fn run(words: impl Into<String>, figure: impl Fn(&[Record]) -> Reading + 'static) -> Self {
-        Procedure::Run(words.into(), Box::new(move |seen| figure(&seen.run.results)))
+        Procedure::Run(words.into(), Box::new(move |seen| figure(seen.undisturbed()?)))
     }
 
     /// This method, if `topology` allows two cores.
@@ -128,7 +129,7 @@ impl Procedure {
 }
 
 impl Seen {
-    /// What `figure` finds here, unless a contender broke or the host was too busy to judge it.
+    /// What `figure` finds here, unless a contender broke.
     pub fn read(&self, figure: &FromRun) -> Reading {
         let records = &self.run.results;
         if let Some(broken) =
@@ -136,11 +137,16 @@ impl Seen {
         {
             let reason = broken.reason.as_deref().unwrap_or("no reason is known");
             Err(NoFigure::Wrong(format!("{} did not finish: {reason}", broken.id)))
-        } else if records.iter().any(|record| record.throughput.disturbed) {
-            Err(NoFigure::NotPossible("something else kept taking the workers' CPUs".into()))
         } else {
             figure(self)
         }
+    }
+
+    /// The results, for a figure that a busy host would spoil.
+    pub fn undisturbed(&self) -> Result<&[Record], NoFigure> {
+        let records = &self.run.results[..];
+        let is_quiet = records.iter().all(|record| !record.throughput.disturbed);
+        unless(is_quiet.then_some(records), "something else kept taking the workers' CPUs")
     }
 }
 
@@ -175,7 +181,7 @@ impl Check {
             reason,
             command: match &self.method {
                 Procedure::Run(words, _) => Some(format!("contend run {words}")),
-                Procedure::Count(_) | Procedure::Impossible(_) => None,
+                Procedure::Host(_) | Procedure::Impossible(_) => None,
             },
         }
     }

@@ -12,7 +12,7 @@ pub fn checks(topology: &Topology) -> Vec<Check> {
         "instructions",
         "Counts for each instruction of a known loop",
         (Unit::Ratio, near(1.0, 0.01)),
-        Procedure::Count(Box::new(|topology| {
+        Procedure::Host(Box::new(|topology| {
             Ok(unless(counts_per_instruction(topology)?, "no PMU counts instructions"))
         })),
     ));
@@ -50,7 +50,7 @@ fn ping_pong(topology: &Topology, distance: Distance) -> Check {
         "Lines moved for each turn",
         (Unit::Ratio, 0.7..=1.5),
         topology.pair_at(distance).map_or(no_pair(distance), |pair| {
-            Procedure::Count(Box::new(move |topology| {
+            Procedure::Host(Box::new(move |topology| {
                 Ok(unless(transfers_per_turn(topology, pair)?, NO_TRANSFERS))
             }))
         }),
@@ -60,7 +60,7 @@ fn ping_pong(topology: &Topology, distance: Distance) -> Check {
 /// The events miss a transfer of a clean line on some processors, and count a prefetch on others.
 fn model(topology: &Topology, lock: &'static str) -> Check {
     let words =
-        "mutex/ticket mutex/mcs --threads 2 --placement compact --hold 1us --think 0 --rounds 3";
+        "mutex/ticket mutex/mcs --threads 2 --placement compact --hold 1us --think 0 --rounds 5";
     let counted_over_modelled = move |all: &[Record]| {
         let record = needed(all.iter().find(|record| record.name() == lock))?;
         let counted = unless(record.observed.transfers_per_op, NO_TRANSFERS)?;

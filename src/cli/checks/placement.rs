@@ -1,8 +1,8 @@
 //! Workers and pages are where the plan put them, and the topology's distances are real.
 
 use super::check::{Check, Procedure, Reading, Seen, Unit, near, needed, no_pair, suffix, unless};
+use contend_results::Distance;
 use contend_results::input::{distinct, format_cpus};
-use contend_results::{Distance, Record};
 use contend_round::Topology;
 
 pub fn checks(topology: &Topology) -> Vec<Check> {
@@ -14,9 +14,9 @@ pub fn checks(topology: &Topology) -> Vec<Check> {
 /// Every second CPU has a worker, counted from the last, which a scheduler would hardly choose.
 fn pinning(topology: &Topology) -> Check {
     let cpus: Vec<_> = topology.given.iter().rev().step_by(2).copied().collect();
-    let words = format!("mutex/none --cpus {} --quick --rounds 3 --time 300ms", format_cpus(&cpus));
+    let words = format!("mutex/none --cpus {} --quick --rounds 5 --time 200ms", format_cpus(&cpus));
     let least_share = |seen: &Seen| -> Reading {
-        let record = &seen.run.results[0];
+        let record = &seen.undisturbed()?[0];
         let timed_ns: f64 = record.throughput.rounds.iter().filter_map(|one| one.timed_ns).sum();
         let user_ns = |cpu| unless(seen.cpu_times.get(cpu), "the kernel gives no times for CPUs");
         // A CPU is busy in warm-ups too, so it may have more than the timed windows.
@@ -41,7 +41,9 @@ fn pages(topology: &Topology) -> Check {
     let listed: Vec<_> = nodes.iter().map(usize::to_string).collect();
     let words =
         format!("mutex/ticket --threads 1 --memory-node {} --quick --rounds 1", listed.join(","));
-    let share_in_place = move |all: &[Record]| {
+    // A busy host moves no page, so one round will do.
+    let share_in_place = move |seen: &Seen| {
+        let all = &seen.run.results;
         let found = all.iter().find_map(|record| record.memory_node);
         unless(found, "the kernel does not say where pages are")?;
         let in_place = all.iter().zip(&nodes).filter(|&(record, &node)| {
@@ -55,7 +57,7 @@ fn pages(topology: &Topology) -> Check {
         (Unit::Ratio, 1.0..=1.0),
         match topology.nodes.len() {
             0 | 1 => Procedure::Impossible("it needs two NUMA nodes".into()),
-            _ => Procedure::run(words, share_in_place),
+            _ => Procedure::Run(words, Box::new(share_in_place)),
         },
     )
 }
@@ -87,7 +89,7 @@ fn distances(topology: &Topology) -> Check {
 fn handoffs(topology: &Topology, distance: Distance) -> Check {
     let method = topology.pair_at(distance).map_or(no_pair(distance), |[a, b]| {
         Procedure::run(
-            format!("mutex/ticket --cpus {a},{b} --hold 10us --think 0 --rounds 3"),
+            format!("mutex/ticket --cpus {a},{b} --hold 10us --think 0 --rounds 5"),
             move |all| {
                 let counts = needed(all[0].observed.handoffs_per_op.as_ref())?;
                 Ok(counts.get(&distance).copied().unwrap_or(0.0))

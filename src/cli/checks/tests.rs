@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::validate::plan_of;
-use contend_results::{Build, Record, Run};
+use contend_results::{Build, LEAST_ROUNDS, Record, Run};
 use contend_round::CpuTime;
 use serde_json::{Value, json};
 
@@ -88,7 +88,7 @@ fn changes(name: &str, error: f64) -> Value {
 fn each_check_passes_its_known_answer_and_fails_another() {
     for check in checks(&described(LARGE)) {
         let status = |error| match check.method {
-            Procedure::Count(_) => check.judge(Ok(error)).status,
+            Procedure::Host(_) => check.judge(Ok(error)).status,
             _ => status_with(&check, &changes(&check.name, error)),
         };
         assert_eq!(
@@ -121,6 +121,20 @@ fn a_broken_lock_or_a_lost_figure_fails_and_a_busy_host_or_no_pmu_skips() {
         CheckStatus::Skipped
     );
     assert_eq!(status("cycles-rate", json!([{"ops_per_sec": right}])), CheckStatus::Skipped);
+}
+
+#[test]
+fn no_check_is_skipped_for_a_lost_round_or_two() {
+    let (catalog, topology) = (contend_suites::catalog(), described(LARGE));
+    for check in checks(&topology) {
+        let Procedure::Run(words, _) = &check.method else { continue };
+        let run = plan_of(&catalog, &topology, words).unwrap().begin(Vec::new(), Build::default());
+        if !run.until_settled && run.rounds < LEAST_ROUNDS + 2 {
+            let mut busy = changes(&check.name, 1.0);
+            busy[0]["disturbed"] = true.into();
+            assert_eq!(status_with(&check, &busy), CheckStatus::Passed, "{}", check.name);
+        }
+    }
 }
 
 #[test]
