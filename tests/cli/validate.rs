@@ -35,3 +35,15 @@ fn a_check_that_needs_more_cpus_than_are_allowed_is_not_possible() {
 fn an_unknown_check_is_refused_with_the_known_ones() {
     assert!(refusal(scratch().path(), "validate speed").contains("work-long, work-short"));
 }
+
+#[test]
+#[ignore = "needs strace; `make test-tools` runs it"]
+fn a_refusal_of_perf_is_not_called_a_missing_pmu() {
+    let strace = "-f -o /dev/null -e trace=perf_event_open -e inject=perf_event_open:error=EACCES";
+    let mut command = std::process::Command::new("strace");
+    command.args(strace.split(' ')).arg(env!("CARGO_BIN_EXE_contend"));
+    let report = crate::json(command.args(["validate", "instructions", "events"]));
+    for check in [0, 1].map(|index| &report["checks"][index]) {
+        assert!(check["reason"].as_str().unwrap().contains("perf_event_paranoid"), "{check}");
+    }
+}

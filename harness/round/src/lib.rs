@@ -44,7 +44,8 @@ pub use catalog::{Contender, Experiment, Metric, Pace, Per, Suite};
 pub use host::activity::mark_waiting;
 pub use host::counters::sampler::WaitSamples;
 pub use host::counters::{
-    counts_per_instruction, explain_refusal, raise_descriptor_limit, transfers_per_turn,
+    counts_per_instruction, explain_refusal, probe_events, raise_descriptor_limit,
+    transfers_per_turn,
 };
 pub use host::cpu_times::{CpuTime, cpu_times_during};
 pub use host::doctor::{diagnose, host_warnings, latency_matrix};

@@ -101,7 +101,7 @@ fn each_check_passes_its_known_answer_and_fails_another() {
 }
 
 #[test]
-fn a_broken_lock_or_a_lost_figure_fails_and_a_busy_host_or_no_pmu_skips() {
+fn a_broken_lock_or_a_lost_figure_fails_and_a_busy_host_skips() {
     let checks = checks(&described(LARGE));
     let status = |name: &str, changes| {
         status_with(checks.iter().find(|check| check.name == name).unwrap(), &changes)
@@ -120,7 +120,37 @@ fn a_broken_lock_or_a_lost_figure_fails_and_a_busy_host_or_no_pmu_skips() {
         status("serial", json!([{"ops_per_sec": right, "disturbed": true}])),
         CheckStatus::Skipped
     );
-    assert_eq!(status("cycles-rate", json!([{"ops_per_sec": right}])), CheckStatus::Skipped);
+    assert_eq!(status("cycles-rate", json!([{"ops_per_sec": right}])), CheckStatus::Failed);
+}
+
+#[test]
+fn a_wrong_event_code_fails_and_a_refusal_skips_with_its_own_reason() {
+    let checks = checks(&described(LARGE));
+    let named = |name: &str| checks.iter().find(|check| check.name == name).unwrap();
+    let event = |name: &str, trust: &str, reason: Option<&str>| json!({"name": name, "transfers": name != "cycles", "trust": trust, "reason": reason, "codes": ["r10d3"]});
+    let judged = |events: &Value| {
+        let events: Vec<_> = serde_json::from_value(events.clone()).unwrap();
+        named("events").judge(counters::share_proven(&events))
+    };
+    let good = event("rfo_hitm_remote", "trusted", None);
+    assert_eq!(judged(&json!([good])).status, CheckStatus::Passed);
+
+    let wrong = json!([good, event("load_hitm_remote", "untrusted", None)]);
+    let Judgement { status, reason, .. } = judged(&wrong);
+    assert!(status == CheckStatus::Failed && reason.unwrap().contains("load_hitm_remote (r10d3)"));
+    assert_eq!(
+        status_with(named("model-mcs"), &json!([{}, {}, {"events": wrong}])),
+        CheckStatus::Failed
+    );
+
+    let unchecked = json!([good, event("load_hitm_remote", "untrusted", Some("It was busy."))]);
+    assert_eq!(judged(&unchecked).status, CheckStatus::Skipped);
+    let refused = json!([event("cycles", "unavailable", Some("It is forbidden."))]);
+    assert_eq!(judged(&refused).reason.unwrap(), "it is forbidden");
+    assert_eq!(
+        status_with(named("cycles-rate"), &json!([{}, {}, {"events": refused}])),
+        CheckStatus::Skipped
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::table::total::transfers_per_op;
 use crate::host::ping_pong::PingPong;
 use crate::host::threads::{PinnedThread, PinnedThreads};
 use crate::host::topology::Topology;
-use contend_results::{Figures, Result, Trust, median};
+use contend_results::{EventNotes, Figures, Result, Trust, median};
 
 /// Runs `turns` of a loop, and gives its instructions. It knows only x86-64 and arm64.
 fn count_down(turns: u64) -> Option<u64> {
@@ -35,6 +35,12 @@ pub fn counts_per_instruction(topology: &Topology) -> Result<Option<f64>> {
         Some(counts[0] as f64 / executed? as f64)
     };
     Ok(PinnedThreads::on_this_host(topology, &topology.given_cpus()[..1])?.start(count).wait()[0])
+}
+
+/// What a run on all the CPUs that were given would note of its events.
+pub fn probe_events(topology: &Topology) -> Result<Vec<EventNotes>> {
+    let cpus = topology.given_cpus();
+    Ok(Probed::new(&PinnedThreads::on_this_host(topology, &cpus)?, &cpus, 1, &[]).events)
 }
 
 /// The transfers that trusted events count for each turn of a ping-pong between the CPUs of `pair`.

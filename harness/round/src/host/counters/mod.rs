@@ -16,7 +16,7 @@ mod table;
 
 pub use event::Event;
 pub use findings::explain_refusal;
-pub use known::{counts_per_instruction, transfers_per_turn};
+pub use known::{counts_per_instruction, probe_events, transfers_per_turn};
 pub use meter::{Counts, Meter, TASK_CLOCK_NS};
 pub use plan::CounterPlan;
 pub use plan::raise_descriptor_limit;
