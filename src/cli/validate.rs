@@ -12,8 +12,8 @@ use contend_explain::set_beside_counters;
 use contend_measure::{Plan, Watcher, measure};
 use contend_report::{Column, Table, format, terminal, text_table};
 use contend_results::input::distinct;
-use contend_results::{Error, Result, Store, refuse, units};
-use contend_round::{Severity, Suite, Topology, cpu_times_during, diagnose};
+use contend_results::{CoreLatency, Error, Result, Store, refuse, units};
+use contend_round::{Severity, Suite, Topology, cpu_times_during, diagnose, latency_matrix};
 use indicatif::ProgressBar;
 use serde_json::json;
 use std::collections::HashMap;
@@ -42,7 +42,8 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let warned = distinct(findings.map(|finding| finding.check));
 
     let interrupted = catch_interrupts()?;
-    let mut bench = Bench { catalog, topology: &topology, interrupted, runs: HashMap::new() };
+    let mut bench =
+        Bench { catalog, topology: &topology, interrupted, runs: HashMap::new(), latency: None };
     // It is redrawn only between checks, so that it takes no CPU from one.
     let bar = ProgressBar::new(checks.len() as u64);
     let judge = |check: &Check| Ok(check.judge(bench.read(check)?));
@@ -87,6 +88,7 @@ struct Bench<'a> {
     topology: &'a Topology,
     interrupted: Arc<AtomicBool>,
     runs: HashMap<String, Seen>,
+    latency: Option<CoreLatency>,
 }
 
 impl Bench<'_> {
@@ -97,6 +99,10 @@ impl Bench<'_> {
         match &check.method {
             Procedure::Impossible(reason) => Ok(Err(NoFigure::NotPossible(reason.clone()))),
             Procedure::Host(figure) => figure(self.topology),
+            Procedure::Latency(figure) => Ok(figure(match &self.latency {
+                Some(latency) => latency,
+                None => self.latency.insert(latency_matrix(self.topology, &[], false)?),
+            })),
             Procedure::Run(words, figure) => {
                 if !self.runs.contains_key(words) {
                     self.runs.insert(words.clone(), self.run(words)?);

@@ -47,3 +47,19 @@ fn a_refusal_of_perf_is_not_called_a_missing_pmu() {
         assert!(check["reason"].as_str().unwrap().contains("perf_event_paranoid"), "{check}");
     }
 }
+
+#[test]
+fn a_topology_that_is_not_the_kernels_fails() {
+    let dir = scratch();
+    let honest = crate::json(&mut contend(dir.path(), "validate topology"));
+    assert_eq!(honest["checks"][0]["status"], "passed");
+    // Two of this host's CPUs are given as siblings if they are not, and else as two sockets.
+    let [a, b, ..] = &honest["host"]["topology"].as_array().unwrap()[..] else { return };
+    let shape = if a["core"] == b["core"] { "pack:2 core:1 pu:1" } else { "pack:1 core:1 pu:2" };
+    let invented = format!("{shape}(indexes={},{})", a["id"], b["id"]);
+    let mut command = contend(dir.path(), "validate topology");
+    let output =
+        command.env("HWLOC_SYNTHETIC", invented).env("HWLOC_THISSYSTEM", "1").output().unwrap();
+    let printed = text(&output.stdout) + &text(&output.stderr);
+    assert!(output.status.code() == Some(1) && printed.contains("0 passed, 1 failed"), "{printed}");
+}

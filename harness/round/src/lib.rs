@@ -48,7 +48,7 @@ pub use host::counters::{
     transfers_per_turn,
 };
 pub use host::cpu_times::{CpuTime, cpu_times_during};
-pub use host::doctor::{diagnose, host_warnings, latency_matrix};
+pub use host::doctor::{diagnose, host_warnings, latency_matrix, share_as_the_kernel_says};
 pub use host::draws::Draws;
 pub use host::finding::{Finding, Severity};
 pub use host::habits::CpuHabits;

@@ -1,6 +1,6 @@
 //! What a check is, and how its reading is judged.
 
-use contend_results::{Distance, Record, Run};
+use contend_results::{CoreLatency, Distance, Record, Run};
 use contend_round::{CpuTime, Topology};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -50,6 +50,8 @@ pub enum Procedure {
     Run(String, FromRun),
     /// On the host itself, without a run.
     Host(FromHost),
+    /// From the latency between the CPUs that were given.
+    Latency(Box<dyn Fn(&CoreLatency) -> Reading>),
     /// It cannot be, for this reason.
     Impossible(String),
 }
@@ -181,7 +183,7 @@ impl Check {
             reason,
             command: match &self.method {
                 Procedure::Run(words, _) => Some(format!("contend run {words}")),
-                Procedure::Host(_) | Procedure::Impossible(_) => None,
+                _ => None,
             },
         }
     }

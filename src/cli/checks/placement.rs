@@ -1,12 +1,13 @@
 //! Workers and pages are where the plan put them, and the topology's distances are real.
 
 use super::check::{Check, Procedure, Reading, Seen, Unit, near, needed, no_pair, suffix, unless};
-use contend_results::Distance;
-use contend_results::input::{distinct, format_cpus};
-use contend_round::Topology;
+use contend_results::input::format_cpus;
+use contend_results::{CoreLatency, Distance};
+use contend_round::{Topology, share_as_the_kernel_says};
 
 pub fn checks(topology: &Topology) -> Vec<Check> {
-    let mut checks = vec![pinning(topology), pages(topology), distances(topology)];
+    let mut checks = vec![pinning(topology), pages(topology), listed()];
+    checks.extend(distances(topology));
     checks.extend(Distance::ALL.map(|distance| handoffs(topology, distance)));
     checks
 }
@@ -62,27 +63,65 @@ fn pages(topology: &Topology) -> Check {
     )
 }
 
-/// A line may take about as long over two distances, as between sub-NUMA clusters, but not longer over the nearer.
-fn distances(topology: &Topology) -> Check {
-    let pairs: Vec<_> = Distance::ALL.into_iter().filter_map(|one| topology.pair_at(one)).collect();
-    let cpus = format_cpus(&distinct(pairs.concat()));
-    let least_step = |seen: &Seen| -> Reading {
-        let classes = &needed(seen.run.latency.as_ref())?.classes;
-        let medians: Vec<_> = classes.values().map(|class| class.median).collect();
-        let least = medians.windows(2).map(|pair| pair[1] / pair[0]).reduce(f64::min);
-        unless(least, "the threads hardly ran at once")
+fn listed() -> Check {
+    let share = |topology: &Topology| {
+        Ok(unless(share_as_the_kernel_says(topology), "the kernel does not list its topology"))
     };
     Check::new(
-        "distances",
-        "A distance's latency over the next nearer's",
-        (Unit::Ratio, 0.9..=100.0),
-        match pairs.len() {
-            0 | 1 => Procedure::Impossible("it needs CPUs at two distances".into()),
-            _ => {
-                Procedure::Run(format!("mutex/none --cpus {cpus} --rounds 1"), Box::new(least_step))
-            }
-        },
+        "topology",
+        "The share of CPUs placed as the kernel says",
+        (Unit::Ratio, 1.0..=1.0),
+        Procedure::Host(Box::new(share)),
     )
+}
+
+/// A line may take about as long over two distances, as between sub-NUMA clusters, but not longer over
+/// the nearer. Leaving a core or a socket always costs: the results published with Nicolas Viennot's
+/// `core-to-core-latency` have each at twice the time or more. A hypervisor's made-up ones cost nothing.
+fn distances(topology: &Topology) -> [Check; 3] {
+    use Distance::*;
+    let present: Vec<_> =
+        Distance::ALL.into_iter().filter(|&one| topology.pair_at(one).is_some()).collect();
+    // An AMD socket's far caches may be as slow as another socket, so its nearest cores are the measure.
+    let cores = [SameCache, SameSocket, CrossSocket].into_iter().find(|one| present.contains(one));
+    let step = |near: Option<Distance>, far: Option<Distance>| {
+        let is_step = |[near, far]: &[Distance; 2]| {
+            near < far && present.contains(near) && present.contains(far)
+        };
+        Vec::from_iter(near.zip(far).map(<[_; 2]>::from).filter(is_step))
+    };
+    [
+        (
+            ("distances", "A distance's latency over the next nearer's", 0.9),
+            present.windows(2).map(|pair| [pair[0], pair[1]]).collect(),
+            "it needs CPUs at two distances",
+        ),
+        (
+            ("distances-cores", "The latency between cores over that in one", 1.3),
+            step(Some(SameCore), cores),
+            "it needs two cores, and two CPUs of one",
+        ),
+        (
+            ("distances-sockets", "The latency between sockets over that in one", 1.3),
+            step(cores, Some(CrossSocket)),
+            "it needs two sockets, and two cores of one",
+        ),
+    ]
+    .map(|((name, subject, least), steps, need): (_, Vec<[Distance; 2]>, &str)| {
+        let is_possible = !steps.is_empty();
+        let least_step = move |latency: &CoreLatency| {
+            let ns =
+                |distance| unless(latency.classes.get(distance), "the threads hardly ran at once");
+            steps.iter().try_fold(f64::INFINITY, |least, [near, far]| {
+                Ok(least.min(ns(far)?.median / ns(near)?.median))
+            })
+        };
+        let method = match is_possible {
+            true => Procedure::Latency(Box::new(least_step)),
+            false => Procedure::Impossible(need.into()),
+        };
+        Check::new(name, subject, (Unit::Ratio, least..=100.0), method)
+    })
 }
 
 /// Two threads that never think take a ticket lock in turn.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::validate::plan_of;
-use contend_results::{Build, LEAST_ROUNDS, Record, Run};
+use contend_results::{Build, CoreLatency, Distance, LEAST_ROUNDS, LatencyClass, Record, Run};
 use contend_round::CpuTime;
 use serde_json::{Value, json};
 
@@ -34,6 +34,16 @@ fn status_with(check: &Check, changes: &Value) -> CheckStatus {
     check.judge(Seen { run: serde_json::from_value(run).unwrap(), cpu_times }.read(figure)).status
 }
 
+/// The status of `check` if a line takes these times, from the nearest distance to the furthest.
+fn status_at(check: &Check, times_ns: [f64; 4]) -> CheckStatus {
+    let Procedure::Latency(figure) = &check.method else { panic!("{} times no line", check.name) };
+    let class = |ns| LatencyClass { median: ns, min: ns, max: ns, pairs: 1 };
+    let classes = Distance::ALL.into_iter().zip(times_ns.map(class)).collect();
+    let latency =
+        CoreLatency { groups: Vec::new(), matrix: Vec::new(), memory_node: None, classes };
+    check.judge(figure(&latency)).status
+}
+
 /// The changes that give check `name` its known answer if `error` is 1, and otherwise so many times that.
 fn changes(name: &str, error: f64) -> Value {
     let rate = |per_sec: f64| json!({"median": per_sec});
@@ -42,7 +52,6 @@ fn changes(name: &str, error: f64) -> Value {
         |mean: f64, p50: f64| json!({"mean": mean, "p50": p50 as u64, "max": 0, "samples": 1});
     let parts = |per_sec, part: &str, ns: f64| json!({"ops_per_sec": rate(per_sec), "ns_per_op": {part: ns}});
     let cycles = |ns: f64, cycles: f64| json!({"ops_per_sec": rate(1e9 / ns), "counters_per_op": {"cycles": cycles}});
-    let class = |ns: f64| json!({"median": ns, "min": ns, "max": ns, "pairs": 1});
     match name {
         "work-long" => json!([taking(10e3 * error)]),
         "work-short" => json!([taking(105.0), taking(105.0 + 200.0 * error)]),
@@ -58,10 +67,6 @@ fn changes(name: &str, error: f64) -> Value {
             json!([{"rounds": [{"ops_per_sec": 1, "slices": [], "timed_ns": 1e9 / error}]}])
         }
         "pages" => json!([{"memory_node": 0}, {"memory_node": error as usize}]),
-        "distances" => {
-            let classes = json!({"same_cache": class(50.0), "same_socket": class(50.0 * error), "cross_socket": class(150.0)});
-            json!([{}, {"latency": {"groups": [], "matrix": [], "classes": classes}}])
-        }
         "spin" => json!([parts(1e5, "spin", 10e3 * error)]),
         "sleep" => json!([parts(1e3, "asleep", 1e6 * error)]),
         "preemption" => json!([parts(1e6, "preempted", 3000.0 * error)]),
@@ -89,6 +94,9 @@ fn each_check_passes_its_known_answer_and_fails_another() {
     for check in checks(&described(LARGE)) {
         let status = |error| match check.method {
             Procedure::Host(_) => check.judge(Ok(error)).status,
+            Procedure::Latency(_) => {
+                status_at(&check, [8.0 / error.powi(2), 50.0, 50.0, 110.0 * error])
+            }
             _ => status_with(&check, &changes(&check.name, error)),
         };
         assert_eq!(
@@ -151,6 +159,20 @@ fn a_wrong_event_code_fails_and_a_refusal_skips_with_its_own_reason() {
         status_with(named("cycles-rate"), &json!([{}, {}, {"events": refused}])),
         CheckStatus::Skipped
     );
+}
+
+#[test]
+fn invented_siblings_and_sockets_fail_and_a_socket_of_many_caches_passes() {
+    let checks = checks(&described(LARGE));
+    let failing = |times_ns| -> Vec<_> {
+        let of_latency =
+            checks.iter().filter(|check| matches!(check.method, Procedure::Latency(_)));
+        let failed = of_latency.filter(|check| status_at(check, times_ns) != CheckStatus::Passed);
+        failed.map(|check| check.name.as_str()).collect()
+    };
+    assert_eq!(failing([50.0; 4]), ["distances-cores", "distances-sockets"]);
+    assert_eq!(failing([8.0, 50.0, 52.0, 55.0]), ["distances-sockets"]);
+    assert_eq!(failing([10.0, 23.0, 200.0, 197.0]), [""; 0]);
 }
 
 #[test]

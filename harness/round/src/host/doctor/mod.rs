@@ -1,7 +1,10 @@
 //! Is this host fit to measure on?
 
 mod clock_step;
+mod kernel_topology;
 mod settings;
+
+pub use kernel_topology::share_as_the_kernel_says;
 
 use super::core_latency::LineTimer;
 use super::counters::{Event, Probed};
