@@ -19,3 +19,9 @@ measure() {
 ask() {
   echo "RESULTS $(contend "$@" --json 2>/dev/null | tr -d '\n')"
 }
+
+# Runs a command of contend that prints text, shows that, and prints its lines as JSON on one line.
+quote() {
+  contend "$@" 2>&1 | tee /tmp/text
+  echo "RESULTS [$(sed 's/["\\]/\\&/g; s/.*/"&",/' /tmp/text | tr -d '\n')\"\"]"
+}
