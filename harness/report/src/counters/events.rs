@@ -73,7 +73,9 @@ pub fn describe(run: &Run) -> Vec<Block> {
         notes.push(format!("{}: {why}", listed(&names)));
     }
     for event in &events {
-        if let (Some(meaning), Some(evidence)) = (&event.meaning, &event.evidence) {
+        if let (Some(meaning), Some(evidence), None) =
+            (&event.meaning, &event.evidence, &event.reason)
+        {
             notes.push(format!(
                 "{}: {}. Self-check: {evidence}.",
                 event.name,

@@ -4,7 +4,7 @@ use super::events;
 use crate::format::{self, UNKNOWN, listed, nanoseconds, percent, quantity};
 use crate::table::{Column, Table};
 use contend_results::input::distinct;
-use contend_results::{Distance, Method, Record, Run, Status};
+use contend_results::{Distance, Method, Part, Record, Run, Status};
 
 /// A column's heading, and its cell for a result if that has a figure.
 type Figure<'a> = (&'a str, Box<dyn Fn(&Record) -> Option<String> + 'a>);
@@ -18,13 +18,25 @@ fn counter<'a>(heading: &'a str, name: &'a str) -> Figure<'a> {
     (heading, Box::new(move |record| record.count_per_op(name).map(show)))
 }
 
+/// The margin of the spinning alone, as a share of CPU time. A single round has none.
+fn spin_margin(record: &Record) -> Option<f64> {
+    let margin_ns = (*record.observed.ns_per_op_margin.as_ref()?.get(&Part::Spin)?)?;
+    let busy_cpus =
+        (1.0 - (*record.observed.cpu_use.as_ref()?.get("idle")?)?) * record.cpu_count() as f64;
+    Some(margin_ns * record.throughput.ops_per_sec?.value() / 1e9 / busy_cpus)
+}
+
 /// `61±2%`. One thread has nobody to wait for, so its share is exact.
 fn s_lock(record: &Record) -> Option<String> {
-    let (share, margin) = (record.spin_share()?, record.observed.attribution?.cpu_margin);
-    Some(match record.threads {
-        1 => percent(share),
-        _ => format!("{:.0}±{:.0}%", 100.0 * share, (100.0 * margin).ceil()),
-    })
+    /// With such a margin, the share could be anything.
+    const WIDEST_MARGIN: f64 = 0.5;
+    let share = record.spin_share()?;
+    if record.threads == 1 {
+        return Some(percent(share));
+    }
+    let margin = spin_margin(record).unwrap_or(record.observed.attribution?.cpu_margin);
+    (margin < WIDEST_MARGIN)
+        .then(|| format!("{:.0}±{:.0}%", 100.0 * share, (100.0 * margin).ceil()))
 }
 
 fn leading_figures<'a>() -> Vec<Figure<'a>> {
@@ -84,9 +96,7 @@ pub fn legend(run: &Run) -> Vec<String> {
         Method::Timer => "a POSIX timer".to_owned(),
     };
     let s_lock = match methods.is_empty() {
-        true => {
-            "There is no s_lock share, since nothing was sampled; --quick leaves that out.".into()
-        }
+        true => "There is no s_lock share, since nothing was sampled, as with --quick.".into(),
         false => format!(
             "s_lock: the share of CPU time spent spinning for the lock, with its 95% margin. User \
              mode was sampled on {}, in slices of its own, and the scheduler's tick gave the \
@@ -126,17 +136,23 @@ pub fn doubts(run: &Run, point: &[Record]) -> Vec<String> {
         .map(|event| &event.name)
         .filter(|name| events::was_counted(run, name))
         .collect();
+    let is_sampled = run.results.iter().any(|record| record.observed.attribution.is_some());
     let of_record = |record: &Record| {
         let observed = &record.observed;
         let is_perturbed = |field| observed.perturbed.iter().any(|one| one == field);
         let lacks_cycles =
             record.load.offered_per_sec.is_some() && record.count_per_op("task_clock_ns").is_none();
+        let has_s_lock = s_lock(record).is_some();
         let general = [
+            (
+                is_sampled && !has_s_lock,
+                "too few undisturbed samples were taken for an s_lock share",
+            ),
             (record.throughput.disturbed, "something else kept taking the workers' CPUs"),
             (record.throughput.collapsed, "collapsed, so its counts are of very few operations"),
             (record.throughput.steady == Some(false), "the rate never settled"),
             (
-                is_perturbed("time_share"),
+                has_s_lock && is_perturbed("time_share"),
                 "s_lock may be off, since its slices were unlike the others",
             ),
             (

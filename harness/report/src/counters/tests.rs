@@ -3,7 +3,7 @@
 use super::*;
 use crate::document::{self, TextLayout};
 use contend_results::made_up::{self, record, rounds};
-use contend_results::{Attribution, Cpu, Distance, EventNotes, Method, Trust};
+use contend_results::{Attribution, Cpu, Distance, EventNotes, Method, Part, Trust};
 
 const NAMES: [&str; 9] =
     ["s_lock", "s_lock+control", "ttas", "ticket", "mcs", "cohort", "pthread", "lwlock", "std"];
@@ -102,6 +102,21 @@ fn a_count_that_was_lost_is_unknown_and_says_why() {
             "ttas: cycles went uncounted in some slices",
             "ttas: load_hitm_remote went uncounted in most slices",
         ],
+    );
+}
+
+#[test]
+fn the_s_lock_share_has_its_own_margin_and_is_unknown_if_that_is_too_wide() {
+    let mut run = counted(1);
+    // Twelve CPUs that are half idle have 2.4us for each of 2.5 million operations.
+    for (index, margin_ns) in [(2, 230.0), (3, 1300.0)] {
+        let observed = &mut run.results[index].observed;
+        observed.cpu_use = Some([("idle".into(), Some(0.5))].into());
+        observed.ns_per_op_margin = Some([(Part::Spin, Some(margin_ns))].into());
+    }
+    assert_says(
+        &mail(&run),
+        &["ttas 2.50M 61±10%", "ticket 2.50M n/a", "ticket: too few undisturbed"],
     );
 }
 
