@@ -192,7 +192,7 @@ impl<'a> Guide<'a> {
         let changed = format::params(self.run, there).into_iter().filter(|one| !ours.contains(one));
         let placement = (there.placement != advice.placement
             && !there.same_placements.contains(&advice.placement))
-        .then(|| format::placement(&there.placement).into());
+        .then(|| format::placement(self.run, &there.placement, [there]));
         let node = there.memory_node.filter(|&node| Some(node) != here.memory_node);
         let setting: Vec<_> = [format::threads(self.run, there)]
             .into_iter()

@@ -34,7 +34,9 @@ impl Answer {
     pub fn new(guide: &Guide, sweep: &Sweep) -> Self {
         let all = sweep.series();
         let places = all.iter().map(|series| PlaceAnswer {
-            place: (all.len() > 1).then(|| sweep.place(series.placement, &series.points[0][0])),
+            place: (all.len() > 1).then(|| {
+                format::capitalised(&sweep.place(guide.run, series.placement, &series.points))
+            }),
             advice: guide.lines(&series.points, series.placement),
             grid: grid::table(guide, &series.points, series.placement),
         });

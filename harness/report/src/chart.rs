@@ -178,7 +178,7 @@ pub fn load_chart(guide: &Guide, curve: &Curve, names: &[&str]) -> Chart {
 pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
     let frame = Frame::new(guide, &sweep.points, names);
     let curves = |ThreadSeries { placement, points }| {
-        let place = format::capitalised(&sweep.place(placement, &points[0][0]));
+        let place = format::capitalised(&sweep.place(guide.run, placement, &points));
         frame.lines(place, "threads", &points, |record| record.threads as f64)
     };
     let mut charts: Vec<_> = sweep.series().into_iter().map(curves).collect();
@@ -357,7 +357,7 @@ impl<'a> Frame<'a> {
         let title = format!(
             "{}, {}",
             counted(point[0].threads, "thread"),
-            format::placement(&point[0].placement)
+            format::placement(self.guide.run, &point[0].placement, &point[..1])
         );
         Some(self.chart(title, across, ticks, &point.iter().collect::<Vec<_>>(), |record, _, _| {
             let found = value(record)?;

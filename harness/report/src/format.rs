@@ -1,10 +1,13 @@
 //! The values in results, as text.
 
+mod placement;
+
 use contend_results::input::format_duration;
 use contend_results::{CONTROL_SUFFIX, Record, Run, Source, Status, Value, Verdict};
 
 pub use contend_results::name_of;
 pub use contend_results::units::{nanoseconds, percent, quantity, ratio, whole_nanoseconds};
+pub use placement::{Span, placement};
 
 /// What stands for a figure that could not be measured.
 pub const UNKNOWN: &str = "n/a";
@@ -111,17 +114,6 @@ pub fn memory_node(record: &Record) -> String {
     match record.params.is_interleaved() {
         true => "all".into(),
         false => known(record.memory_node, |node| node.to_string()),
-    }
-}
-
-/// What the placement called `name` does, with the name that `--placement` takes.
-pub fn placement(name: &str) -> &str {
-    match name {
-        "compact" => "on neighbouring cores (compact)",
-        "spread" => "across sockets (spread)",
-        "smt" => "on a core's siblings first (smt)",
-        "caches" => "across one socket's caches (caches)",
-        other => other,
     }
 }
 

@@ -87,7 +87,7 @@ pub fn curves(run: &Run) -> Vec<Curve<'_>> {
         format!(
             "{}, {threads}, {}, node {node} ({})",
             record.suite(),
-            format::placement(&record.placement),
+            format::placement(run, &record.placement, [record]),
             params.join(", ")
         )
     };

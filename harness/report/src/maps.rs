@@ -3,8 +3,8 @@
 use super::advice::Guide;
 use super::format::{self, name_of};
 use super::overview::Sweep;
-use contend_results::Record;
 use contend_results::input::distinct;
+use contend_results::{Record, ThreadSeries};
 use serde::Serialize;
 use std::collections::HashMap;
 
@@ -34,13 +34,22 @@ type Entry = (Vec<(String, String)>, MapCell);
 
 fn entries(guide: &Guide, sweeps: &[&Sweep]) -> Vec<Entry> {
     let mut entries = Vec::new();
-    for sweep in sweeps.iter().filter(|sweep| !sweep.modelled()) {
-        for series in sweep.series() {
+    let measured = sweeps.iter().filter(|sweep| !sweep.modelled());
+    let all: Vec<_> = measured
+        .flat_map(|sweep| sweep.series().into_iter().map(move |one| (sweep, one)))
+        .collect();
+    let key = |one: &ThreadSeries| (one.placement.to_owned(), one.points[0][0].memory_node);
+    for own in distinct(all.iter().map(|(_, series)| key(series))) {
+        let alike = || all.iter().filter(|(_, series)| key(series) == own);
+        // One name for all workloads, whose thread counts may differ, keeps them in one map.
+        let points: Vec<_> = alike().flat_map(|(_, series)| series.points.clone()).collect();
+        let place = all[0].0.place(guide.run, &own.0, &points);
+        for (_, series) in alike() {
             let entry = |point: &&[Record]| {
                 let params = format::params(guide.run, &point[0]).into_iter();
                 let mut at: Vec<_> = params.map(|(name, value)| (name.to_owned(), value)).collect();
                 at.push(("threads".into(), format::threads(guide.run, &point[0])));
-                at.push(("placement".into(), sweep.place(series.placement, &point[0])));
+                at.push(("placement".into(), place.clone()));
                 let choice = guide.choice(point, series.placement);
                 let near_best = guide.near_best(point);
                 let ties = near_best.iter().filter(|one| choice.is_some_and(|id| id != one.id));

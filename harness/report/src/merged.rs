@@ -2,7 +2,7 @@
 
 use super::advice::Guide;
 use super::document::{Block, Paragraph};
-use super::format::{self, counted, name_of};
+use super::format::{self, Span, counted, name_of};
 use super::table::{Column, Table};
 use super::tone::Tone;
 use super::{goal, overview};
@@ -46,7 +46,7 @@ fn settings<'a>(runs: &'a [NamedRun]) -> Vec<SharedCase<'a>> {
         let params = format::params(named.guide.run, first).into_iter();
         let node = format!("memory on node {}", format::memory_node(first));
         let goal = format!("by {}", goal::heading(first));
-        let others = [format::placement(&first.placement).to_owned(), node, goal];
+        let others = [format!("placement {}", first.placement), node, goal];
         params.map(|(name, value)| format!("{name} {value}")).chain(others).collect::<Vec<_>>()
     };
     let mut common = HashMap::<_, Vec<String>>::new();
@@ -91,10 +91,16 @@ impl SharedCase<'_> {
                 format!("{title}: {} is within 3% of the best in {names}.", name_of(id)),
             );
         }
+        // One rule may cross sockets on one host, and not on another.
+        let spans =
+            distinct(self.points.iter().map(|(named, point)| Span::of(named.guide.run, &point[0])));
         let own = |((named, point), choice): (&(&NamedRun, &[Record]), &Option<&str>)| {
-            let crowded = match point[0].is_crowded() {
-                true => format!(", on {},", counted(point[0].cpu_count(), "CPU")),
-                false => String::new(),
+            let crowded = match Span::of(named.guide.run, &point[0]) {
+                _ if point[0].is_crowded() => {
+                    format!(", on {},", counted(point[0].cpu_count(), "CPU"))
+                }
+                Some(span) if spans.len() > 1 => format!(", {},", span.words()),
+                _ => String::new(),
             };
             let says = match (choice, named.guide.shortlisted(point, &point[0].placement)) {
                 (Some(id), _) => format!("says {}", name_of(id)),

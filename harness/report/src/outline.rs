@@ -26,8 +26,7 @@ fn answer(guide: &Guide, sweep: &Sweep, describes_suite: bool, figures: Option<T
     };
     let mut blocks = vec![Block::Lines(titles)];
     for place in places {
-        let title =
-            place.place.map(|words| Paragraph::new(format::capitalised(&words) + ":", Tone::Muted));
+        let title = place.place.map(|words| Paragraph::new(words + ":", Tone::Muted));
         blocks.push(Block::Lines(title.into_iter().chain(place.advice).collect()));
         blocks.push(Block::Table(figures.clone().unwrap_or(place.grid)));
     }

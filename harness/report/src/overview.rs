@@ -144,16 +144,20 @@ impl<'a> Sweep<'a> {
             (&point[0].placement, point[0].memory_node) != (&record.placement, record.memory_node)
         };
         match self.points.iter().any(is_elsewhere) {
-            true => format!("{threads}, {}", self.place(&record.placement, record)),
+            true => format!(
+                "{threads}, {}",
+                self.place(run, &record.placement, &[std::slice::from_ref(record)])
+            ),
             false => threads,
         }
     }
 
-    /// `placement` in words, and the memory node of `record` if the sweep has several.
-    pub fn place(&self, placement: &str, record: &Record) -> String {
-        let words = format::placement(placement);
+    /// Where `placement` put the threads of `points`, and their memory node if the sweep has several.
+    pub fn place(&self, run: &Run, placement: &str, points: &[&[Record]]) -> String {
+        let words = format::placement(run, placement, points.iter().map(|point| &point[0]));
+        let record = &points[0][0];
         match self.points.iter().all(|point| point[0].memory_node == record.memory_node) {
-            true => words.into(),
+            true => words,
             false => format!("{words}, memory on node {}", format::memory_node(record)),
         }
     }

@@ -83,7 +83,7 @@ fn title(run: &Run, record: &Record) -> String {
     if run.suites.get(record.suite()).is_some_and(|notes| notes.real_server) {
         return start;
     }
-    let placement = format::placement(&record.placement);
+    let placement = format::placement(run, &record.placement, [record]);
     match record.source {
         Source::Model => format!("{start}, {placement}, modelled"),
         Source::Measured => format!(
