@@ -5,6 +5,7 @@ use super::format::{self, counted, quantity};
 use super::goal;
 use super::load::Curve;
 use super::overview::Sweep;
+use contend_results::adviser::LEAST_CURVE_POINTS;
 use contend_results::input::format_duration;
 use contend_results::{CONTROL_SUFFIX, Estimate, Goal, Record, Source, ThreadSeries};
 use serde::Serialize;
@@ -174,14 +175,16 @@ pub fn load_chart(guide: &Guide, curve: &Curve, names: &[&str]) -> Chart {
     Chart { crowded_from: None, ..frame.lines(curve.title.clone(), across, &curve.points, offered) }
 }
 
-/// A curve for each placement of `sweep`; then throughput against the tail and against fairness.
+/// The curves of `sweep`, or else its longest series; then throughput against the tail and against fairness.
 pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
     let frame = Frame::new(guide, &sweep.points, names);
     let curves = |ThreadSeries { placement, points }| {
         let place = format::capitalised(&sweep.place(guide.run, placement, &points));
         frame.lines(place, "threads", &points, |record| record.threads as f64)
     };
-    let mut charts: Vec<_> = sweep.series().into_iter().map(curves).collect();
+    let mut series = sweep.series();
+    series.truncate(series.partition_point(|one| one.points.len() >= LEAST_CURVE_POINTS).max(1));
+    let mut charts: Vec<_> = series.into_iter().map(curves).collect();
     if frame.height == Height::Latency {
         return charts;
     }

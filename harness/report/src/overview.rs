@@ -4,7 +4,7 @@ use super::format::{self, counted, known};
 use super::goal;
 use super::table::{Column, Table};
 use contend_results::input::format_cpus;
-use contend_results::{Goal, Published, Record, Run, Source, ThreadSeries, Trust};
+use contend_results::{Goal, Published, Record, Run, Source, ThreadSeries, Trust, adviser};
 
 /// When a run or a recording began.
 pub fn started(unix_seconds: u64) -> String {
@@ -126,9 +126,9 @@ impl<'a> Sweep<'a> {
         self.points[0][0].source == Source::Model
     }
 
-    /// Each placement that has points of its own, with all the points that it gives.
+    /// Each placement that has points of its own, the longest series first.
     pub fn series(&self) -> Vec<ThreadSeries<'a>> {
-        ThreadSeries::of(&self.points)
+        adviser::series(&self.points)
     }
 
     /// The point with the most threads that have a CPU each or, failing that, with the fewest.

@@ -35,14 +35,30 @@ pub fn advise(run: &Run) -> Vec<(Advice, Option<NoChoice>)> {
     let mut all = Vec::new();
     for workload in &workloads {
         let here = adviser.losses(workload);
-        for (mut advice, doubt) in
-            ThreadSeries::of(workload).iter().flat_map(|series| adviser.advise(series))
+        for (mut advice, doubt) in series(workload).iter().flat_map(|series| adviser.advise(series))
         {
             let loss_of = |id: &str| here.get(id).or(anywhere.get(id)).cloned();
             advice.loses = advice.choice.as_deref().and_then(loss_of);
             all.push((advice, doubt));
         }
     }
+    all
+}
+
+/// A placement needs so many points of its own to make a curve.
+pub const LEAST_CURVE_POINTS: usize = 3;
+
+/// The series of `workload` that are advised on, longest first. A placement that makes no curve has
+/// only its own points, since the advice for those that it shares would repeat another's.
+pub fn series<'a>(workload: &[&'a [Record]]) -> Vec<ThreadSeries<'a>> {
+    let mut all = ThreadSeries::of(workload);
+    for ThreadSeries { placement, points } in &mut all {
+        let is_own = |point: &&[Record]| point[0].placement == *placement;
+        if points.iter().copied().filter(is_own).count() < LEAST_CURVE_POINTS {
+            points.retain(is_own);
+        }
+    }
+    all.sort_by_key(|series| std::cmp::Reverse(series.points.len()));
     all
 }
 

@@ -145,3 +145,20 @@ fn one_that_failed_anywhere_is_advised_nowhere() {
 fn a_lone_contender_gets_no_advice() {
     assert!(advise(&[quiet(2, &[1.0])]).is_empty());
 }
+
+#[test]
+fn a_placement_with_few_points_of_its_own_gets_advice_on_those_alone() {
+    let at = |threads, placement: &str, same: &[&str]| {
+        let mut point = quiet(threads, &[1.0, 0.5]);
+        for record in &mut point {
+            record.placement = placement.into();
+            record.same_placements = same.iter().map(|&name| name.into()).collect();
+        }
+        point
+    };
+    let mut points =
+        vec![at(2, "spread", &[]), at(1, "compact", &["spread"]), at(64, "compact", &["spread"])];
+    assert_eq!(choices(&advise(&points)), [(&[1, 64][..], Some("a")), (&[2], Some("a"))]);
+    points.extend([at(4, "spread", &[]), at(8, "spread", &[])]);
+    assert_eq!(advise(&points)[0].threads, [1, 2, 4, 8, 64]);
+}
