@@ -3,7 +3,7 @@
 use super::document::Paragraph;
 use super::format::{self, name_of};
 use super::tone::Tone;
-use contend_results::{Advice, Field, Goal, Loss, Record, Run, is_weaker};
+use contend_results::{Advice, Field, Goal, Loss, Record, Run, Verdict, is_weaker};
 use std::collections::{HashMap, HashSet};
 
 /// A gain under this ratio is real, but seldom worth a patch.
@@ -109,7 +109,8 @@ impl<'a> Guide<'a> {
             return Some(Paragraph::new(text, Tone::Doubt).at(evidence));
         };
         let overlaps = |other: &&Advice| other.points.iter().any(|one| advice.points.contains(one));
-        let best = match others.iter().any(|other| !self.is_primary(other) && overlaps(other)) {
+        let is_outdone = others.iter().any(|other| !self.is_primary(other) && overlaps(other));
+        let best = match is_outdone && self.is_primary(advice) {
             true => "the best with its guarantees",
             false => "the best",
         };
@@ -118,10 +119,15 @@ impl<'a> Guide<'a> {
         let but =
             advice.caveat.as_ref().map(|caveat| format!(", but {caveat}")).unwrap_or_default();
         let text = match (self.is_primary(advice), keeps) {
-            (false, true) => format!("{range}: {choice} itself is the best{but}."),
+            (false, true) => {
+                format!("{range}: {choice} itself is {}{but}.", self.lead(advice, evidence, best)?)
+            }
             (false, false) => format!("{range}: {choice} gains more{margin}{but}."),
             (true, true) => {
-                format!("{range}: keep {choice}, which is within 3% of {best}{but}.{ties}")
+                format!(
+                    "{range}: keep {choice}, {}{but}.{ties}",
+                    self.lead(advice, evidence, best)?
+                )
             }
             (true, false) => {
                 let small = advice.ratio.is_some_and(|ratio| ratio < SMALL_GAIN)
@@ -156,16 +162,41 @@ impl<'a> Guide<'a> {
         let (Some(threads), Some(point)) = (advice.at_threads, self.points.get(&evidence)) else {
             return String::new();
         };
-        let at = if advice.threads.len() > 1 { format!(" at {threads}") } else { String::new() };
+        let at = at(advice, threads);
         match advice.ratio {
             Some(ratio) => format!(
-                ", {} times as {} as {baseline}{at} (99%: {})",
-                format::ratio(ratio),
-                super::goal::adjective(&point[0]),
-                format::interval(advice.low, advice.high, format::ratio)
+                ", {}",
+                times(&point[0], ratio, [advice.low, advice.high], &format!("{baseline}{at}"))
             ),
             None => format!(", since {baseline} {}{at}", super::goal::downfall(&point[0])),
         }
+    }
+
+    /// How a baseline that is kept stands at the point `evidence` against its strongest rival. It is
+    /// called the `best` only if it is shown to be.
+    fn lead(&self, advice: &Advice, evidence: usize, best: &str) -> Option<String> {
+        let point = self.points.get(&evidence)?;
+        let (baseline, at) = (&point[0], at(advice, point[0].threads));
+        let field = match self.is_primary(advice) {
+            true => Field::advisable(point, &self.broken),
+            false => Field::of(point, |record| !self.broken.contains(&*record.id)),
+        };
+        let Some(rival) = field.strongest_rival(baseline) else {
+            return Some(format!("which has no rival{at}"));
+        };
+        let (versus, name) = (field.versus(baseline, rival), rival.name());
+        let Some(ratio) = versus.ratio else {
+            return Some(format!("{best}{at}, since {name} {}", super::goal::downfall(rival)));
+        };
+        let (standing, rival) = match versus.verdict {
+            Verdict::Faster => (best.into(), format!("the next, {name}")),
+            _ if ratio >= 1.0 => ("narrowly ahead".into(), format!("the next, {name}")),
+            _ => (format!("within 3% of {best}"), name.into()),
+        };
+        Some(format!(
+            "{standing}{at}: {}",
+            times(baseline, ratio, [versus.low, versus.high], &rival)
+        ))
     }
 
     /// A sentence, after a space, if the choice owes some of its speed to starving threads.
@@ -206,6 +237,21 @@ impl<'a> Guide<'a> {
         };
         Some(format!(" With {}, {choice} {fate}.", setting.join(", ")))
     }
+}
+
+/// ` at 8`, if `advice` covers other thread counts too.
+fn at(advice: &Advice, threads: usize) -> String {
+    if advice.threads.len() > 1 { format!(" at {threads}") } else { String::new() }
+}
+
+/// `1.20 times as fast as ttas (99%: 1.18-1.22)`, by the goal of `record`.
+fn times(record: &Record, ratio: f64, [low, high]: [Option<f64>; 2], other: &str) -> String {
+    format!(
+        "{} times as {} as {other} (99%: {})",
+        format::ratio(ratio),
+        super::goal::adjective(record),
+        format::interval(low, high, format::ratio)
+    )
 }
 
 /// The names of `ids` in a list, of which a long one is cut short.

@@ -102,6 +102,13 @@ impl<'a> Field<'a> {
         self.rivals_of(leader).map(behind).try_fold(0.0, |most: f64, share| Some(most.max(share?)))
     }
 
+    /// The one with the best figure but for `ours`. It is overwhelmed only if all the others are.
+    pub fn strongest_rival(&self, ours: &Record) -> Option<&'a Record> {
+        let rank = |one: &Record| figure(one).unwrap_or(f64::MIN);
+        let others = self.members.iter().copied().filter(|one| one.id != ours.id);
+        others.max_by(|a, b| rank(a).total_cmp(&rank(b)))
+    }
+
     /// The others that could be better than `ours`.
     pub(super) fn rivals_of(&self, ours: &Record) -> impl Iterator<Item = &'a Record> {
         self.members.iter().copied().filter(|rival| rival.id != ours.id && !rival.is_overwhelmed())
