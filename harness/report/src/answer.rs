@@ -31,14 +31,15 @@ pub struct PlaceAnswer {
 }
 
 impl Answer {
-    pub fn new(guide: &Guide, sweep: &Sweep) -> Self {
+    /// The answer for `sweep`. One that is `for_screen` has no intervals in its grids, to keep them narrow.
+    pub fn new(guide: &Guide, sweep: &Sweep, for_screen: bool) -> Self {
         let all = sweep.series();
         let places = all.iter().map(|series| PlaceAnswer {
             place: (all.len() > 1).then(|| {
                 format::capitalised(&sweep.place(guide.run, series.placement, &series.points))
             }),
             advice: guide.lines(&series.points, series.placement),
-            grid: grid::table(guide, &series.points, series.placement),
+            grid: grid::table(guide, &series.points, series.placement, !for_screen),
         });
         let causes = match sweep.modelled() {
             true => traffic::hottest_lines(sweep.busiest()),

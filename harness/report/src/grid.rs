@@ -7,13 +7,21 @@ use super::table::{Column, Table};
 use super::tone::Tone;
 use contend_results::{CONTROL_SUFFIX, Goal, Record, Source, Status, Verdict};
 
-/// How to read [`table`].
-pub const LEGEND: &str = "* is the advice. Below the baseline's figures are ratios to them, of which \
-    more is better; = is within 3%, and ? is not clear at 99%.";
+/// How to read the grids of `points`, if any was measured.
+pub fn legend<'a>(points: impl IntoIterator<Item = &'a [Record]>) -> Option<String> {
+    let measured = points.into_iter().filter(|point| point[0].source == Source::Measured);
+    let figures = match measured.last()?[0].standing.goal {
+        Goal::Throughput => {
+            "Below the baseline's figures are ratios to them, of which more is better; = is within 3%"
+        }
+        _ => "Every figure is a time, of which less is better; = is within 3% of the baseline's",
+    };
+    Some(format!("* is the advice. {figures}, and ? is not clear at 99%."))
+}
 
-/// The baseline's figures at each of `points`, and the others' ratios to them. The model has
-/// transfers in their place.
-pub fn table(guide: &Guide, points: &[&[Record]], placement: &str) -> Table {
+/// The baseline's rate at each of `points`, and the others' ratios to it. Where the goal is a cost,
+/// all have their times, and in the model their transfers. It may be `with_intervals`.
+pub fn table(guide: &Guide, points: &[&[Record]], placement: &str, with_intervals: bool) -> Table {
     let first = &points[0][0];
     let corner = match first.source {
         Source::Model => "modelled transfers/op",
@@ -33,7 +41,15 @@ pub fn table(guide: &Guide, points: &[&[Record]], placement: &str) -> Table {
     });
     let waits = spanning
         .map(|point| Column::figures(&format!("socket's longest wait at {}", point[0].threads)));
-    let mut table = Table::new([Column::words(corner)].into_iter().chain(columns).chain(waits));
+    let with_intervals = with_intervals
+        && points.iter().any(|point| point.iter().any(|one| interval(one).is_some()));
+    let level = if first.standing.goal == Goal::Throughput { "99%" } else { "95%" };
+    let intervals =
+        format!("{level} {}", if points.len() > 1 { "at its worst" } else { "interval" });
+    let intervals = with_intervals.then(|| Column::figures(&intervals));
+    let mut table = Table::new(
+        [Column::words(corner)].into_iter().chain(columns).chain(intervals).chain(waits),
+    );
     for row in points[0].iter().filter(|record| !record.id.ends_with(CONTROL_SUFFIX)) {
         let of_point = |point: &&[Record]| {
             let Some(record) = point.iter().find(|record| record.id == row.id) else {
@@ -47,12 +63,37 @@ pub fn table(guide: &Guide, points: &[&[Record]], placement: &str) -> Table {
         };
         let name = (row.name().to_owned(), Tone::Plain);
         let wait = spanning.and_then(|point| point.iter().find(|record| record.id == row.id));
-        let figures = points.iter().map(of_point).chain(wait.map(socket_wait));
+        let worst = with_intervals
+            .then(|| (worst_interval(points, &row.id).unwrap_or_default(), Tone::Plain));
+        let figures = points.iter().map(of_point).chain(worst).chain(wait.map(socket_wait));
         table
             .push_toned([name].into_iter().chain(figures))
             .annotate(format::note(guide.run, row, points[0]));
     }
     table
+}
+
+/// The interval of the figure that [`cell`] gives `record`, unless that is the baseline's rate.
+fn interval(record: &Record) -> Option<String> {
+    match (record.standing.goal, &record.standing.vs_baseline) {
+        (Goal::Throughput, versus) => {
+            let versus = versus.as_ref().filter(|versus| versus.low.is_some())?;
+            Some(format::interval(versus.low, versus.high, format::ratio))
+        }
+        _ => record.standing.goal_ns?.low.map(|_| goal::interval(record)),
+    }
+}
+
+/// The interval of contender `id` at that of `points` where its ratio to the baseline is least.
+fn worst_interval(points: &[&[Record]], id: &str) -> Option<String> {
+    let own = points.iter().rev().flat_map(|point| point.iter()).filter(|record| record.id == id);
+    let ratio = |record: &Record| {
+        record.standing.vs_baseline.as_ref().and_then(|one| one.ratio).unwrap_or(1.0)
+    };
+    let (record, interval) = own
+        .filter_map(|record| Some((record, interval(record)?)))
+        .min_by(|a, b| ratio(a.0).total_cmp(&ratio(b.0)))?;
+    Some(if points.len() > 1 { format!("{interval} at {}", record.threads) } else { interval })
 }
 
 /// The longest that a socket waited for the lock, which is what a NUMA-aware lock trades for throughput.
@@ -76,12 +117,19 @@ fn cell(record: &Record, is_baseline: bool) -> (String, Tone) {
         }
         _ if record.status != Status::Ok => (format::status(record).into(), ' ', Tone::Bad),
         _ if record.is_overwhelmed() => (goal::figure(record), ' ', Tone::Bad),
-        Some((ratio, verdict)) => match (format::ratio(ratio), verdict) {
-            (ratio, Verdict::Unclear) => (ratio, '?', Tone::Muted),
-            (ratio, Verdict::Same) => (ratio, '=', Tone::Plain),
-            (ratio, Verdict::Slower) if !record.control => (ratio, ' ', Tone::Bad),
-            (ratio, _) => (ratio, ' ', Tone::Plain),
-        },
+        Some((ratio, verdict)) => {
+            // Under a time, a ratio of which more is better would be read as a multiple of it.
+            let figure = match record.standing.goal {
+                Goal::Throughput => format::ratio(ratio),
+                _ => goal::figure(record),
+            };
+            match verdict {
+                Verdict::Unclear => (figure, '?', Tone::Muted),
+                Verdict::Same => (figure, '=', Tone::Plain),
+                Verdict::Slower if !record.control => (figure, ' ', Tone::Bad),
+                _ => (figure, ' ', Tone::Plain),
+            }
+        }
         None => {
             // Where the baseline has no precise figure, the others show their own.
             let per_second = !is_baseline && record.standing.goal == Goal::Throughput;

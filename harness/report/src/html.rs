@@ -26,8 +26,6 @@ struct Page<'a> {
     side_by_side: Vec<Block>,
     runs: Vec<RunView<'a>>,
     criterion: Option<&'a str>,
-    grid_legend: &'static str,
-    curve_legend: &'static str,
 }
 
 #[derive(Serialize)]
@@ -57,6 +55,8 @@ struct SuiteView<'a> {
     /// Its contenders, in the order of their colours.
     names: Vec<&'a str>,
     maps: Vec<WinnerMap>,
+    /// How to read its grids.
+    legend: Option<String>,
     /// Latency against load.
     curves: Vec<(Chart, Table)>,
     sweeps: Vec<SweepView>,
@@ -68,7 +68,6 @@ struct SweepView {
     workload: String,
     /// What the baseline is, and how others differ from it in kind.
     notes: Vec<String>,
-    modelled: bool,
     answer: Answer,
     picture: Option<Bars>,
     charts: Vec<Chart>,
@@ -99,8 +98,7 @@ impl<'a> SuiteView<'a> {
                 .iter()
                 .filter_map(|record| note(record, sweep.points[0]))
                 .collect(),
-            modelled: sweep.modelled(),
-            answer: Answer::new(guide, sweep),
+            answer: Answer::new(guide, sweep, false),
             picture: (index < MOST_PICTURES)
                 .then(|| Bars::new(guide, sweep, sweep.busiest()))
                 .flatten(),
@@ -116,6 +114,7 @@ impl<'a> SuiteView<'a> {
             name,
             summary: run.suites.get(name).map(|notes| notes.summary.as_str()),
             maps: maps::of(guide, sweeps),
+            legend: grid::legend(sweeps[0].points.iter().copied()),
             curves: curves
                 .map(|curve| (load_chart(guide, &curve, &names), curve.table(guide)))
                 .collect(),
@@ -163,8 +162,6 @@ pub fn render(runs: &[NamedRun], criterion: Option<&str>) -> Result<String> {
         side_by_side: merged::side_by_side(runs),
         runs: runs.iter().zip(1..).map(view).collect(),
         criterion,
-        grid_legend: grid::LEGEND,
-        curve_legend: load::CURVE_LEGEND,
     };
     render_template("page.html", &page)
 }

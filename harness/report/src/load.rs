@@ -62,9 +62,6 @@ fn lateness(measured: &[&Record]) -> Option<String> {
     })
 }
 
-/// How to read [`Curve::table`].
-pub const CURVE_LEGEND: &str = "* is the advice. ~ had not settled, and may be too low.";
-
 /// Points that differ only in their offered rate.
 pub struct Curve<'a> {
     /// The suite, the threads and the workload.
@@ -123,13 +120,10 @@ impl Curve<'_> {
                 Some(record) if record.status != Status::Ok => format::status(record).into(),
                 Some(record) if record.load.saturated => "saturated".into(),
                 Some(record) => {
-                    let mark = match (guide.stars(record), record.throughput.is_sound()) {
-                        (true, _) => "* ",
-                        (_, false) => "~",
-                        _ => "",
-                    };
-                    mark.to_owned()
-                        + &known(record.load.latency_ns.and_then(|all| all.p99), whole_nanoseconds)
+                    let star = if guide.stars(record) { "* " } else { "" };
+                    let p99 =
+                        known(record.load.latency_ns.and_then(|all| all.p99), whole_nanoseconds);
+                    format!("{star}{p99}{}", if record.throughput.is_sound() { "" } else { "?" })
                 }
                 None => String::new(),
             };

@@ -14,8 +14,14 @@ use contend_results::input::distinct;
 use contend_results::{Record, Run, Source, Status};
 
 /// The advice, figures, main cause and warnings of one workload, with no blank line among them.
-fn answer(guide: &Guide, sweep: &Sweep, describes_suite: bool, figures: Option<Table>) -> Block {
-    let Answer { places, causes, warnings } = Answer::new(guide, sweep);
+fn answer(
+    guide: &Guide,
+    sweep: &Sweep,
+    said: Answer,
+    describes_suite: bool,
+    figures: Option<Table>,
+) -> Block {
+    let Answer { places, causes, warnings } = said;
     let summary = guide.run.suites.get(sweep.suite).filter(|_| describes_suite);
     let titles = match summary {
         Some(notes) => vec![
@@ -35,8 +41,9 @@ fn answer(guide: &Guide, sweep: &Sweep, describes_suite: bool, figures: Option<T
 }
 
 /// The answer for each workload. If it is `for_screen`, a run of one point has its main table in
-/// place of its grid, and a run of several suites does not describe them.
-fn answers(guide: &Guide, for_screen: bool) -> Vec<Block> {
+/// place of its grid, and a run of several suites does not describe them. `legends` are those that
+/// the report has given already.
+fn answers(guide: &Guide, for_screen: bool, legends: &mut Vec<String>) -> Vec<Block> {
     let run = guide.run;
     let sweeps = overview::sweeps(run);
     let only = only_point(run).filter(|_| for_screen);
@@ -44,7 +51,7 @@ fn answers(guide: &Guide, for_screen: bool) -> Vec<Block> {
     let of_sweep = |(index, sweep): (usize, &Sweep)| {
         let is_first = index == 0 || sweeps[index - 1].suite != sweep.suite;
         let figures = only.map(|records| point::comparison(guide, records));
-        answer(guide, sweep, is_first && !is_terse, figures)
+        answer(guide, sweep, Answer::new(guide, sweep, for_screen), is_first && !is_terse, figures)
     };
     let mut blocks: Vec<_> = sweeps.iter().enumerate().map(of_sweep).collect();
     if let Some(records) = only {
@@ -55,14 +62,13 @@ fn answers(guide: &Guide, for_screen: bool) -> Vec<Block> {
     }
     for curve in load::curves(run) {
         let title = Paragraph::new(format!("Latency against load: {}", curve.title), Tone::Title);
-        blocks.push(Block::Group(vec![
-            Block::Lines(vec![title]),
-            Block::Table(curve.table(guide)),
-            Block::Text(load::CURVE_LEGEND.into()),
-        ]));
+        blocks
+            .push(Block::Group(vec![Block::Lines(vec![title]), Block::Table(curve.table(guide))]));
     }
-    let has_grids = only.is_none() && run.results.iter().any(|one| one.source == Source::Measured);
-    let notes = has_grids.then(|| grid::LEGEND.into()).into_iter().chain(answer::noise_floor(run));
+    let legend =
+        grid::legend(run.points()).filter(|legend| only.is_none() && !legends.contains(legend));
+    legends.extend(legend.clone());
+    let notes = legend.into_iter().chain(answer::noise_floor(run));
     blocks.push(Block::Lines(notes.map(|note| Paragraph::new(note, Tone::Muted)).collect()));
     blocks
 }
@@ -74,7 +80,7 @@ fn only_point(run: &Run) -> Option<&[Record]> {
 
 /// What a run ends with on a terminal.
 pub fn screen(guide: &Guide) -> Vec<Block> {
-    let mut blocks = answers(guide, true);
+    let mut blocks = answers(guide, true, &mut Vec::new());
     let notes = blocks.pop().into_iter().chain([Block::Lines(answer::general_warnings(guide.run))]);
     blocks.push(Block::Group(notes.collect()));
     blocks
@@ -82,7 +88,7 @@ pub fn screen(guide: &Guide) -> Vec<Block> {
 
 /// What a run ends with under `--verbose`: every table, and then the answer.
 pub fn verbose_screen(guide: &Guide) -> Vec<Block> {
-    [points(guide), evidence(guide.run), closing(guide.run), answers(guide, false)]
+    [points(guide), evidence(guide.run), closing(guide.run), answers(guide, false, &mut Vec::new())]
         .into_iter()
         .flatten()
         .collect()
@@ -90,16 +96,16 @@ pub fn verbose_screen(guide: &Guide) -> Vec<Block> {
 
 /// What the model's run ends with, after its points.
 pub fn model_screen(guide: &Guide) -> Vec<Block> {
-    answers(guide, false).into_iter().chain(closing(guide.run)).collect()
+    answers(guide, false, &mut Vec::new()).into_iter().chain(closing(guide.run)).collect()
 }
 
 /// What fits in a mail: each run's host, command, warnings and answer.
 pub fn brief(runs: &[NamedRun]) -> Vec<Block> {
-    let mut blocks = merged::agreement(runs);
+    let (mut blocks, mut legends) = (merged::agreement(runs), Vec::new());
     for NamedRun { name, guide } in runs {
         blocks.extend((runs.len() > 1).then(|| Block::Heading(name.clone())));
         blocks.push(introduction(guide.run));
-        blocks.extend(answers(guide, false));
+        blocks.extend(answers(guide, false, &mut legends));
     }
     blocks
 }
@@ -113,11 +119,15 @@ fn introduction(run: &Run) -> Block {
 
 /// The whole of each run. Several begin with where they agree, and end side by side.
 pub fn everything(runs: &[NamedRun]) -> Vec<Block> {
-    let mut blocks = merged::agreement(runs);
+    let (mut blocks, mut legends) = (merged::agreement(runs), Vec::new());
     for NamedRun { name, guide } in runs {
         let (run, several) = (guide.run, runs.len() > 1);
         let mut own = vec![introduction(run)];
-        own.extend([answers(guide, false), evidence(run), points(guide)].into_iter().flatten());
+        own.extend(
+            [answers(guide, false, &mut legends), evidence(run), points(guide)]
+                .into_iter()
+                .flatten(),
+        );
         own.extend(
             run.latency.iter().map(|latency| Block::Table(super::latency::classes(latency))),
         );
