@@ -16,7 +16,7 @@ use serde::Serialize;
 pub struct Answer {
     /// One for each placement.
     pub places: Vec<PlaceAnswer>,
-    /// Why the most telling losers lost.
+    /// Who could not keep up, and why the most telling losers lost.
     pub causes: Vec<Paragraph>,
     pub warnings: Vec<Paragraph>,
 }
@@ -43,9 +43,8 @@ impl Answer {
         });
         let causes = match sweep.modelled() {
             true => traffic::hottest_lines(sweep.busiest()),
-            false => [false, true]
-                .into_iter()
-                .filter_map(|crowded| cause(guide, sweep, crowded))
+            false => (load::saturation(guide.run, sweep).into_iter())
+                .chain([false, true].into_iter().filter_map(|crowded| cause(guide, sweep, crowded)))
                 .collect(),
         };
         let mut places: Vec<_> = places.collect();
@@ -61,6 +60,8 @@ impl Answer {
 fn cause(guide: &Guide, sweep: &Sweep, crowded: bool) -> Option<Paragraph> {
     let points = sweep.points.iter().filter(|point| point[0].is_crowded() == crowded);
     let losers = points.flat_map(|point| point.iter()).filter(|one| one.standing.cause.is_some());
+    // Saturation has a line of its own.
+    let losers = losers.filter(|one| !(one.load.saturated && one.is_overwhelmed()));
     let lag = |record: &Record| match (record.standing.goal, goal::estimate(record)) {
         (Goal::Throughput, Some((rate, _))) => -rate,
         (_, cost) => cost.map_or(0.0, |(ns, _)| ns),

@@ -1,10 +1,13 @@
 //! Latency under an offered rate: at one point, and against load.
 
 use super::advice::Guide;
+use super::document::Paragraph;
 use super::format::{self, counted, known, nanoseconds, quantity, whole_nanoseconds};
+use super::overview::Sweep;
 use super::table::{Column, Table};
+use super::tone::Tone;
 use contend_results::input::distinct;
-use contend_results::{RATE, Record, Run, Source, Status};
+use contend_results::{RATE, Record, Run, Source, Status, ThreadSeries};
 
 /// What the requests of a point met with, if they came at an offered rate.
 pub fn latencies(measured: &[&Record]) -> Option<Table> {
@@ -30,6 +33,41 @@ pub fn latencies(measured: &[&Record]) -> Option<Table> {
         table.push(cells);
     }
     Some(table)
+}
+
+/// Who could not keep up in `sweep`, and what they did serve. Of neighbouring points at which those
+/// are the same, only the one with the most threads has its figures given.
+pub fn saturation(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
+    fn saturated(point: &[Record]) -> impl Iterator<Item = &Record> {
+        point.iter().filter(|record| record.load.saturated && !record.control)
+    }
+    let names = |point: &[Record]| -> Vec<_> {
+        saturated(point).map(|one| one.name().to_owned()).collect()
+    };
+    let line = |alike: &[&[Record]]| {
+        let (point, others) = alike.split_last()?;
+        let rates = saturated(point).filter_map(|record| record.throughput.ops_per_sec);
+        let most = quantity(rates.map(|rate| rate.value()).reduce(f64::max)?);
+        let who = match &names(point)[..] {
+            [name] => format!("{name} is saturated: it serves"),
+            _ if point.iter().all(|one| one.load.saturated || one.control) => {
+                "every contender is saturated: the fastest serves".into()
+            }
+            names => format!("{} are saturated: the fastest serves", format::listed(names)),
+        };
+        let counts: Vec<_> = others.iter().map(|point| point[0].threads.to_string()).collect();
+        let also = match counts.is_empty() {
+            true => String::new(),
+            false => format!(" There is the same saturation with {}.", format::listed(&counts)),
+        };
+        let (setting, offered) = (sweep.setting(run, &point[0]), quantity(offered(point)));
+        let text = format!("With {setting}, {who} {most}/s of the {offered}/s offered.{also}");
+        Some(Paragraph::new(text, Tone::Bad).at(point[0].point))
+    };
+    let of_series = |series: &ThreadSeries| -> Vec<_> {
+        series.points.chunk_by(|a, b| names(a) == names(b)).filter_map(line).collect()
+    };
+    sweep.series().iter().flat_map(of_series).collect()
 }
 
 /// Says what, besides the contenders, is a large part of the latencies at a point.

@@ -54,16 +54,17 @@ pub(super) fn of(field: &Field) -> NoChoice {
     };
     let unsteady = names(|one| one.throughput.steady == Some(false));
     let imprecise = names(|one| crate::verdicts::merit(one).is_none());
-    if first.disturbed {
+    // This comes first, since no number of rounds would give them a latency.
+    if shortlist.is_empty() && members.iter().any(|record| record.load.saturated) {
+        NoChoice::NoneKeptUp
+    } else if first.disturbed {
         NoChoice::Disturbed(
             members.iter().filter_map(|one| one.throughput.lost_share).reduce(f64::max),
         )
+    } else if shortlist.is_empty() {
+        NoChoice::AllCollapsed
     } else if first.rounds.len() < LEAST_ROUNDS {
         NoChoice::FewRounds(MoreRounds::times(first, FIRST_LOOK_ROUNDS / first.rounds.len().max(1)))
-    } else if members.iter().all(|record| record.throughput.collapsed) {
-        NoChoice::AllCollapsed
-    } else if shortlist.is_empty() {
-        NoChoice::NoneKeptUp
     } else if !unsteady.is_empty() {
         NoChoice::Unsteady(unsteady)
     } else if !imprecise.is_empty() {
