@@ -90,7 +90,10 @@ pub fn parts(measured: &[&Record]) -> Table {
     };
     let occurs = |&part: &Part| measured.iter().any(|record| is_some(record, part));
     let shown: Vec<_> = Part::ALL.into_iter().filter(occurs).collect();
-    let headings = ["in all"].into_iter().chain(shown.iter().map(|part| part.name()));
+    let is_open = measured.iter().any(|record| record.load.offered_per_sec.is_some());
+    let name =
+        |&part: &Part| if is_open && part == Part::Think { "think or idle" } else { part.name() };
+    let headings = ["in all"].into_iter().chain(shown.iter().map(name));
     let headings = headings.chain(["the rest", "spin of CPU", "transfers", "bounce for each"]);
     let table = table("time per op", headings, measured, |record| {
         let observed = &record.observed;
