@@ -1,5 +1,7 @@
 //! The answer for one workload: what to use, the main cause, and the warnings that bear on it.
 
+mod roles;
+
 use super::advice::Guide;
 use super::document::Paragraph;
 use super::format::{self, counted};
@@ -16,7 +18,7 @@ use serde::Serialize;
 pub struct Answer {
     /// One for each placement.
     pub places: Vec<PlaceAnswer>,
-    /// Who could not keep up, and why the most telling losers lost.
+    /// Who could not keep up, why the most telling losers lost, and whose the long waits are.
     pub causes: Vec<Paragraph>,
     pub warnings: Vec<Paragraph>,
 }
@@ -45,6 +47,7 @@ impl Answer {
             true => traffic::hottest_lines(sweep.busiest()),
             false => (load::saturation(guide.run, sweep).into_iter())
                 .chain([false, true].into_iter().filter_map(|crowded| cause(guide, sweep, crowded)))
+                .chain(roles::long_waits(guide.run, sweep))
                 .collect(),
         };
         let mut places: Vec<_> = places.collect();
