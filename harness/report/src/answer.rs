@@ -51,6 +51,9 @@ impl Answer {
                 .collect(),
         };
         let mut places: Vec<_> = places.collect();
+        if sweep.modelled() {
+            places[0].advice.insert(0, traffic::caution(sweep.busiest()));
+        }
         for row in places.iter_mut().skip(1).flat_map(|place| &mut place.grid.rows) {
             row.note = None;
         }

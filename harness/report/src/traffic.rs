@@ -11,6 +11,12 @@ use serde::Serialize;
 /// A line's false sharing is named in the answer if it is this share of a contender's transfers.
 const LEAST_FALSE_SHARE: f64 = 0.05;
 
+/// What the model's answer at `point` begins with.
+pub fn caution(point: &[Record]) -> Paragraph {
+    let text = "Modelled, not measured. Traffic does not rank speed: `contend run` does.";
+    Paragraph::new(text.into(), Tone::Doubt).at(point[0].point)
+}
+
 /// For each contender of `point`, the line that moved most and any that are falsely shared.
 pub fn hottest_lines(point: &[Record]) -> Vec<Paragraph> {
     let of_record = |record: &Record| {
@@ -19,7 +25,10 @@ pub fn hottest_lines(point: &[Record]) -> Vec<Paragraph> {
         let all: f64 = lines.iter().map(|line| line.transfers_per_op).sum();
         let falsely = |line: &CacheLine| line.false_share * line.transfers_per_op;
         let named = |line: &CacheLine| format!("'{}' ({})", line.name, quantity(falsely(line)));
-        let shared = lines.iter().filter(|line| falsely(line) >= LEAST_FALSE_SHARE * all);
+        // A line whose table says true sharing has a few such transfers too.
+        let shared = lines
+            .iter()
+            .filter(|line| line.sharing != "true" && falsely(line) >= LEAST_FALSE_SHARE * all);
         let false_sharing = match &shared.take(2).map(named).collect::<Vec<_>>()[..] {
             [] => String::new(),
             names => format!(" False sharing moves {}.", listed(names)),
