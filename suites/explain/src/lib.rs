@@ -227,10 +227,20 @@ fn lines(runs: &[RunTraffic]) -> Vec<CacheLine> {
         let mean =
             |count: &dyn Fn(&Traffic) -> u64| rates(count).iter().sum::<f64>() / runs.len() as f64;
         let total = |traffic: &Traffic| traffic.transfers.iter().sum();
-        // A median, like the contender's total, so that one stormy run cannot lift a line above it.
+        let crossing = |traffic: &Traffic| traffic.transfers[Distance::CrossSocket as usize];
+        let local = |traffic: &Traffic| total(traffic) - crossing(traffic);
+        // Medians, like the contender's totals, so that one stormy run cannot lift a line above those.
         let typical = median(rates(&total)).unwrap_or(0.0);
-        let part = |count: &dyn Fn(&Traffic) -> u64| typical * mean(count) / mean(&total);
-        let at = |distance: Distance| part(&|traffic| traffic.transfers[distance as usize]);
+        let across = median(rates(&crossing)).unwrap_or(0.0);
+        // Transfers across sockets, and those within one, are each divided by their mean shares.
+        let part = |crosses: bool, count: &dyn Fn(&Traffic) -> u64| {
+            let (whole, all) =
+                if crosses { (across, mean(&crossing)) } else { (typical - across, mean(&local)) };
+            if all > 0.0 { whole * (mean(count) / all) } else { 0.0 }
+        };
+        let at = |distance: Distance| {
+            part(distance == Distance::CrossSocket, &|traffic| traffic.transfers[distance as usize])
+        };
         let false_share = mean(&|traffic| traffic.needless) / mean(&total);
         let routes: std::collections::BTreeSet<_> =
             each.iter().flat_map(|(traffic, _)| traffic.between_sockets.keys().copied()).collect();
@@ -244,7 +254,7 @@ fn lines(runs: &[RunTraffic]) -> Vec<CacheLine> {
             transfers_per_op: typical,
             low: rates(&total).into_iter().fold(f64::MAX, f64::min),
             high: rates(&total).into_iter().fold(0.0, f64::max),
-            cross_socket_per_op: at(Distance::CrossSocket),
+            cross_socket_per_op: across,
             by_distance: Distance::ALL.map(|distance| (distance, at(distance))).into(),
             sharing: match false_share {
                 ..0.25 => "true",
@@ -259,7 +269,9 @@ fn lines(runs: &[RunTraffic]) -> Vec<CacheLine> {
                     (
                         route.0,
                         route.1,
-                        part(&|traffic| traffic.between_sockets.get(&route).copied().unwrap_or(0)),
+                        part(route.0 != route.1, &|traffic| {
+                            traffic.between_sockets.get(&route).copied().unwrap_or(0)
+                        }),
                     )
                 })
                 .collect(),
@@ -325,6 +337,25 @@ mod tests {
     use contend_measure::Request;
     use contend_results::{Build, EventNotes};
     use contend_round::Topology;
+
+    #[test]
+    fn a_stormy_run_lifts_no_line_above_its_contenders_cross_socket_traffic() {
+        let run = |within, across| {
+            let between_sockets = [((0, 0), within), ((0, 1), across)].into();
+            let traffic =
+                Traffic { transfers: [0, 0, within, across], needless: 0, between_sockets };
+            (vec![LineTraffic { name: "word", fields: Vec::new(), traffic }], 1.0)
+        };
+        let runs = [run(40, 10), run(44, 6), run(10, 80)];
+        let line = &lines(&runs)[0];
+        assert_eq!(totals(&runs).cross_socket_per_op.median, 10.0);
+        assert_eq!((line.transfers_per_op, line.cross_socket_per_op), (50.0, 10.0));
+        assert_eq!(
+            Distance::ALL.map(|distance| line.by_distance[&distance]),
+            [0.0, 0.0, 40.0, 10.0]
+        );
+        assert_eq!(line.between_sockets, [(0, 0, 40.0), (0, 1, 10.0)]);
+    }
 
     #[test]
     fn the_model_stands_beside_trusted_counters_only() {
