@@ -190,7 +190,7 @@ impl<'a> Guide<'a> {
         };
         let (standing, rival) = match versus.verdict {
             Verdict::Faster => (best.into(), format!("the next, {name}")),
-            _ if ratio >= 1.0 => ("narrowly ahead".into(), format!("the next, {name}")),
+            _ if ratio >= 1.0 => ("in the lead".into(), format!("the next, {name}")),
             _ => (format!("within 3% of {best}"), name.into()),
         };
         Some(format!(

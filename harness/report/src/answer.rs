@@ -99,14 +99,9 @@ fn warnings(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
     let found: Vec<_> = sweep.points.iter().map(|point| (&point[0], of_point(point))).collect();
     let line = |warning: &String| {
         let having: Vec<_> = found.iter().filter(|(_, all)| all.contains(warning)).collect();
-        let mut counts = distinct(having.iter().map(|(first, _)| first.threads));
-        counts.sort_unstable();
-        let counts: Vec<_> = counts.iter().map(usize::to_string).collect();
-        let scope = match (having.len() == found.len(), &counts[..]) {
-            (true, _) => String::new(),
-            (_, [one]) if one == "1" => " at 1 thread".into(),
-            _ => format!(" at {} threads", format::listed(&counts)),
-        };
+        let counts = format::thread_counts(having.iter().map(|(first, _)| first.threads).collect());
+        let scope =
+            if having.len() == found.len() { String::new() } else { format!(" at {counts}") };
         Paragraph::new(format!("Warning{scope}: {warning}"), Tone::Doubt).at(having[0].0.point)
     };
     distinct(found.iter().flat_map(|(_, all)| all)).into_iter().map(line).collect()

@@ -4,6 +4,7 @@ mod placement;
 
 use contend_results::input::format_duration;
 use contend_results::{CONTROL_SUFFIX, Record, Run, Source, Status, Value, Verdict};
+use std::collections::BTreeSet;
 
 pub use contend_results::name_of;
 pub use contend_results::units::{nanoseconds, percent, quantity, ratio, whole_nanoseconds};
@@ -107,6 +108,12 @@ pub fn threads(run: &Run, record: &Record) -> String {
     } else {
         counted(record.threads, "thread")
     }
+}
+
+/// `1 thread`, `2, 4 and 8 threads`.
+pub fn thread_counts(counts: BTreeSet<usize>) -> String {
+    let counts: Vec<_> = counts.iter().map(usize::to_string).collect();
+    format!("{} thread{}", listed(&counts), if counts == ["1"] { "" } else { "s" })
 }
 
 /// The NUMA node that holds the shared state of `record`: its number, or `all`.

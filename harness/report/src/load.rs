@@ -55,14 +55,12 @@ pub fn saturation(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
             }
             names => format!("{} are saturated: the fastest serves", format::listed(names)),
         };
-        let counts: Vec<_> = others.iter().map(|point| point[0].threads.to_string()).collect();
-        let also = match counts.is_empty() {
-            true => String::new(),
-            false => format!(" There is the same saturation with {}.", format::listed(&counts)),
-        };
+        let also = others
+            .first()
+            .map(|first| format!(" That begins at {}.", counted(first[0].threads, "thread")));
         let (setting, offered) = (sweep.setting(run, &point[0]), quantity(offered(point)));
-        let text = format!("With {setting}, {who} {most}/s of the {offered}/s offered.{also}");
-        Some(Paragraph::new(text, Tone::Bad).at(point[0].point))
+        let text = format!("With {setting}, {who} {most}/s of the {offered}/s offered.");
+        Some(Paragraph::new(text + &also.unwrap_or_default(), Tone::Bad).at(point[0].point))
     };
     let of_series = |series: &ThreadSeries| -> Vec<_> {
         series.points.chunk_by(|a, b| names(a) == names(b)).filter_map(line).collect()

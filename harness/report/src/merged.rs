@@ -8,7 +8,7 @@ use super::tone::Tone;
 use super::{goal, overview};
 use contend_results::input::distinct;
 use contend_results::{Record, Run, Source};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// A run, and what a reader knows it by.
 pub struct NamedRun<'a> {
@@ -29,7 +29,10 @@ pub fn name<'a>(runs: &'a [Run], labels: &[String]) -> Vec<NamedRun<'a>> {
 
 /// The same workload, threads and placement in each run that measured it.
 struct SharedCase<'a> {
-    title: String,
+    /// The suite and the threads.
+    subject: String,
+    /// Whatever else tells it from the other cases of its suite.
+    facts: Vec<String>,
     points: Vec<(&'a NamedRun<'a>, &'a [Record])>,
 }
 
@@ -59,18 +62,85 @@ fn settings<'a>(runs: &'a [NamedRun]) -> Vec<SharedCase<'a>> {
     }
     for one @ (_, point) in all {
         let own = facts(&one).into_iter().filter(|fact| !common[point[0].suite()].contains(fact));
-        let start = [point[0].suite().to_owned(), counted(point[0].threads, "thread")];
-        let title = start.into_iter().chain(own).collect::<Vec<_>>().join(", ");
-        let index = *index_of.entry(title.clone()).or_insert(settings.len());
+        let facts: Vec<_> = own.collect();
+        let subject = format!("{}, {}", point[0].suite(), counted(point[0].threads, "thread"));
+        let index = *index_of.entry((subject.clone(), facts.clone())).or_insert(settings.len());
         if index == settings.len() {
-            settings.push(SharedCase { title, points: Vec::new() });
+            settings.push(SharedCase { subject, facts, points: Vec::new() });
         }
         settings[index].points.push(one);
     }
     settings
 }
 
+/// What a run advises at one of its points, as in `says mcs`.
+fn says(&(named, point): &(&NamedRun, &[Record])) -> String {
+    let placement = &point[0].placement;
+    match (named.guide.choice(point, placement), named.guide.shortlisted(point, placement)) {
+        (Some(id), _) => format!("says {}", name_of(id)),
+        (None, Some(names)) => format!("shortlists {names}"),
+        (None, None) => "cannot tell".into(),
+    }
+}
+
+/// What is said of the `lone` cases, each of which only one run measured. Where another run has
+/// the same suite and threads, that is what differs and what each advises.
+fn unmatched(lone: &[SharedCase]) -> Vec<Block> {
+    let (mut near, mut alone) = (Vec::new(), Vec::new());
+    for subject in distinct(lone.iter().map(|case| &case.subject)) {
+        let cases: Vec<_> = lone.iter().filter(|case| case.subject == *subject).collect();
+        if cases.iter().all(|case| case.points[0].0.name == cases[0].points[0].0.name) {
+            alone.extend(cases.iter().map(|case| case.points[0]));
+            continue;
+        }
+        let describe = |case: &&SharedCase| {
+            let is_own = |fact: &&String| cases.iter().any(|other| !other.facts.contains(fact));
+            let own: Vec<_> = case.facts.iter().filter(is_own).cloned().collect();
+            let with = if own.is_empty() {
+                String::new()
+            } else {
+                format!(", with {},", format::listed(&own))
+            };
+            format!("{}{with} {}", case.points[0].0.name, says(&case.points[0]))
+        };
+        near.push(format!(
+            "{subject}: {}.",
+            cases.iter().map(describe).collect::<Vec<_>>().join("; ")
+        ));
+    }
+    let only = |(name, suite): (&String, &str)| {
+        let own =
+            alone.iter().filter(|(named, point)| (&named.name, point[0].suite()) == (name, suite));
+        let threads: BTreeSet<_> = own.clone().map(|(_, point)| point[0].threads).collect();
+        format!(
+            "Only {name} has {} of {suite}, at {}.",
+            counted(own.count(), "case"),
+            format::thread_counts(threads)
+        )
+    };
+    let alone = distinct(alone.iter().map(|(named, point)| (&named.name, point[0].suite())))
+        .into_iter()
+        .map(only);
+    let alone: Vec<_> = alone.map(|text| Paragraph::new(text, Tone::Plain)).collect();
+    let mut blocks = counted_list("They measured different things in", Tone::Doubt, near);
+    blocks.extend((!alone.is_empty()).then_some(Block::Lines(alone)));
+    blocks
+}
+
+/// `sentences` under a `heading` that counts them, if there are any.
+fn counted_list(heading: &str, tone: Tone, sentences: Vec<String>) -> Vec<Block> {
+    if sentences.is_empty() {
+        return Vec::new();
+    }
+    let heading = format!("{heading} {}:", counted(sentences.len(), "case"));
+    vec![Block::Lines(vec![Paragraph::new(heading, tone)]), Block::List(sentences)]
+}
+
 impl SharedCase<'_> {
+    fn title(&self) -> String {
+        [std::slice::from_ref(&self.subject), &self.facts].concat().join(", ")
+    }
+
     /// Whether the runs agree, if that can be told, and the sentence for it.
     fn agreement(&self) -> (Option<bool>, String) {
         let choices: Vec<_> = (self.points.iter())
@@ -85,7 +155,7 @@ impl SharedCase<'_> {
             choices.iter().flatten().copied().chain(near_best[0].iter().map(String::as_str));
         if let Some(id) = candidates.into_iter().find(serves_all) {
             let names: Vec<_> = self.points.iter().map(|(named, _)| named.name.clone()).collect();
-            let (title, names) = (&self.title, format::listed(&names));
+            let (title, names) = (self.title(), format::listed(&names));
             return (
                 Some(true),
                 format!("{title}: {} is within 3% of the best in {names}.", name_of(id)),
@@ -94,7 +164,7 @@ impl SharedCase<'_> {
         // One rule may cross sockets on one host, and not on another.
         let spans =
             distinct(self.points.iter().map(|(named, point)| Span::of(named.guide.run, &point[0])));
-        let own = |((named, point), choice): (&(&NamedRun, &[Record]), &Option<&str>)| {
+        let own = |one @ (named, point): &(&NamedRun, &[Record])| {
             let crowded = match Span::of(named.guide.run, &point[0]) {
                 _ if point[0].is_crowded() => {
                     format!(", on {},", counted(point[0].cpu_count(), "CPU"))
@@ -102,20 +172,15 @@ impl SharedCase<'_> {
                 Some(span) if spans.len() > 1 => format!(", {},", span.words()),
                 _ => String::new(),
             };
-            let says = match (choice, named.guide.shortlisted(point, &point[0].placement)) {
-                (Some(id), _) => format!("says {}", name_of(id)),
-                (None, Some(names)) => format!("shortlists {names}"),
-                (None, None) => "cannot tell".into(),
-            };
-            format!("{}{crowded} {says}", named.name)
+            format!("{}{crowded} {}", named.name, says(one))
         };
-        let each: Vec<_> = self.points.iter().zip(&choices).map(own).collect();
+        let each: Vec<_> = self.points.iter().map(own).collect();
         let is_everywhere =
             |id: &&str| self.points.iter().all(|(_, point)| point.iter().any(|one| one.id == *id));
         let comparable = choices.iter().flatten().all(is_everywhere);
         let why = if comparable { "" } else { " They did not measure the same contenders." };
         let differ = comparable && choices.iter().all(Option::is_some);
-        (differ.then_some(false), format!("{}: {}.{why}", self.title, each.join("; ")))
+        (differ.then_some(false), format!("{}: {}.{why}", self.title(), each.join("; ")))
     }
 
     /// Each run's figures and ratios.
@@ -180,19 +245,13 @@ pub fn agreement(runs: &[NamedRun]) -> Vec<Block> {
         (None, "The figures cannot tell in", Tone::Doubt),
     ] {
         let of_kind = verdicts.iter().filter(|(found, _)| *found == kind);
-        let sentences: Vec<_> = of_kind.map(|(_, sentence)| sentence.clone()).collect();
-        if !sentences.is_empty() {
-            let heading = format!("{heading} {}:", counted(sentences.len(), "case"));
-            blocks.extend([
-                Block::Lines(vec![Paragraph::new(heading, tone)]),
-                Block::List(sentences),
-            ]);
-        }
+        blocks.extend(counted_list(
+            heading,
+            tone,
+            of_kind.map(|(_, sentence)| sentence.clone()).collect(),
+        ));
     }
-    if !lone.is_empty() {
-        let cases = counted(lone.len(), "case");
-        blocks.push(Block::Text(format!("For {cases}, only one run has figures.")));
-    }
+    blocks.extend(unmatched(&lone));
     blocks
 }
 
@@ -203,7 +262,7 @@ pub fn side_by_side(runs: &[NamedRun]) -> Vec<Block> {
     }
     let shared = settings(runs).into_iter().filter(|setting| setting.points.len() > 1);
     let tables: Vec<_> = shared
-        .flat_map(|setting| [Block::Text(setting.title.clone()), Block::Table(setting.table())])
+        .flat_map(|setting| [Block::Text(setting.title()), Block::Table(setting.table())])
         .collect();
     let heading = (!tables.is_empty()).then(|| Block::Heading("Side by side".into()));
     heading.into_iter().chain(tables).collect()
