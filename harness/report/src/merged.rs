@@ -206,7 +206,13 @@ impl SharedCase<'_> {
                     format!("{ratio} {verdict}").trim().into(),
                 ]
             };
-            table.push([name.to_owned()].into_iter().chain(self.points.iter().flat_map(cells)));
+            let row =
+                table.push([name.to_owned()].into_iter().chain(self.points.iter().flat_map(cells)));
+            for (named, point) in &self.points {
+                let record = point.iter().find(|record| record.name() == name);
+                let note = record.and_then(|record| super::point::discrepancy(record, &point[0]));
+                row.annotate(note.map(|note| format!("in {}, {note}", named.name)));
+            }
         }
         table
     }

@@ -180,8 +180,25 @@ pub fn comparison(guide: &Guide, records: &[Record]) -> Table {
             row.tone(3, versus.verdict.into());
         }
         row.annotate(format::note(guide.run, record, records));
+        row.annotate(discrepancy(record, &records[0]));
     }
     table
+}
+
+/// Why the ratio of `record` is not its rate over that of its `baseline`, if both are medians and it is not.
+pub fn discrepancy(record: &Record, baseline: &Record) -> Option<String> {
+    /// Less than this could be the rounding of two rates and a ratio.
+    const ROUNDING: f64 = 0.01;
+    let median =
+        |one: &Record| Some(one.throughput.ops_per_sec.filter(|rate| rate.mean.is_none())?.median);
+    let (of_rates, ratio) =
+        (median(record)? / median(baseline)?, record.standing.vs_baseline.as_ref()?.ratio?);
+    ((of_rates / ratio - 1.0).abs() > ROUNDING).then(|| {
+        format!(
+            "the rates, being medians of rounds, give {}; the ratio is of paired slices",
+            format::ratio(of_rates)
+        )
+    })
 }
 
 /// The ratio to the baseline, the verdict, and the ratio's interval.

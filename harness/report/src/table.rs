@@ -49,9 +49,10 @@ impl Row {
         self
     }
 
-    /// Gives the row its `note`.
+    /// Adds a `note` to any that the row has.
     pub fn annotate(&mut self, note: Option<String>) {
-        self.note = note.as_deref().map(printable);
+        let all = self.note.take().into_iter().chain(note.as_deref().map(printable));
+        self.note = all.reduce(|first, second| format!("{first}; {second}"));
     }
 }
 
