@@ -40,6 +40,22 @@ impl<'a> Guide<'a> {
         }
     }
 
+    /// Those parameters of `record`, and its memory node, that differ among the points of its suite.
+    pub fn swept(&self, record: &Record) -> Vec<String> {
+        let others = || {
+            self.points.values().map(|point| &point[0]).filter(|one| one.suite() == record.suite())
+        };
+        let value = |one: &Record, name: &str| {
+            (one.params.0.get(name).cloned(), one.shapes.get(name).cloned())
+        };
+        let params = format::params(self.run, record).into_iter();
+        let params = params
+            .filter(|(name, _)| others().any(|other| value(other, name) != value(record, name)));
+        let node = others().any(|other| other.memory_node != record.memory_node);
+        let node = node.then(|| format!("memory on node {}", format::memory_node(record)));
+        params.map(|(name, value)| format!("{name} {value}")).chain(node).collect()
+    }
+
     /// Whether `advice` is what to use without giving up anything that another contender offers.
     fn is_primary(&self, advice: &Advice) -> bool {
         let point = advice.points.first().and_then(|point| self.points.get(point));

@@ -14,9 +14,9 @@ use serde::Serialize;
 pub struct PointView {
     /// Its number in the run.
     pub number: usize,
-    /// The threads and their CPUs.
+    /// The suite, the threads and their place, and whatever else was swept.
     pub title: String,
-    /// The parameters, and the core-to-core latency.
+    /// The parameters, the CPUs, and the core-to-core latency.
     pub conditions: Vec<String>,
     /// The comparison comes first.
     pub tables: Vec<Table>,
@@ -52,6 +52,7 @@ impl PointView {
             tables.extend(super::breakdown::tables(&measured));
         }
         let mut conditions = vec![parameters(run, &records[0], &measured)];
+        conditions.extend((!modelled && is_placed(run, &records[0])).then(|| cpus(&records[0])));
         conditions.extend(goal::note(&records[0]));
         conditions.extend(conditions::of_rounds(&measured));
         conditions.extend(records.iter().filter_map(|record| {
@@ -61,7 +62,7 @@ impl PointView {
         }));
         PointView {
             number: records[0].point,
-            title: title(run, &records[0]),
+            title: title(guide, &records[0]),
             conditions,
             tables,
             socket_maps: super::traffic::socket_maps(records),
@@ -78,21 +79,30 @@ fn of_postgres(run: &Run, suite: &str) -> bool {
     run.suites.get(suite).is_some_and(|notes| notes.real_server || notes.published.is_some())
 }
 
-fn title(run: &Run, record: &Record) -> String {
-    let start = format!("{}, {}", record.suite(), format::threads(run, record));
-    if run.suites.get(record.suite()).is_some_and(|notes| notes.real_server) {
-        return start;
-    }
-    let placement = format::placement(run, &record.placement, [record]);
-    match record.source {
-        Source::Model => format!("{start}, {placement}, modelled"),
-        Source::Measured => format!(
-            "{start}, {placement}: CPU{} {}, memory on node {}",
-            if record.cpu_count() == 1 { "" } else { "s" },
-            format_cpus(&record.cpus),
-            format::memory_node(record)
-        ),
-    }
+/// What tells the point of `record` from every other of its run.
+fn title(guide: &Guide, record: &Record) -> String {
+    let run = guide.run;
+    let mut parts = vec![record.suite().to_owned(), format::threads(run, record)];
+    parts.extend(
+        is_placed(run, record).then(|| format::placement(run, &record.placement, [record])),
+    );
+    parts.extend(guide.swept(record));
+    parts.extend((record.source == Source::Model).then(|| "modelled".into()));
+    parts.join(", ")
+}
+
+/// Whether contend chose the CPUs of `record`, which it does not for a real server.
+fn is_placed(run: &Run, record: &Record) -> bool {
+    !run.suites.get(record.suite()).is_some_and(|notes| notes.real_server)
+}
+
+fn cpus(record: &Record) -> String {
+    let plural = if record.cpu_count() == 1 { "" } else { "s" };
+    format!(
+        "CPU{plural} {}, memory on node {}",
+        format_cpus(&record.cpus),
+        format::memory_node(record)
+    )
 }
 
 /// Each parameter, and what it really took.
