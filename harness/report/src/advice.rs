@@ -65,9 +65,9 @@ impl<'a> Guide<'a> {
         })
     }
 
-    /// The contenders that could be advised at `point` taken alone, best first.
-    pub fn near_best<'b>(&self, point: &'b [Record]) -> Vec<&'b Record> {
-        Field::advisable(point, &self.broken).near_best()
+    /// The contenders that could be advised at `point` taken alone.
+    pub fn field<'b>(&self, point: &'b [Record]) -> Field<'b> {
+        Field::advisable(point, &self.broken)
     }
 
     /// The advice that covers `point`: under one `placement`, or under any that chose its CPUs.
@@ -194,7 +194,7 @@ impl<'a> Guide<'a> {
         let point = self.points.get(&evidence)?;
         let (baseline, at) = (&point[0], at(advice, point[0].threads));
         let field = match self.is_primary(advice) {
-            true => Field::advisable(point, &self.broken),
+            true => self.field(point),
             false => Field::of(point, |record| !self.broken.contains(&*record.id)),
         };
         let Some(rival) = field.strongest_rival(baseline) else {
@@ -271,7 +271,7 @@ fn times(record: &Record, ratio: f64, [low, high]: [Option<f64>; 2], other: &str
 }
 
 /// The names of `ids` in a list, of which a long one is cut short.
-fn some_names(ids: &[String]) -> String {
+pub fn some_names(ids: &[String]) -> String {
     // One name more is no longer than "1 more".
     let named = if ids.len() > MOST_NAMES + 1 { MOST_NAMES } else { ids.len() };
     let mut names: Vec<_> = ids[..named].iter().map(|id| name_of(id).to_owned()).collect();

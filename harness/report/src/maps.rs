@@ -1,7 +1,8 @@
 //! Winner maps: what to use at each pair of values of two parameters that were swept.
 
-use super::advice::Guide;
+use super::advice::{Guide, some_names};
 use super::format::{self, name_of};
+use super::goal;
 use super::overview::Sweep;
 use contend_results::input::distinct;
 use contend_results::{Record, ThreadSeries};
@@ -23,10 +24,56 @@ pub struct WinnerMap {
 #[derive(Clone, Serialize)]
 struct MapCell {
     point: usize,
-    /// The advised contender, unless the figures cannot tell.
-    choice: Option<String>,
-    /// The others that are within 3% of the best there.
-    ties: Vec<String>,
+    threads: usize,
+    /// The advised contender or, failing that, the leader of those that may be best.
+    name: Option<String>,
+    /// That name, with a `?` if it is not advised; or why there is none.
+    label: String,
+    /// Who else is as good, or may be, and who leads.
+    note: Option<String>,
+}
+
+impl MapCell {
+    fn new(guide: &Guide, point: &[Record], placement: &str) -> Self {
+        let (field, number, threads) = (guide.field(point), point[0].point, point[0].threads);
+        let others = |all: Vec<&Record>, id: &str| {
+            let ids: Vec<_> =
+                all.iter().filter(|one| one.id != id).map(|one| one.id.clone()).collect();
+            (!ids.is_empty()).then(|| some_names(&ids))
+        };
+        let shortlist = field.shortlist();
+        let (id, mark, note) = match (guide.choice(point, placement), shortlist.first()) {
+            (Some(id), _) => {
+                let leader = field.leader().filter(|leader| leader.id != id);
+                let leads = leader.map(|leader| format!("{} leads", leader.name()));
+                let ties = others(field.near_best(), id).map(|names| format!("= {names}"));
+                (
+                    id,
+                    "",
+                    ties.into_iter().chain(leads).reduce(|ties, leads| format!("{ties}; {leads}")),
+                )
+            }
+            (None, Some(leader)) => {
+                let rivals = others(shortlist.clone(), &leader.id);
+                (&*leader.id, "?", rivals.map(|names| format!("leads, but {names} may be as good")))
+            }
+            (None, None) => {
+                let label = field
+                    .members()
+                    .first()
+                    .map_or("no figures".into(), |one| format!("all {}", goal::figure(one)));
+                return MapCell { point: number, threads, name: None, label, note: None };
+            }
+        };
+        let name = name_of(id);
+        MapCell {
+            point: number,
+            threads,
+            name: Some(name.into()),
+            label: format!("{name}{mark}"),
+            note,
+        }
+    }
 }
 
 /// One measured point: its value on each axis, in the axes' order, and its cell.
@@ -50,12 +97,7 @@ fn entries(guide: &Guide, sweeps: &[&Sweep]) -> Vec<Entry> {
                 let mut at: Vec<_> = params.map(|(name, value)| (name.to_owned(), value)).collect();
                 at.push(("threads".into(), format::threads(guide.run, &point[0])));
                 at.push(("placement".into(), place.clone()));
-                let choice = guide.choice(point, series.placement);
-                let near_best = guide.near_best(point);
-                let ties = near_best.iter().filter(|one| choice.is_some_and(|id| id != one.id));
-                let ties = ties.map(|record| record.name().to_owned()).collect();
-                let choice = choice.map(|id| name_of(id).to_owned());
-                (at, MapCell { point: point[0].point, choice, ties })
+                (at, MapCell::new(guide, point, series.placement))
             };
             entries.extend(series.points.iter().map(entry));
         }
@@ -105,9 +147,17 @@ pub fn of(guide: &Guide, sweeps: &[&Sweep]) -> Vec<WinnerMap> {
         .iter()
         .map(|entry| ((title(entry), value(entry, down), value(entry, across)), &entry.1))
         .collect();
-    let (rows, columns) = (values(down), values(across));
+    let (rows, mut all_columns) = (values(down), values(across));
+    if across == "threads" {
+        let count = |words: &&str| {
+            entries.iter().find(|entry| value(entry, across) == *words).map(|entry| entry.1.threads)
+        };
+        all_columns.sort_by_key(count);
+    }
     let map = |title: String| {
         let cell = |row, column| cells.get(&(title.clone(), row, column)).map(|&cell| cell.clone());
+        let is_used = |&column: &_| rows.iter().any(|&row| cell(row, column).is_some());
+        let columns: Vec<_> = all_columns.iter().copied().filter(is_used).collect();
         let row = |&row: &_| {
             (String::from(row), columns.iter().map(|&column| cell(row, column)).collect())
         };

@@ -147,7 +147,7 @@ impl SharedCase<'_> {
             .map(|(named, point)| named.guide.choice(point, &point[0].placement))
             .collect();
         let near_best = |&(named, point): &(&NamedRun, &[Record])| -> Vec<String> {
-            named.guide.near_best(point).iter().map(|one| one.id.clone()).collect()
+            named.guide.field(point).near_best().iter().map(|one| one.id.clone()).collect()
         };
         let near_best: Vec<_> = self.points.iter().map(near_best).collect();
         let serves_all = |id: &&str| near_best.iter().all(|ids| ids.iter().any(|one| one == id));
