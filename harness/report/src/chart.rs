@@ -2,14 +2,13 @@
 
 mod axis;
 
-use self::axis::{Scale, tick_label, vertical_axis};
+use self::axis::{COUNTS, Scale, TIMES, tick_label, vertical_axis};
 use super::advice::Guide;
 use super::format::{self, counted, quantity};
 use super::goal;
 use super::load::Curve;
 use super::overview::Sweep;
 use contend_results::adviser::LEAST_CURVE_POINTS;
-use contend_results::input::format_duration;
 use contend_results::{CONTROL_SUFFIX, Estimate, Goal, Record, Source, ThreadSeries};
 use serde::Serialize;
 
@@ -27,6 +26,9 @@ pub struct Chart {
     note: String,
     /// Of the horizontal axis, and of the vertical.
     labels: [String; 2],
+    /// Whether the vertical axis is logarithmic, and its units.
+    logarithmic: bool,
+    units: [&'static str; 4],
     x_ticks: Vec<Tick>,
     y_ticks: Vec<Tick>,
     /// Where there begin to be more threads than CPUs.
@@ -59,6 +61,8 @@ struct Mark {
     high: f64,
     /// It is drawn on the frame and not joined to its line: its height would mean nothing.
     off_scale: bool,
+    /// What `y`, `low` and `high` stand for, by which the page places it on another axis.
+    values: [f64; 3],
     tip: String,
 }
 
@@ -82,14 +86,15 @@ impl Height {
         }
     }
 
-    /// The axis's label, and a note on the marks.
+    /// The axis's label, and a note on the marks' intervals.
     fn words(self) -> (&'static str, &'static str) {
+        const INTERVALS: &str = "with 95% intervals, where longer than a mark";
         match self {
-            Height::Throughput => ("operations a second", "with 95% intervals"),
+            Height::Throughput => ("operations a second", INTERVALS),
             Height::Transfers => {
                 ("modelled transfers per operation", "median and range of the model")
             }
-            Height::Latency => ("99th percentile of latency", "with 95% intervals"),
+            Height::Latency => ("99th percentile of latency", INTERVALS),
         }
     }
 
@@ -156,11 +161,8 @@ pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
         return charts;
     }
 
-    let busiest = sweep
-        .points
-        .iter()
-        .filter(|point| point[0].threads > 1 && !point[0].is_crowded())
-        .max_by_key(|point| point[0].threads);
+    let busiest =
+        Some(sweep.busiest()).filter(|point| point[0].threads > 1 && !point[0].is_crowded());
     let tail = |record: &Record| Some(record.observed.wait_ns?.p99?.max(1) as f64);
     charts.extend(busiest.and_then(|point| {
         frame.scatter(point, "99th percentile of waits (log scale)", true, tail)
@@ -179,11 +181,8 @@ impl<'a> Frame<'a> {
             .filter_map(height)
             .flat_map(|(value, [low, high])| [low, Some(value), high])
             .flatten()
-            .filter(|&value| value > 0.0)
             .collect();
-        let [least, most] =
-            [f64::min, f64::max].map(|pick| figures.iter().copied().reduce(pick).unwrap_or(1.0));
-        let (y, y_ticks) = vertical_axis(least, most);
+        let (y, y_ticks) = vertical_axis(&figures);
         Frame { names, guide, y, y_ticks, height: Height::at(&points[0][0]) }
     }
 
@@ -221,31 +220,28 @@ impl<'a> Frame<'a> {
                 .collect(),
         };
         let (up, note) = self.height.words();
+        let series: Vec<_> = present.iter().enumerate().map(series).collect();
+        let mut marks = series.iter().flat_map(|series| &series.marks);
+        let intervals = marks.any(|mark| mark.low != mark.high).then(|| note.to_owned());
+        let cross = records
+            .iter()
+            .find_map(|record| off_scale(record))
+            .map(|(word, _)| format!("\u{d7} is {word}"));
+        let units = if self.height == Height::Latency { TIMES } else { COUNTS };
         Chart {
             title,
-            note: match records.iter().find_map(|record| off_scale(record)) {
-                Some((word, _)) => format!("{note}; \u{d7} is {word}"),
-                None => note.into(),
-            },
-            labels: [
-                across.into(),
-                format!("{up}{}", if self.y.logarithmic { " (log scale)" } else { "" }),
-            ],
+            note: intervals.into_iter().chain(cross).collect::<Vec<_>>().join("; "),
+            labels: [across.into(), up.into()],
+            logarithmic: self.y.logarithmic,
+            units,
             x_ticks,
             y_ticks: self
                 .y_ticks
                 .iter()
-                .map(|&tick| Tick {
-                    at: self.y.at(tick),
-                    label: if self.height == Height::Latency {
-                        format_duration(tick)
-                    } else {
-                        tick_label(tick)
-                    },
-                })
+                .map(|&tick| Tick { at: self.y.at(tick), label: tick_label(tick, units) })
                 .collect(),
             crowded_from: None,
-            series: present.iter().enumerate().map(series).collect(),
+            series,
         }
     }
 
@@ -267,10 +263,12 @@ impl<'a> Frame<'a> {
             .iter()
             .map(|&at| Tick {
                 at: x.at(at),
-                label: if at < 10_000.0 { at.to_string() } else { tick_label(at) },
+                label: if at < 10_000.0 { at.to_string() } else { tick_label(at, COUNTS) },
             })
             .collect();
-        ticks.dedup_by(|next, kept| next.at - kept.at < 40.0);
+        ticks.dedup_by(|next, kept| {
+            next.at - kept.at < 7.0 * (next.label.len() + kept.label.len()) as f64
+        });
         // Side by side, so that no interval hides another.
         let spread = if positions.len() == 1 { 300.0 } else { 90.0 / positions.len() as f64 };
         let place = |record: &Record, number: usize, count: usize| {
@@ -317,7 +315,8 @@ impl<'a> Frame<'a> {
             domain: (*ticks.first()?, *ticks.last()?),
             range: (LEFT + INSET, RIGHT - INSET),
         };
-        let label = |tick: f64| if logarithmic { format_duration(tick) } else { tick.to_string() };
+        let label =
+            |tick: f64| if logarithmic { tick_label(tick, TIMES) } else { tick.to_string() };
         let every = ticks.len().div_ceil(6);
         let ticks = ticks
             .iter()
@@ -352,6 +351,7 @@ impl Mark {
         let in_units = |value| Height::at(record).format(value);
         let figure = match off_scale(record) {
             Some((word, _)) => word.into(),
+            None if low.is_none() => in_units(value),
             None => format!("{} ({})", in_units(value), format::interval(low, high, in_units)),
         };
         let tip = format!("{}, {across}: {figure}", record.name());
@@ -361,6 +361,9 @@ impl Mark {
             low: y(low),
             high: y(high),
             off_scale: off_scale(record).is_some(),
+            // Four digits are finer than a pixel.
+            values: [Some(value), low, high]
+                .map(|end| format!("{:.3e}", end.unwrap_or(value)).parse().unwrap_or(value)),
             tip,
         })
     }
