@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools=target/lint-js
-files=(harness/report/src/templates/page.js tests/cli/page_checks.js)
+files=(harness/report/src/templates/*.js tests/cli/page_checks.js)
 
 mkdir -p "$tools"
 npm install --silent --no-audit --no-fund --prefix "$tools" \

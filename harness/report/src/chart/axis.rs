@@ -28,7 +28,7 @@ fn round_numbers() -> impl Iterator<Item = f64> + Clone {
 }
 
 /// An axis for `figures`, and its ticks: from zero; or logarithmic, if that would flatten the slower
-/// contenders. Zero then has a row of its own below the rest. `rescale` in page.js does the same.
+/// contenders. Zero then has a row of its own below the rest. rescale.js does the same.
 pub fn vertical_axis(figures: &[f64]) -> (Scale, Vec<f64>) {
     /// The height of that row.
     const ZERO_ROW: f64 = 30.0;

@@ -54,6 +54,7 @@ on("pointerout", ".key button", (button) => pick(button, false));
 on("click", ".key button", (button) => {
   button.setAttribute("aria-pressed", String(!seriesOf(button)?.classList.toggle("off")));
   pick(button, false);
+  button.closest("figure")?.dispatchEvent(new Event("seriestoggle", { bubbles: true }));
 });
 
 /**
