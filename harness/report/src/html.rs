@@ -192,5 +192,6 @@ fn fill(name: &str, values: &impl Serialize) -> Result<String, minijinja::Error>
     templates.add_template("style.css", include_str!("templates/style.css"))?;
     templates.add_template("page.js", include_str!("templates/page.js"))?;
     templates.add_template("rescale.js", include_str!("templates/rescale.js"))?;
+    templates.add_template("copy.js", include_str!("templates/copy.js"))?;
     templates.get_template(name)?.render(minijinja::value::Serde(values))
 }

@@ -104,39 +104,3 @@ on("keydown", ".plot", (plot, /** @type {KeyboardEvent} */ event) => {
   const current = marks.findIndex((mark) => mark.classList.contains("read"));
   readOut(plot, [marks[(current + step + marks.length) % marks.length]]);
 });
-
-/**
- * `rows` as text whose columns line up in a fixed-width font.
- * @param {HTMLTableRowElement[]} rows
- */
-function aligned(rows) {
-  const cells = rows.map((row) => [...row.cells]);
-  const width = (/** @type {number} */ column) =>
-    Math.max(...cells.map((row) => row[column].textContent.length));
-  const widths = cells[0].map((_, column) => width(column));
-  const pad = (/** @type {Element} */ cell, /** @type {number} */ column) =>
-    cell.textContent[cell.classList.contains("n") ? "padStart" : "padEnd"](widths[column]);
-  return cells.map((row) => row.map(pad).join("  ").trimEnd()).join("\n") + "\n";
-}
-
-// A selection of several rows of one table is copied as aligned text, and so is the whole by its button.
-document.addEventListener("copy", (event) => {
-  const selection = getSelection();
-  const common = selection?.rangeCount ? selection.getRangeAt(0).commonAncestorContainer : null;
-  const table = common instanceof Element ? common.closest(".table")?.querySelector("table") : null;
-  const rows = [...(table?.rows ?? [])].filter((row) => selection?.containsNode(row, true));
-  if (rows.length > 1) {
-    event.clipboardData?.setData("text/plain", aligned(rows));
-    event.preventDefault();
-  }
-});
-on("click", "button.copy", (button) => {
-  const table = button.parentElement?.querySelector("table");
-  if (!table) return;
-  getSelection()?.selectAllChildren(table);
-  // The Clipboard API is missing on a page that came by plain HTTP, and this is not.
-  const copied = document.execCommand("copy");
-  if (copied) getSelection()?.removeAllRanges();
-  button.textContent = copied ? "Copied" : "Selected: now copy";
-  setTimeout(() => (button.textContent = "Copy as text"), 2000);
-});
