@@ -27,11 +27,18 @@ pub struct Paragraph {
     tone: Tone,
     /// The number of the point that has its evidence.
     point: Option<usize>,
+    /// Whether its backticks are the user's own, and mark no code.
+    verbatim: bool,
 }
 
 impl Paragraph {
     pub fn new(text: String, tone: Tone) -> Self {
-        Paragraph { text, tone, point: None }
+        Paragraph { text, tone, point: None, verbatim: tone == Tone::Title }
+    }
+
+    /// This line, whose backticks are the user's own, as those of a title are.
+    pub fn verbatim(self) -> Self {
+        Paragraph { verbatim: true, ..self }
     }
 
     /// This line, with its evidence at `point`.
@@ -88,6 +95,20 @@ fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
+/// `text` cut at its backticks, so that every second piece is code. It stays whole unless they pair up.
+pub(crate) fn code_spans(text: &str) -> Vec<&str> {
+    let pieces: Vec<_> = text.split('`').collect();
+    if pieces.len() % 2 == 1 && !text.contains("``") { pieces } else { vec![text] }
+}
+
+/// `text` as Markdown, with its code as code.
+fn prose(text: &str) -> String {
+    let piece = |(index, piece)| {
+        if index % 2 == 0 { escape(piece) } else { format!("`{}`", printable(piece)) }
+    };
+    code_spans(text).into_iter().enumerate().map(piece).collect()
+}
+
 /// Keeps `text` from being read as Markdown or HTML. An underscore inside a word is neither.
 fn escape(text: &str) -> String {
     let (mut escaped, characters) = (String::new(), printable(text).chars().collect::<Vec<_>>());
@@ -114,14 +135,17 @@ pub fn markdown(blocks: &[Block]) -> String {
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let render = |block: &Block| match block {
         Block::Heading(title) => format!("### {}", escape(title)),
-        Block::Text(text) => escape(text),
+        Block::Text(text) => prose(text),
         Block::Lines(lines) => {
             let heading = |line: &Paragraph| if line.tone == Tone::Title { "### " } else { "" };
-            join(lines.iter().map(|line| heading(line).to_owned() + &escape(&line.text)), "\n\n")
+            let text = |line: &Paragraph| {
+                if line.verbatim { escape(&line.text) } else { prose(&line.text) }
+            };
+            join(lines.iter().map(|line| heading(line).to_owned() + &text(line)), "\n\n")
         }
         Block::Group(blocks) => markdown(blocks),
         Block::List(items) => {
-            items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
+            items.iter().map(|item| format!("- {}", prose(item))).collect::<Vec<_>>().join("\n")
         }
         Block::Table(table) => {
             let Table { columns, rows } = table.with_notes_as_column();

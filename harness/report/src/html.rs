@@ -4,7 +4,7 @@ use super::advice::Guide;
 use super::answer::{self, Answer};
 use super::bars::Bars;
 use super::chart::{Chart, charts, load_chart};
-use super::document::{Block, Paragraph};
+use super::document::{Block, Paragraph, code_spans};
 use super::format::{self, shell_words};
 use super::latency::HeatMap;
 use super::maps::{self, WinnerMap};
@@ -182,6 +182,9 @@ fn render_template(name: &str, values: &impl Serialize) -> Result<String> {
 
 fn fill(name: &str, values: &impl Serialize) -> Result<String, minijinja::Error> {
     let mut templates = minijinja::Environment::new();
+    templates.add_filter("code_spans", |text: &str| -> Vec<String> {
+        code_spans(text).into_iter().map(String::from).collect()
+    });
     // A name that ends in .html has every value escaped.
     templates.add_template("page.html", include_str!("templates/page.html"))?;
     templates.add_template("document.html", include_str!("templates/document.html"))?;

@@ -113,7 +113,7 @@ pub fn brief(runs: &[NamedRun]) -> Vec<Block> {
 /// The host, the command, and the warnings that bear on every answer.
 fn introduction(run: &Run) -> Block {
     let facts = overview::host(run).into_iter().chain([format!("$ {}", shell_words(&run.command))]);
-    let facts = facts.map(|fact| Paragraph::new(fact, Tone::Plain));
+    let facts = facts.map(|fact| Paragraph::new(fact, Tone::Plain).verbatim());
     Block::Lines(facts.chain(answer::general_warnings(run)).collect())
 }
 
