@@ -82,6 +82,13 @@ fn topology(cpus: &[Cpu]) -> Vec<Vec<Vec<String>>> {
     cpus.chunk_by(|a, b| a.socket == b.socket).map(socket).collect()
 }
 
+/// The points of `sweep` as a reader looks for one, whatever the order in which they were measured.
+fn by_threads<'a>(sweep: &Sweep<'a>) -> Vec<&'a [Record]> {
+    let mut points = sweep.points.clone();
+    points.sort_by_key(|point| point[0].threads);
+    points
+}
+
 impl<'a> SuiteView<'a> {
     fn new(guide: &Guide<'a>, name: &'a str, sweeps: &[&Sweep]) -> Self {
         let run = guide.run;
@@ -104,7 +111,7 @@ impl<'a> SuiteView<'a> {
                 .flatten(),
             charts: charts(guide, sweep, &names),
             evidence: outline::sweep_evidence(run, sweep),
-            points: (sweep.points.iter())
+            points: (by_threads(sweep).into_iter())
                 .map(|point| (PointView::new(guide, point), Bars::new(guide, sweep, point)))
                 .collect(),
         };
