@@ -138,19 +138,22 @@ pub fn socket_maps(records: &[Record]) -> Option<SocketMaps> {
     let (most, at) = (flows().map(|flow| flow.2).fold(0.0, f64::max), |socket| {
         sockets.binary_search(&socket).unwrap_or(0)
     });
-    let cell = |&(from, to, each): &(usize, usize, f64)| {
+    let cell = |title: &str, &(from, to, each): &(usize, usize, f64)| {
         // The root keeps light traffic visible beside heavy.
         (
             at(from),
             at(to),
             (100.0 * (each / most).sqrt()).ceil() / 100.0,
-            format!("socket {from} to {to}: {} per op", quantity(each)),
+            format!("{title}, socket {from} to {to}: {} per op", quantity(each)),
         )
     };
     let maps: Vec<_> = crossing()
-        .map(|(record, line)| SocketMap {
-            title: format!("{}: {}", record.name(), line.name),
-            cells: line.between_sockets.iter().map(cell).collect(),
+        .map(|(record, line)| {
+            let title = format!("{}: {}", record.name(), line.name);
+            SocketMap {
+                cells: line.between_sockets.iter().map(|flow| cell(&title, flow)).collect(),
+                title,
+            }
         })
         .collect();
     let scale = [0.0, most / 4.0, most].map(quantity);
