@@ -158,7 +158,8 @@ fn ranking(recording: &Recording, rows: usize) -> Vec<Block> {
         return vec![Block::Text("No lock was seen.".into())];
     }
     let mut legend = "The costliest lock is first. `waited` is the share that found it held; `hold` and `think` \
-        (from a release to the thread's next request) are means; `held` is the share of the time."
+        (from a release to the thread's next request) are means; `held` is the share of the time. \
+        Below, `slept` is the share that were mostly spent asleep, and `timed` is how many were sampled."
         .to_owned();
     if !rest.is_empty() {
         legend += &format!(" The report has {} more.", rest.len());
@@ -187,6 +188,10 @@ pub fn brief(recording: &Recording) -> Vec<Block> {
 /// Every lock.
 pub fn everything(recording: &Recording) -> Vec<Block> {
     let build = format!("{}, by contend {}", started(recording.started), recording.build.version);
+    // A report may be read far from the recording, so it cannot name the folder.
+    let next = next_command(recording, "DIR").map(|command| {
+        format!("To learn what another lock would gain, try `{command}`, where DIR is the recording's folder.")
+    });
     [
         introduction(recording),
         Block::Lines(vec![Paragraph::new(build, Tone::Muted)]),
@@ -194,6 +199,7 @@ pub fn everything(recording: &Recording) -> Vec<Block> {
     ]
     .into_iter()
     .chain(ranking(recording, usize::MAX))
+    .chain(next.map(|next| Block::Lines(vec![Paragraph::new(next, Tone::Plain)])))
     .chain(recording.locks.iter().zip(1..).flat_map(details))
     .collect()
 }
