@@ -11,7 +11,7 @@ pub enum Span {
     Core,
     /// One of a socket's several last-level caches.
     Cache,
-    /// A socket that has only one such cache.
+    /// A socket that such caches do not divide.
     Socket,
     /// So many caches of one socket.
     Caches(usize),
@@ -27,8 +27,12 @@ impl Span {
         let first = used.first().filter(|_| is_pinned && used.len() == ids.len())?;
         let count = |part: fn(&&Cpu) -> usize| used.iter().map(part).collect::<HashSet<_>>().len();
         let is_other_cache = |cpu: &Cpu| cpu.socket == first.socket && cpu.cache != first.cache;
+        // A machine that was described without caches has one for each core.
+        let has_shared_cache =
+            all.windows(2).any(|two| two[0].cache == two[1].cache && two[0].core != two[1].core);
         Some(match (count(|cpu| cpu.socket), count(|cpu| cpu.cache), count(|cpu| cpu.core)) {
             (sockets @ 2.., ..) => Span::Sockets(sockets),
+            (.., 2..) if !has_shared_cache => Span::Socket,
             (_, caches @ 2.., _) => Span::Caches(caches),
             (.., 2..) if all.iter().any(is_other_cache) => Span::Cache,
             (.., 2..) => Span::Socket,
@@ -100,6 +104,7 @@ mod tests {
         assert_eq!(words(4, &[&[2, 3]]), "on one core (spread)");
         assert_eq!(words(4, &[&[0, 2]]), "on one cache (spread)");
         assert_eq!(words(8, &[&[0, 2]]), "on one socket (spread)");
+        assert_eq!(words(2, &[&[0, 2]]), "on one socket (spread)");
         assert_eq!(words(4, &[&[0, 4]]), "across 2 caches of one socket (spread)");
         assert_eq!(words(4, &[&[0, 8, 2, 24]]), "across 3 sockets (spread)");
         assert_eq!(words(4, &[&[0, 99]]), "placement spread");
