@@ -59,25 +59,12 @@
   }
 
   /**
-   * @param {string[]} title
-   * @param {HTMLTableRowElement[]} rows
-   */
-  function asText(title, rows) {
-    const figures = rows.map((row) => [...row.cells].filter((cell) => !cell.matches(".note")));
-    const notes = rows.flatMap((row) => {
-      const note = row.querySelector(".note")?.textContent;
-      return note ? [`(${row.cells[0].textContent.replace(/ \*$/, "")}) ${note}`] : [];
-    });
-    const prose = (/** @type {string[]} */ all) => all.flatMap((text) => wrap(text, WIDTH));
-    return [...prose(title), ...aligned(figures), ...prose(notes), ""].join("\n");
-  }
-
-  /**
    * A table that needs none of the page's styles.
    * @param {string[]} title
+   * @param {string[]} notes
    * @param {HTMLTableRowElement[]} rows
    */
-  function asHtml(title, rows) {
+  function asHtml(title, notes, rows) {
     const table = document.createElement("table");
     table.setAttribute("cellpadding", "4");
     table.createCaption().textContent = title.join("; ");
@@ -90,7 +77,8 @@
         own.setAttribute("align", cell.matches(".n") ? "right" : "left");
       }
     }
-    return table.outerHTML;
+    const paragraph = (/** @type {string} */ textContent) => Object.assign(document.createElement("p"), { textContent });
+    return [table, ...notes.map(paragraph)].map((part) => part.outerHTML).join("");
   }
 
   // A selection of several rows of one table is copied with its headings, and so is the whole by its button.
@@ -101,8 +89,11 @@
     const selected = [...(table?.rows ?? [])].filter((row) => selection?.containsNode(row, true));
     if (!table || selected.length < 2) return;
     const [title, rows] = [titleOf(table), [...new Set([table.rows[0], ...selected])]];
-    event.clipboardData?.setData("text/plain", asText(title, rows));
-    event.clipboardData?.setData("text/html", asHtml(title, rows));
+    const notes = [...(table.closest(".table")?.querySelectorAll(".note") ?? [])].map((note) => note.textContent);
+    const prose = (/** @type {string[]} */ all) => all.flatMap((text) => wrap(text, WIDTH));
+    const lines = [...prose(title), ...aligned(rows.map((row) => [...row.cells])), ...prose(notes), ""];
+    event.clipboardData?.setData("text/plain", lines.join("\n"));
+    event.clipboardData?.setData("text/html", asHtml(title, notes, rows));
     event.preventDefault();
   });
 
