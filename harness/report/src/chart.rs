@@ -19,6 +19,8 @@ const TOP: f64 = 12.0;
 const BOTTOM: f64 = 286.0;
 /// Room between the outermost thread counts and the frame.
 const INSET: f64 = 34.0;
+/// Where every index of fairness is this or more, their chart would be one column of marks.
+const FAIR: f64 = 0.95;
 
 #[derive(Serialize)]
 pub struct Chart {
@@ -167,7 +169,8 @@ pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
     charts.extend(busiest.and_then(|point| {
         frame.scatter(point, "99th percentile of waits (log scale)", true, tail)
     }));
-    charts.extend(busiest.and_then(|point| {
+    let is_unfair = |one: &Record| one.throughput.fairness.is_some_and(|index| index < FAIR);
+    charts.extend(busiest.filter(|point| point.iter().any(is_unfair)).and_then(|point| {
         frame.scatter(point, "fairness", false, |record| record.throughput.fairness)
     }));
     charts
@@ -267,7 +270,7 @@ impl<'a> Frame<'a> {
             })
             .collect();
         ticks.dedup_by(|next, kept| {
-            next.at - kept.at < 7.0 * (next.label.len() + kept.label.len()) as f64
+            next.at - kept.at < 6.5 * (next.label.len() + kept.label.len()).max(5) as f64
         });
         // Side by side, so that no interval hides another.
         let spread = if positions.len() == 1 { 300.0 } else { 90.0 / positions.len() as f64 };

@@ -8,7 +8,7 @@ use super::tone::Tone;
 use super::{goal, overview};
 use contend_results::input::distinct;
 use contend_results::{Record, Run, Source};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 /// A run, and what a reader knows it by.
 pub struct NamedRun<'a> {
@@ -108,22 +108,22 @@ fn unmatched(lone: &[SharedCase]) -> Vec<Block> {
             cases.iter().map(describe).collect::<Vec<_>>().join("; ")
         ));
     }
-    let only = |(name, suite): (&String, &str)| {
+    let only = |name: &String| {
         let own =
-            alone.iter().filter(|(named, point)| (&named.name, point[0].suite()) == (name, suite));
-        let threads: BTreeSet<_> = own.clone().map(|(_, point)| point[0].threads).collect();
-        format!(
-            "Only {name} has {} of {suite}, at {}.",
-            counted(own.count(), "case"),
-            format::thread_counts(threads)
-        )
+            || alone.iter().filter(|(named, _)| named.name == *name).map(|(_, point)| &point[0]);
+        let of_suite = |suite: &str| {
+            let threads = own().filter(|one| one.suite() == suite).map(|one| one.threads);
+            format!("{suite} at {}", format::thread_counts(threads.collect()))
+        };
+        let suites: Vec<_> = distinct(own().map(Record::suite)).into_iter().map(of_suite).collect();
+        Block::Text(format!(
+            "Only {name} has {}: {}.",
+            counted(own().count(), "further case"),
+            suites.join("; ")
+        ))
     };
-    let alone = distinct(alone.iter().map(|(named, point)| (&named.name, point[0].suite())))
-        .into_iter()
-        .map(only);
-    let alone: Vec<_> = alone.map(|text| Paragraph::new(text, Tone::Plain)).collect();
     let mut blocks = counted_list("They measured different things in", Tone::Doubt, near);
-    blocks.extend((!alone.is_empty()).then_some(Block::Lines(alone)));
+    blocks.extend(distinct(alone.iter().map(|(named, _)| &named.name)).into_iter().map(only));
     blocks
 }
 
