@@ -1,5 +1,6 @@
 //! The advice and its causes, as a reader meets them. Stored results make every figure certain.
 
+use super::page::made_up::{offered, point, printed, run};
 use super::*;
 
 /// The fixture, in which each contender of `speeds` is so many times as fast at two threads.
@@ -141,6 +142,35 @@ fn a_run_prints_one_screen_and_stores_its_advice() {
         printed.matches("fairness").count() >= 2 && printed.contains("\x1b[1mmutex"),
         "{printed}"
     );
+}
+
+#[test]
+fn a_mail_gives_a_losing_patch_its_interval_and_has_one_legend() {
+    let lost = run(1, [point(2, &[("s_lock", 2.0), ("patch", 1.6)])]);
+    let mail = printed(&[("a", &lost), ("b", &lost)], "--brief");
+    assert_says(
+        &mail,
+        &[
+            "keep s_lock, the best: 1.25 times as fast as the next, patch (99%: ",
+            "patch 0.800 0.797-0.803",
+        ],
+    );
+    assert_eq!(mail.matches("* is the advice").count(), 1, "{mail}");
+
+    let loads =
+        [1e5, 4e5].map(|per_sec| offered(per_sec, 10, &[("ttas", None), ("mcs", Some(573_000))]));
+    let mail = printed(&[("a", &run(1, loads))], "--brief");
+    assert_says(&mail, &["ttas saturated mcs * 573us", "Latency against load"]);
+    assert_eq!(mail.matches("* is the advice").count(), 1, "{mail}");
+}
+
+#[test]
+fn markdown_has_code_as_code_and_a_users_backticks_as_text() {
+    let mut one = run(1, [point(1, &[("a", 1.0)])]);
+    one.command = vec!["echo `date`".into()];
+    one.warnings = vec!["Try `a_<b>`.".into(), "One ` is no <code>.".into()];
+    let page = printed(&[("a", &one)], "--brief --format md");
+    assert_says(&page, &[r"'echo \`date\`'", "Try `a_<b>`.", r"One \` is no &lt;code&gt;."]);
 }
 
 #[test]

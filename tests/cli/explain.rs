@@ -67,6 +67,19 @@ fn false_sharing_is_told_from_true_and_a_seed_repeats() {
 }
 
 #[test]
+fn no_line_has_more_traffic_than_its_contender() {
+    let words = "explain mutex/ttas counter/mutex --threads 16 --topology";
+    let run = json(contend(scratch().path(), words).arg("pack:4 core:4 pu:1"));
+    for result in results(&run) {
+        for name in ["transfers_per_op", "cross_socket_per_op"] {
+            let lines = result["lines"].as_array().unwrap().iter();
+            let most = lines.map(|line| line[name].as_f64().unwrap()).fold(0.0, f64::max);
+            assert!(most > 0.0 && most <= figure(result, name), "{name}: {result}");
+        }
+    }
+}
+
+#[test]
 fn what_a_run_cannot_warm_gets_no_figure() {
     for (words, reason) in [
         ("mutex/ticket --threads 2 --set locks=60000", "first use"),
