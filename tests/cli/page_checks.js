@@ -164,7 +164,7 @@ function checkScrolling(view) {
     const { left, top, height } = element.getBoundingClientRect();
     return element.contains(page.elementFromPoint(left + 4, top + height / 2));
   };
-  for (const part of all(page, ".run section, #side-by-side .table, details")) {
+  for (const part of all(page, ".run section, #side-by-side .table, .document .table, details")) {
     part.scrollIntoView();
     expect(all(page, "nav .home").some(isInView), `the answer is one tap from ${part.id}`);
   }
@@ -243,7 +243,7 @@ async function main() {
       // Nothing else depends on the colours.
       if (scheme === "light") {
         checkWords(view);
-        if (isOfRuns) checkScrolling(view);
+        checkScrolling(view);
         if (isOfRuns) checkCharts(view);
         checkCopying(view);
       }
