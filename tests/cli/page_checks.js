@@ -91,10 +91,10 @@ function checkCharts({ document: page, KeyboardEvent, PointerEvent }) {
   expect(series.getBoundingClientRect().width === 0, "a click hides a series at once");
   expect(!chart.matches(".picked"), "the other series are not dimmed");
   button.click();
-  // Every series but one is hidden in turn, from the last, and then all are shown again.
+  // All series but the first are hidden and shown again, and then all but the last.
   for (const each of all(page, ".chart")) {
-    const buttons = all(each, ".key button[aria-pressed=true]").slice(1).reverse();
-    for (const one of [...buttons, ...buttons]) {
+    const buttons = all(each, ".key button[aria-pressed=true]");
+    for (const one of [buttons.slice(1), buttons.slice(0, -1)].flatMap((some) => [...some, ...some])) {
       one.click();
       checkAxis(each);
       const heights = all(each, "g.series:not(.off) [data-values]").map((mark) => mark.previousElementSibling);
