@@ -76,13 +76,18 @@ fn a_placement_is_named_by_its_cpus_and_one_extra_point_has_no_chart() {
     let shared =
         |threads| with(point(threads, &rates), |one| one.same_placements = vec!["spread".into()]);
     let small = run(1, [spread(&[0]), spread(&[0, 1])]);
-    let big =
-        run(2, [spread(&[0, CORES]), shared(1), point(2, &rates), point(8, &rates), shared(16)]);
+    let remote = with(point(2, &rates), |one| one.memory_node = Some(1));
+    let big = run(
+        2,
+        [spread(&[0, CORES]), shared(1), point(2, &rates), point(8, &rates), shared(16), remote],
+    );
     page(&[("small", &small), ("big", &big)])
         .shows("summary", "small toy, 1 thread, on one CPU (spread)")
         .shows("summary", "small toy, 2 threads, on one socket (spread)")
         .shows("summary", "big toy, 2 threads, across 2 sockets (spread)")
         .shows("summary", "big toy, 16 threads, across 2 sockets (compact)")
+        .shows("summary", "big toy, 2 threads, on one socket (compact), memory on node 1")
+        .counts("summary, .answer", "node 0", 0)
         .counts("#run1-answer, #run1-suite-toy", "across", 0)
         .shows("#run2-answer", "Across 2 sockets (spread): 2 threads: use mcs")
         .shows("#run2-suite-toy .chart", "From one socket to 2 sockets (compact)")

@@ -40,7 +40,8 @@ impl<'a> Guide<'a> {
         }
     }
 
-    /// Those parameters of `record`, and its memory node, that differ among the points of its suite.
+    /// Those parameters of `record` that differ among the points of its suite, and its memory node
+    /// if that is not their usual one.
     pub fn swept(&self, record: &Record) -> Vec<String> {
         let others = || {
             self.points.values().map(|point| &point[0]).filter(|one| one.suite() == record.suite())
@@ -51,8 +52,7 @@ impl<'a> Guide<'a> {
         let params = format::params(self.run, record).into_iter();
         let params = params
             .filter(|(name, _)| others().any(|other| value(other, name) != value(record, name)));
-        let node = others().any(|other| other.memory_node != record.memory_node);
-        let node = node.then(|| format!("memory on node {}", format::memory_node(record)));
+        let node = format::unusual_node(record, others());
         params.map(|(name, value)| format!("{name} {value}")).chain(node).collect()
     }
 

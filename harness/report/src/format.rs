@@ -124,6 +124,13 @@ pub fn memory_node(record: &Record) -> String {
     }
 }
 
+/// `memory on node 1`, unless over half of `all` have the node of `record`.
+pub fn unusual_node<'a>(record: &Record, all: impl Iterator<Item = &'a Record>) -> Option<String> {
+    let (same, other): (Vec<_>, Vec<_>) =
+        all.partition(|one| one.memory_node == record.memory_node);
+    (same.len() <= other.len()).then(|| format!("memory on node {}", memory_node(record)))
+}
+
 /// `mutex/x stalled: why`, if `record` has no figures.
 pub fn failure(record: &Record) -> Option<String> {
     Some(format!("{} {}: {}", record.id, status(record), record.reason.as_ref()?))

@@ -152,13 +152,12 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// Where `placement` put the threads of `points`, and their memory node if the sweep has several.
+    /// Where `placement` put the threads of `points`, and their memory node unless it is the usual one.
     pub fn place(&self, run: &Run, placement: &str, points: &[&[Record]]) -> String {
         let words = format::placement(run, placement, points.iter().map(|point| &point[0]));
-        let record = &points[0][0];
-        match self.points.iter().all(|point| point[0].memory_node == record.memory_node) {
-            true => words,
-            false => format!("{words}, memory on node {}", format::memory_node(record)),
+        match format::unusual_node(&points[0][0], self.points.iter().map(|point| &point[0])) {
+            Some(node) => format!("{words}, {node}"),
+            None => words,
         }
     }
 }
