@@ -92,6 +92,7 @@ fn a_placement_is_named_by_its_cpus_and_one_extra_point_has_no_chart() {
         .shows("#run2-answer", "Across 2 sockets (spread): 2 threads: use mcs")
         .shows("#run2-suite-toy .chart", "From one socket to 2 sockets (compact)")
         .counts("#run2-suite-toy .chart", "", 1)
+        .counts(".answer .chart", "", 1)
         .check();
 }
 

@@ -19,6 +19,8 @@ use serde::Serialize;
 
 /// In the answer, only so many of a suite's workloads have a picture. Every point has its own below.
 const MOST_PICTURES: usize = 2;
+/// From so many thread counts, the advice is hard to follow without their curve beside it.
+const LONG_CURVE: usize = 4;
 
 #[derive(Serialize)]
 struct Page<'a> {
@@ -70,6 +72,8 @@ struct SweepView {
     notes: Vec<String>,
     answer: Answer,
     picture: Option<Bars>,
+    /// Whether the first of its charts is beside the answer too.
+    answers_with_curve: bool,
     charts: Vec<Chart>,
     evidence: Vec<Block>,
     points: Vec<(PointView, Option<Bars>)>,
@@ -109,6 +113,8 @@ impl<'a> SuiteView<'a> {
             picture: (index < MOST_PICTURES)
                 .then(|| Bars::new(guide, sweep, sweep.busiest()))
                 .flatten(),
+            answers_with_curve: index < MOST_PICTURES
+                && sweep.series()[0].points.len() >= LONG_CURVE,
             charts: charts(guide, sweep, &names),
             evidence: outline::sweep_evidence(run, sweep),
             points: (by_threads(sweep).into_iter())
