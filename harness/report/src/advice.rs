@@ -198,7 +198,7 @@ impl<'a> Guide<'a> {
             false => Field::of(point, |record| !self.broken.contains(&*record.id)),
         };
         let Some(rival) = field.strongest_rival(baseline) else {
-            return Some(format!("which has no rival{at}"));
+            return Some(format!("without a rival{at}"));
         };
         let (versus, name) = (field.versus(baseline, rival), rival.name());
         let Some(ratio) = versus.ratio else {
