@@ -37,7 +37,7 @@ pub struct Advice {
     pub caveat: Option<String>,
     /// The id of the baseline.
     pub baseline: String,
-    /// The choice's ratio to the baseline: its greatest clear gain, or else that at the most threads.
+    /// The choice's ratio to the baseline: its greatest clear gain, with a CPU for each thread if it has one there, or else that at the most threads.
     pub ratio: Option<f64>,
     /// The lower end of that ratio's interval.
     pub low: Option<f64>,
@@ -46,19 +46,20 @@ pub struct Advice {
     /// The thread count at which it has that ratio.
     pub at_threads: Option<usize>,
     /// Where the choice loses most in this workload or, failing that, in the run, if it loses badly.
+    /// Failing that too, where it is furthest behind the baseline, if that is in another workload.
     pub loses: Option<Loss>,
     /// Why there is no choice, and what would give one.
     pub doubt: Option<String>,
 }
 
-/// A point at which a contender is far behind.
+/// A point at which a contender is behind.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Loss {
     /// The point's number.
     pub point: usize,
     /// The point's number of threads.
     pub threads: usize,
-    /// The id of the best contender there.
+    /// The id of the best contender there, or of the baseline.
     pub to: String,
     /// The ratio to that one. There is none if it collapsed, was saturated or stalled.
     pub ratio: Option<f64>,

@@ -32,16 +32,35 @@ pub fn advise(run: &Run) -> Vec<(Advice, Option<NoChoice>)> {
     };
     let workloads: Vec<_> = run.workloads().into_iter().filter(compares).collect();
     let anywhere = adviser.losses(&workloads.concat());
+    let prices = prices(&workloads);
     let mut all = Vec::new();
     for workload in &workloads {
         let here = adviser.losses(workload);
+        let is_here = |loss: &Loss| workload.iter().any(|point| point[0].point == loss.point);
         for (mut advice, doubt) in series(workload).iter().flat_map(|series| adviser.advise(series))
         {
-            let loss_of = |id: &str| here.get(id).or(anywhere.get(id)).cloned();
+            let price = |id: &str| prices.get(id)?.iter().find(|loss| !is_here(loss));
+            let loss_of = |id: &str| here.get(id).or(anywhere.get(id)).or(price(id)).cloned();
             advice.loses = advice.choice.as_deref().and_then(loss_of);
             all.push((advice, doubt));
         }
     }
+    all
+}
+
+/// Each point of `workloads` at which a contender is clearly behind the baseline, worst first, by its id.
+/// A patch that gains in one workload has such a price in another, however small.
+fn prices<'a>(workloads: &[Vec<&'a [Record]>]) -> HashMap<&'a str, Vec<Loss>> {
+    let mut all = HashMap::<_, Vec<_>>::new();
+    for record in workloads.iter().flatten().copied().flatten() {
+        let versus = record.standing.vs_baseline.as_ref();
+        if let Some(Comparison { id, ratio, verdict: Verdict::Slower, .. }) = versus {
+            let (point, threads, to) = (record.point, record.threads, id.clone());
+            all.entry(&*record.id).or_default().push(Loss { point, threads, to, ratio: *ratio });
+        }
+    }
+    let depth = |loss: &Loss| loss.ratio.unwrap_or(0.0);
+    all.values_mut().for_each(|own| own.sort_by(|a, b| depth(a).total_cmp(&depth(b))));
     all
 }
 
@@ -199,17 +218,19 @@ impl<'a> Adviser<'a> {
         let compared = || {
             own().filter_map(|(point, record)| {
                 let is_clear = self.field(point).loses(&point[0], record);
-                Some((is_clear, record.threads, record.standing.vs_baseline.as_ref()?))
+                Some((is_clear, record, record.standing.vs_baseline.as_ref()?))
             })
         };
-        let greatest =
-            compared().filter(|one| one.0).max_by(|a, b| gain(a.2).total_cmp(&gain(b.2)));
+        // With more threads than CPUs, a gain is largely the scheduler's doing.
+        let greatest = compared().filter(|one| one.0).max_by(|a, b| {
+            b.1.is_crowded().cmp(&a.1.is_crowded()).then(gain(a.2).total_cmp(&gain(b.2)))
+        });
         let greatest = greatest.or(compared().next_back());
         if choice == baseline.id {
             (advice.ratio, advice.low, advice.high) = (Some(1.0), Some(1.0), Some(1.0));
-        } else if let Some((_, threads, versus)) = greatest {
+        } else if let Some((_, record, versus)) = greatest {
             (advice.ratio, advice.low, advice.high) = (versus.ratio, versus.low, versus.high);
-            advice.at_threads = Some(threads);
+            advice.at_threads = Some(record.threads);
         }
         (advice, None)
     }

@@ -162,3 +162,23 @@ fn a_placement_with_few_points_of_its_own_gets_advice_on_those_alone() {
     points.extend([at(4, "spread", &[]), at(8, "spread", &[])]);
     assert_eq!(advise(&points)[0].threads, [1, 2, 4, 8, 64]);
 }
+
+#[test]
+fn a_patch_that_gains_in_one_workload_is_given_its_price_in_another() {
+    let mut hurt = quiet(4, &[1.0, 0.94]);
+    hurt.iter_mut()
+        .for_each(|one| _ = one.params.0.insert("drops".into(), crate::Value::Number(0.0)));
+    let advice = advise(&[quiet(1, &[1.0, 0.9]), quiet(2, &[1.0, 1.12]), hurt]);
+    let loss = advice[1].loses.clone().unwrap();
+    assert_eq!((advice[1].choice.as_deref(), loss.threads, &*loss.to), (Some("toy/b"), 4, "toy/a"));
+    assert!((loss.ratio.unwrap() - 0.94).abs() < 1e-9);
+    // So small a loss is no news within the workload, whose table has it.
+    assert!(advise(&[quiet(1, &[1.0, 0.9]), quiet(2, &[1.0, 1.12])])[1].loses.is_none());
+}
+
+#[test]
+fn a_gain_is_quoted_from_threads_that_have_a_cpu_each() {
+    let mut crowded = quiet(8, &[1.0, 9.0]);
+    crowded.iter_mut().for_each(|one| one.cpus = [0, 1].repeat(4));
+    assert_eq!(advise(&[quiet(2, &[1.0, 1.5]), crowded])[0].at_threads, Some(2));
+}
