@@ -69,14 +69,33 @@ struct Mark {
 }
 
 /// What a chart's vertical axis shows.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Height {
     Throughput,
     /// The model's transfers.
     Transfers,
     /// The 99th percentile of latency, under an offered rate.
     Latency,
+    Counted(&'static Count),
 }
+
+/// Something that counters or samples say of a result: its axis's label, and its figure.
+struct Count(&'static str, fn(&Record) -> Option<f64>);
+
+/// What is drawn against threads to show why throughput changes. Each is unknown unless it is trusted.
+static COUNTED: [Count; 5] = [
+    Count("cache-line transfers per operation", |one| one.observed.transfers_per_op),
+    Count("transfers between sockets per operation", |one| {
+        one.observed.cross_socket_transfers_per_op
+    }),
+    Count("cycles per operation", |one| {
+        one.count_per_op("cycles").filter(|_| !one.observed.user_mode_only)
+    }),
+    Count("user cycles per operation", |one| {
+        one.count_per_op("cycles").filter(|_| one.observed.user_mode_only)
+    }),
+    Count("% of CPU time spent spinning", |one| Some(100.0 * one.spin_share()?)),
+];
 
 impl Height {
     /// What is drawn at the point of `record`.
@@ -97,11 +116,16 @@ impl Height {
                 ("modelled transfers per operation", "median and range of the model")
             }
             Height::Latency => ("99th percentile of latency", INTERVALS),
+            Height::Counted(count) => (count.0, ""),
         }
     }
 
+    fn is_time(self) -> bool {
+        matches!(self, Height::Latency)
+    }
+
     fn format(self, value: f64) -> String {
-        if self == Height::Latency { format::nanoseconds(value) } else { quantity(value) }
+        if self.is_time() { format::nanoseconds(value) } else { quantity(value) }
     }
 }
 
@@ -114,9 +138,9 @@ fn off_scale(record: &Record) -> Option<(&'static str, f64)> {
     }
 }
 
-/// The figure that is drawn of `record`, with its interval.
-fn height(record: &Record) -> Option<(f64, [Option<f64>; 2])> {
-    match Height::at(record) {
+/// The figure of this `kind` that is drawn of `record`, with its interval.
+fn height(kind: Height, record: &Record) -> Option<(f64, [Option<f64>; 2])> {
+    match kind {
         _ if record.source == Source::Measured && record.id.ends_with(CONTROL_SUFFIX) => None,
         Height::Transfers => {
             let Estimate { median, low, high } = record.model.modelled?.transfers_per_op;
@@ -125,6 +149,7 @@ fn height(record: &Record) -> Option<(f64, [Option<f64>; 2])> {
         Height::Throughput => {
             record.throughput.ops_per_sec.map(|rate| (rate.value(), rate.interval()))
         }
+        Height::Counted(count) => Some((count.1(record)?, [None; 2])),
         Height::Latency if record.load.saturated => Some((0.0, [None; 2])),
         Height::Latency if record.standing.goal == Goal::P99 => goal::estimate(record),
         Height::Latency => Some((record.load.latency_ns?.p99? as f64, [None; 2])),
@@ -143,15 +168,16 @@ struct Frame<'a> {
 
 /// Latency against the offered rate.
 pub fn load_chart(guide: &Guide, curve: &Curve, names: &[&str]) -> Chart {
-    let frame = Frame::new(guide, &curve.points, names);
+    let frame = Frame::new(guide, &curve.points, names, Height::at(&curve.points[0][0]));
     let offered = |record: &Record| record.load.offered_per_sec.unwrap_or(1.0);
     let across = "offered requests a second (log scale)";
     Chart { crowded_from: None, ..frame.lines(curve.title.clone(), across, &curve.points, offered) }
 }
 
-/// The curves of `sweep`, or else its longest series; then throughput against the tail and against fairness.
+/// The curves of `sweep`, or else its longest series; then throughput against the tail and against
+/// fairness; then what was counted.
 pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
-    let frame = Frame::new(guide, &sweep.points, names);
+    let frame = Frame::new(guide, &sweep.points, names, Height::at(&sweep.points[0][0]));
     let curves = |ThreadSeries { placement, points }| {
         let place = format::capitalised(&sweep.place(guide.run, placement, &points));
         frame.lines(place, "threads", &points, |record| record.threads as f64)
@@ -159,7 +185,7 @@ pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
     let mut series = sweep.series();
     series.truncate(series.partition_point(|one| one.points.len() >= LEAST_CURVE_POINTS).max(1));
     let mut charts: Vec<_> = series.into_iter().map(curves).collect();
-    if frame.height == Height::Latency {
+    if frame.height.is_time() {
         return charts;
     }
 
@@ -173,20 +199,41 @@ pub fn charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
     charts.extend(busiest.filter(|point| point.iter().any(is_unfair)).and_then(|point| {
         frame.scatter(point, "fairness", false, |record| record.throughput.fairness)
     }));
+    charts.extend(counted_charts(guide, sweep, names));
     charts
 }
 
+/// What was counted along the longest curve of `sweep`, wherever something was.
+fn counted_charts(guide: &Guide, sweep: &Sweep, names: &[&str]) -> Vec<Chart> {
+    let ThreadSeries { placement, mut points } = sweep.series().swap_remove(0);
+    // With more threads than CPUs, the counts of an operation are mostly of waiting for the scheduler.
+    points.retain(|point| !point[0].is_crowded());
+    let chart = |count: &'static Count| {
+        let has_some = |point: &&&[Record]| point.iter().any(|one| count.1(one) > Some(0.0));
+        (points.iter().filter(has_some).count() > 1).then(|| {
+            let title = format!(
+                "{}, {}",
+                format::capitalised(count.0),
+                sweep.place(guide.run, placement, &points)
+            );
+            let frame = Frame::new(guide, &points, names, Height::Counted(count));
+            frame.lines(title, "threads", &points, |record| record.threads as f64)
+        })
+    };
+    COUNTED.iter().filter_map(chart).collect()
+}
+
 impl<'a> Frame<'a> {
-    fn new(guide: &'a Guide, points: &[&[Record]], names: &'a [&'a str]) -> Self {
+    fn new(guide: &'a Guide, points: &[&[Record]], names: &'a [&'a str], kind: Height) -> Self {
         let on_scale =
             points.iter().copied().flatten().filter(|record| off_scale(record).is_none());
         let figures: Vec<_> = on_scale
-            .filter_map(height)
+            .filter_map(|record| height(kind, record))
             .flat_map(|(value, [low, high])| [low, Some(value), high])
             .flatten()
             .collect();
         let (y, y_ticks) = vertical_axis(&figures);
-        Frame { names, guide, y, y_ticks, height: Height::at(&points[0][0]) }
+        Frame { names, guide, y, y_ticks, height: kind }
     }
 
     /// `x` places a record, given the number of its series and how many there are. It also
@@ -204,7 +251,7 @@ impl<'a> Frame<'a> {
         let own = |name: &&str| -> Vec<_> {
             records
                 .iter()
-                .filter(|record| record.name() == *name && height(record).is_some())
+                .filter(|record| record.name() == *name && height(self.height, record).is_some())
                 .collect()
         };
         let present: Vec<_> =
@@ -218,7 +265,7 @@ impl<'a> Frame<'a> {
                 .iter()
                 .filter_map(|record| {
                     let (at, words) = x(record, number, present.len())?;
-                    Mark::new(record, at.round(), &words, &self.y)
+                    Mark::new(record, at.round(), &words, self)
                 })
                 .collect(),
         };
@@ -230,7 +277,7 @@ impl<'a> Frame<'a> {
             .iter()
             .find_map(|record| off_scale(record))
             .map(|(word, _)| format!("\u{d7} is {word}"));
-        let units = if self.height == Height::Latency { TIMES } else { COUNTS };
+        let units = if self.height.is_time() { TIMES } else { COUNTS };
         Chart {
             title,
             note: intervals.into_iter().chain(cross).collect::<Vec<_>>().join("; "),
@@ -346,12 +393,12 @@ impl<'a> Frame<'a> {
 }
 
 impl Mark {
-    fn new(record: &Record, x: f64, across: &str, scale: &Scale) -> Option<Self> {
-        let (value, [low, high]) = height(record)?;
+    fn new(record: &Record, x: f64, across: &str, frame: &Frame) -> Option<Self> {
+        let (value, [low, high]) = height(frame.height, record)?;
         let y = |end: Option<f64>| {
-            off_scale(record).map_or(scale.at(end.unwrap_or(value)), |(_, edge)| edge)
+            off_scale(record).map_or(frame.y.at(end.unwrap_or(value)), |(_, edge)| edge)
         };
-        let in_units = |value| Height::at(record).format(value);
+        let in_units = |value| frame.height.format(value);
         let figure = match off_scale(record) {
             Some((word, _)) => word.into(),
             None if low.is_none() => in_units(value),
