@@ -5,9 +5,6 @@ use contend_report::{conclude, html, merged};
 use contend_results::{Build, Result, Run, Store};
 use std::path::{Path, PathBuf};
 
-/// Where `make bench` has criterion write, within the run's folder.
-const CRITERION_REPORT: &str = "criterion/report/index.html";
-
 #[derive(clap::Args)]
 pub struct Output {
     /// The folder for results.json and index.html [default: a new one under reports/]
@@ -37,11 +34,10 @@ impl Output {
         store: &Store,
         text: impl FnOnce(&Run) -> String,
     ) -> Result<()> {
-        let criterion = store.dir().join(CRITERION_REPORT).exists().then_some(CRITERION_REPORT);
         conclude(run);
         let saved = store.save(run).and_then(|()| {
             let named = merged::name(std::slice::from_ref(run), &[String::new()]);
-            store.save_report(run, &html::render(&named, criterion)?)
+            store.save_report(run, &html::render(&named, Some(&store.dir()))?)
         });
         if self.json {
             say_json(run)?;

@@ -65,14 +65,25 @@ fn labels(paths: &[PathBuf]) -> Vec<String> {
     [1, 2].map(at_depth).into_iter().find(are_distinct).unwrap_or_else(|| at_depth(1))
 }
 
-fn of_runs(runs: &mut [Run], paths: &[PathBuf], format: Format, brief: bool) -> Result<String> {
+fn of_runs(
+    runs: &mut [Run],
+    paths: &[PathBuf],
+    format: Format,
+    brief: bool,
+    output: Option<&Path>,
+) -> Result<String> {
     runs.iter_mut().for_each(conclude);
     let named = merged::name(runs, &labels(paths));
     let outline = if brief { outline::brief } else { outline::everything };
+    // Reports that lie beside the output are of this run only in its own folder.
+    let is_its_own = |folder: &&Path| {
+        let real = |path: &Path| Path::new(".").join(path).canonicalize().ok();
+        matches!(paths, [path] if real(path) == real(folder))
+    };
     match format {
         Format::Text => Ok(document::text(&outline(&named), MAIL)),
         Format::Markdown => Ok(document::markdown(&outline(&named))),
-        Format::Html => html::render(&named, None),
+        Format::Html => html::render(&named, output.and_then(Path::parent).filter(is_its_own)),
         Format::Csv => csv::render(runs).map_err(|error| Error::Host(error.to_string())),
     }
 }
@@ -117,11 +128,17 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         _ if *counters => of_counters(paths, format)?,
         [path] => match Stored::open(path)? {
             Stored::Recording(recording) => of_recording(&recording, format, *brief)?,
-            Stored::Run(run) => of_runs(&mut [*run], paths, format, *brief)?,
+            Stored::Run(run) => of_runs(&mut [*run], paths, format, *brief, output.as_deref())?,
         },
         _ => {
             let runs = paths.iter().map(|path| load(path));
-            of_runs(&mut runs.collect::<Result<Vec<_>>>()?, paths, format, *brief)?
+            of_runs(
+                &mut runs.collect::<Result<Vec<_>>>()?,
+                paths,
+                format,
+                *brief,
+                output.as_deref(),
+            )?
         }
     };
     match output {

@@ -16,18 +16,26 @@ use super::{glossary, grid, load, outline, overview};
 use contend_results::input::{distinct, format_cpus};
 use contend_results::{CONTROL_SUFFIX, Cpu, Error, Record, Result};
 use serde::Serialize;
+use std::path::Path;
 
 /// In the answer, only so many of a suite's workloads have a picture. Every point has its own below.
 const MOST_PICTURES: usize = 2;
 /// From so many thread counts, the advice is hard to follow without their curve beside it.
 const LONG_CURVE: usize = 4;
+/// The reports that `make bench` writes beside the page, and the words of their links.
+const NEIGHBOURS: [(&str, &str); 3] = [
+    ("counters.html", "counters"),
+    ("criterion/report/index.html", "criterion"),
+    ("criterion/beside.html", "criterion beside contend"),
+];
 
 #[derive(Serialize)]
 struct Page<'a> {
     agreement: Vec<Block>,
     side_by_side: Vec<Block>,
     runs: Vec<RunView<'a>>,
-    criterion: Option<&'a str>,
+    /// The address of each other report in the same folder, and the words of its link.
+    neighbours: Vec<(&'static str, &'static str)>,
 }
 
 #[derive(Serialize)]
@@ -167,14 +175,15 @@ impl<'a> RunView<'a> {
     }
 }
 
-/// The report of `runs`, linking to criterion's at the relative address `criterion`.
-pub fn render(runs: &[NamedRun], criterion: Option<&str>) -> Result<String> {
+/// The report of `runs`. It links to the other reports in the `folder` that it is for.
+pub fn render(runs: &[NamedRun], folder: Option<&Path>) -> Result<String> {
     let view = |(named, number)| RunView::new(named, (runs.len() > 1).then_some(number));
+    let is_there = |(address, _): &(&str, _)| folder.is_some_and(|one| one.join(address).exists());
     let page = Page {
         agreement: merged::agreement(runs),
         side_by_side: merged::side_by_side(runs),
         runs: runs.iter().zip(1..).map(view).collect(),
-        criterion,
+        neighbours: NEIGHBOURS.into_iter().filter(is_there).collect(),
     };
     render_template("page.html", &page)
 }
