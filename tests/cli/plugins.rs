@@ -287,3 +287,13 @@ fn a_plugin_that_cannot_be_loaded_gets_the_loaders_words() {
     let reason = &saved(&dir.path().join("out")).unwrap()["results"][0]["reason"];
     assert!(reason.as_str().unwrap().ends_with("mine.so: undefined symbol: absent"), "{reason}");
 }
+
+#[test]
+fn a_deadline_does_not_wait_for_a_lock_that_hangs() {
+    let dir = scratch();
+    build_faulty(dir.path(), "hangs.so", "contend_lock_release", "");
+    // The watchdog would wait for five seconds, and then give a result that has stalled.
+    let words = "run mutex/std --plugin hangs.so --threads 1 --deadline 3s";
+    let run = json(&mut contend(dir.path(), words));
+    assert!(results(&run).is_empty() && run["complete"] == false, "{run}");
+}

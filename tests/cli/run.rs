@@ -141,3 +141,40 @@ fn a_limit_of_the_host_is_named_and_is_no_contenders_fault() {
         assert!(results(&saved(dir.path()).unwrap()).is_empty());
     }
 }
+
+#[test]
+fn a_deadline_leaves_points_out_and_says_which() {
+    let dir = scratch();
+    // The second point's round takes a minute, by its plan.
+    let words =
+        "run mutex/std --threads 1 --hold 1us,600ms --rounds 1 --quick --out run --deadline 30s";
+    let printed = text(&succeed(&mut contend(dir.path(), words)).stdout);
+    let printed = printed.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(printed.contains("It left out 1 more: some of mutex at 1 thread."), "{printed}");
+    let run = saved(&dir.path().join("run")).unwrap();
+    assert_eq!((results(&run).len(), &run["complete"]), (1, &false.into()));
+    assert_eq!((&run["left_out"][0]["point"], &run["deadline_seconds"]), (&1.into(), &30.0.into()));
+
+    let resumed = |more: &str| {
+        json(&mut contend(dir.path(), &format!("run --resume --out run --dry-run {more}")))
+    };
+    assert_eq!([resumed(""), resumed("--deadline 1h")].map(|plan| results(&plan).len()), [1, 2]);
+    assert!(refusal(dir.path(), "run mutex --deadline 20").contains("no unit"));
+}
+
+#[test]
+fn a_page_links_to_the_reports_that_are_in_its_runs_folder() {
+    let dir = scratch();
+    std::fs::create_dir(dir.path().join("run")).unwrap();
+    std::fs::copy(FORMAT_1, dir.path().join("run/results.json")).unwrap();
+    for folder in ["run", "."] {
+        succeed(&mut contend(
+            dir.path(),
+            &format!("report run --counters -o {folder}/counters.html"),
+        ));
+        succeed(&mut contend(dir.path(), &format!("report run -o {folder}/index.html")));
+        let page = std::fs::read_to_string(dir.path().join(folder).join("index.html")).unwrap();
+        assert_eq!(page.contains("href=\"counters.html\""), folder == "run");
+        assert!(!page.contains("href=\"criterion"));
+    }
+}

@@ -100,6 +100,23 @@ impl<'a> Guide<'a> {
         covering.any(|advice| advice.choice.as_deref() == Some(id))
     }
 
+    /// The advice along `points` under `placement` in a few words, if it changes.
+    pub fn along(&self, points: &[&[Record]], placement: &str) -> Option<Paragraph> {
+        let name = |point: &[Record]| match self.choice(point, placement) {
+            Some(id) => name_of(id).to_owned(),
+            None => format!("{}?", self.field(point).leader().map_or("", Record::name)),
+        };
+        let range = |points: &[&[Record]]| match points {
+            [first, .., last] => {
+                format!("{}-{} {}", first[0].threads, last[0].threads, name(first))
+            }
+            _ => format!("{} {}", points[0][0].threads, name(points[0])),
+        };
+        let ranges: Vec<_> = points.chunk_by(|a, b| name(a) == name(b)).map(range).collect();
+        (ranges.len() > 1)
+            .then(|| Paragraph::new(format!("By threads: {}.", ranges.join(", ")), Tone::Plain))
+    }
+
     /// A line for each piece of advice about `points` under `placement`.
     pub fn lines(&self, points: &[&[Record]], placement: &str) -> Vec<Paragraph> {
         let mut seen = HashSet::new();
@@ -114,7 +131,10 @@ impl<'a> Guide<'a> {
     /// `advice` in words. `others` are those of the same series.
     fn line(&self, advice: &Advice, others: &[&Advice]) -> Option<Paragraph> {
         let shown = advice.threads.iter().position(|&threads| Some(threads) == advice.at_threads);
-        let evidence = *shown.map_or(advice.points.last(), |index| advice.points.get(index))?;
+        let is_roomy =
+            |point: &&usize| self.points.get(point).is_some_and(|one| !one[0].is_crowded());
+        let busiest = advice.points.iter().rfind(is_roomy).or(advice.points.last());
+        let evidence = *shown.map_or(busiest, |index| advice.points.get(index))?;
         let range = self.range(advice)?;
         let Some(choice) = advice.choice.as_deref().map(name_of) else {
             let doubt = advice.doubt.as_deref().unwrap_or_default();

@@ -1,16 +1,19 @@
 //! The answer for one workload: what to use, the main cause, and the warnings that bear on it.
 
+mod crossing;
+mod left_out;
 mod roles;
 
 use super::advice::Guide;
 use super::document::Paragraph;
-use super::format::{self, counted};
+use super::format;
 use super::overview::Sweep;
 use super::table::Table;
 use super::tone::Tone;
 use super::{goal, grid, load, traffic};
 use contend_results::input::distinct;
 use contend_results::{CONTROL_SUFFIX, Goal, Record, Run, Status, median};
+pub use left_out::incomplete;
 use serde::Serialize;
 
 /// What every format says first about one workload.
@@ -18,6 +21,8 @@ use serde::Serialize;
 pub struct Answer {
     /// One for each placement.
     pub places: Vec<PlaceAnswer>,
+    /// What crossing sockets costs, if that was measured.
+    pub crossing: Option<Paragraph>,
     /// Who could not keep up, why the most telling losers lost, and whose the long waits are.
     pub causes: Vec<Paragraph>,
     pub warnings: Vec<Paragraph>,
@@ -57,7 +62,12 @@ impl Answer {
         for row in places.iter_mut().skip(1).flat_map(|place| &mut place.grid.rows) {
             row.note = None;
         }
-        Answer { places, causes, warnings: warnings(guide.run, sweep) }
+        Answer {
+            places,
+            crossing: crossing::line(guide, sweep).filter(|_| !sweep.modelled()),
+            causes,
+            warnings: warnings(guide.run, sweep),
+        }
     }
 }
 
@@ -111,12 +121,6 @@ fn warnings(run: &Run, sweep: &Sweep) -> Vec<Paragraph> {
 pub fn general_warnings(run: &Run) -> Vec<Paragraph> {
     let all = incomplete(run).into_iter().chain(run.general_warnings().iter().cloned());
     all.map(|warning| Paragraph::new(format!("Warning: {warning}"), Tone::Doubt)).collect()
-}
-
-/// Says so if `run` was cut short.
-pub fn incomplete(run: &Run) -> Option<String> {
-    let points = counted(run.points().count(), "point");
-    (!run.complete).then(|| format!("The run is incomplete; it has results at {points}."))
 }
 
 /// How far the baseline was from its own copy, if that was measured.

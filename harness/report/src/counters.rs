@@ -6,9 +6,8 @@ mod tables;
 mod tests;
 
 use super::document::{Block, Paragraph};
-use super::format::{self, shell_words};
+use super::format;
 use super::tone::Tone;
-use super::{answer, overview};
 use contend_results::input::{distinct, format_cpus};
 use contend_results::{Record, Result, Run, Source, Status, refuse};
 use std::collections::HashSet;
@@ -29,12 +28,7 @@ pub fn outline(run: &Run) -> Result<Vec<Block>> {
     } else if run.results.iter().all(|record| record.status == Status::Planned) {
         refuse!("this run has measured no contender, so it has no counters");
     }
-    let facts = overview::host(run).into_iter().chain([format!("$ {}", shell_words(&run.command))]);
-    let facts = facts.map(|fact| Paragraph::new(fact, Tone::Plain));
-    let mut blocks = vec![
-        Block::Heading(TITLE.into()),
-        Block::Lines(facts.chain(answer::general_warnings(run)).collect()),
-    ];
+    let mut blocks = vec![Block::Heading(TITLE.into()), super::outline::introduction(run)];
     blocks.extend(events::describe(run));
     blocks.extend([Block::Heading("Columns".into()), Block::List(tables::legend(run))]);
     let workloads = workloads(run);

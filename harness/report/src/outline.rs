@@ -1,5 +1,7 @@
 //! What a report says, and in what order, whatever its format.
 
+mod abridged;
+
 use super::advice::Guide;
 use super::answer::{self, Answer};
 use super::document::{Block, Paragraph};
@@ -21,7 +23,7 @@ fn answer(
     describes_suite: bool,
     figures: Option<Table>,
 ) -> Block {
-    let Answer { places, causes, warnings } = said;
+    let Answer { places, crossing, causes, warnings } = said;
     let summary = guide.run.suites.get(sweep.suite).filter(|_| describes_suite);
     let titles = match summary {
         Some(notes) => vec![
@@ -36,7 +38,7 @@ fn answer(
         blocks.push(Block::Lines(title.into_iter().chain(place.advice).collect()));
         blocks.push(Block::Table(figures.clone().unwrap_or(place.grid)));
     }
-    blocks.push(Block::Lines(causes.into_iter().chain(warnings).collect()));
+    blocks.push(Block::Lines(crossing.into_iter().chain(causes).chain(warnings).collect()));
     Block::Group(blocks)
 }
 
@@ -83,7 +85,7 @@ pub fn screen(guide: &Guide) -> Vec<Block> {
     let mut blocks = answers(guide, true, &mut Vec::new());
     let notes = blocks.pop().into_iter().chain([Block::Lines(answer::general_warnings(guide.run))]);
     blocks.push(Block::Group(notes.collect()));
-    blocks
+    abridged::fit(guide, blocks)
 }
 
 /// What a run ends with under `--verbose`: every table, and then the answer.
@@ -111,7 +113,7 @@ pub fn brief(runs: &[NamedRun]) -> Vec<Block> {
 }
 
 /// The host, the command, and the warnings that bear on every answer.
-fn introduction(run: &Run) -> Block {
+pub(super) fn introduction(run: &Run) -> Block {
     let facts = overview::host(run).into_iter().chain([format!("$ {}", shell_words(&run.command))]);
     let facts = facts.map(|fact| Paragraph::new(fact, Tone::Plain).verbatim());
     Block::Lines(facts.chain(answer::general_warnings(run)).collect())

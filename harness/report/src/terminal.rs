@@ -92,6 +92,12 @@ pub fn plan(run: &Run) -> String {
         parts.push(format!("{heading}\n{}", table(&points)));
     }
     parts.extend(warnings(run));
+    if !run.left_out.is_empty() {
+        parts.push(format!(
+            "The deadline will probably leave out {} more.",
+            counted(run.left_out.len(), "point")
+        ));
+    }
     let (points, time) =
         (counted(run.points().count(), "point"), format::seconds(run.estimated_seconds));
     parts.push(match run.until_settled {

@@ -9,6 +9,7 @@ mod advice;
 pub mod adviser;
 pub mod cause;
 pub mod compare;
+mod crossing;
 mod distance;
 mod error;
 mod events;
@@ -35,6 +36,7 @@ pub mod units;
 pub mod verdicts;
 
 pub use advice::{Advice, Loss};
+pub use crossing::Crossing;
 pub use distance::*;
 pub use error::{Error, Result};
 pub use events::*;

@@ -73,7 +73,7 @@ impl Host {
                 (
                     "topology",
                     format!(
-                        "{} sockets, {} nodes, {} cores, {} CPUs",
+                        "sockets {}, nodes {}, cores {}, CPUs {}",
                         host.sockets,
                         host.nodes.len(),
                         host.cores,

@@ -4,8 +4,9 @@ mod curves;
 mod scripted;
 
 use contend_measure::{Plan, Point, Request, Watcher, Worth, measure_from};
+use contend_report::terminal;
 use contend_results::adviser::advise;
-use contend_results::{Build, Field, Record, Run, is_weaker, median};
+use contend_results::{Build, Crossing, Field, Record, Run, is_weaker, median};
 use contend_round::{Placement, Suite, Topology};
 use curves::Curves;
 use scripted::{BigHost, TOPOLOGY};
@@ -42,6 +43,7 @@ fn measure(earlier: Option<Run>, deadline_minutes: f64, cut_minutes: f64) -> (Ru
         let build = Build { optimised: true, ..Build::default() };
         let mut run =
             earlier.unwrap_or_else(|| plan.begin(vec!["contend".into(), "run".into()], build));
+        (run.events, run.counts_kernel) = (scripted::events(), Some(true));
         let (rng, cut_ns) = (fastrand::Rng::with_seed(1), cut_minutes * MINUTE_NS);
         let mut host = BigHost {
             curves: &CURVES,
@@ -169,4 +171,50 @@ fn the_time_that_is_left_goes_to_the_telling_points_and_to_close_races() {
     let (telling, close, clear) =
         (rounds(&is_telling), rounds(&is_close), rounds(&|point| !is_close(point)));
     assert!(telling.min(close) >= 1.5 * clear, "{telling}, {close} and {clear}");
+}
+
+/// The whole run, with its advice and causes. It is also saved where `CONTEND_SCRIPTED_RUN` says, to be looked at.
+fn concluded() -> Run {
+    let mut run = WHOLE.0.clone();
+    contend_report::conclude(&mut run);
+    if let Some(path) = std::env::var_os("CONTEND_SCRIPTED_RUN") {
+        std::fs::write(path, serde_json::to_vec(&run).unwrap()).unwrap();
+    }
+    run
+}
+
+#[test]
+fn the_answer_fits_in_150_lines_and_prices_the_crossing_of_sockets() {
+    let run = concluded();
+    let answer = terminal::heading(&run) + "\n" + &terminal::conclusion(&run, false);
+    println!("{answer}");
+    assert!(answer.lines().count() <= 147, "{}", answer.lines().count());
+    let words = answer.split_whitespace().collect::<Vec<_>>().join(" ");
+    // Only catcache shares nothing.
+    assert!(
+        words.matches("With 64 threads, 2 sockets in place of one cost ").count()
+            >= CATALOG.len() - 1
+    );
+
+    let crossing = Crossing::of(&run, &run.workloads()[0]).unwrap();
+    let baseline = crossing.ratio("mutex/s_lock").unwrap();
+    let truth = with_plan(18.0, |plan| {
+        let [near, far] = [crossing.near, crossing.far]
+            .map(|point| CURVES.ns_per_op(&plan.points[point[0].point], 0));
+        near / far
+    });
+    assert!((baseline.estimate / truth - 1.0).abs() < 0.03, "{baseline:?} for {truth}");
+    assert!(words.contains(&format!("s_lock {:.0}\u{b1}", 100.0 * (1.0 - baseline.estimate))));
+}
+
+#[test]
+#[ignore = "needs Chromium; `make test-tools` runs it"]
+fn its_page_has_the_crossing_and_the_counters_against_threads() {
+    crate::page::made_up::page(&[("run", &concluded())])
+        .shows("#answer-mutex", "With 64 threads, 2 sockets in place of one cost")
+        .counts("#suite-mutex .chart", "Cache-line transfers per operation", 1)
+        .counts("#suite-mutex .chart", "Transfers between sockets per operation", 1)
+        .counts("#suite-mutex .chart", "Cycles per operation", 1)
+        .counts("#suite-mutex .chart", "spent spinning", 1)
+        .check();
 }

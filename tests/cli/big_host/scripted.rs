@@ -2,7 +2,7 @@
 
 use super::curves::Curves;
 use contend_measure::{Failure, HostFacts, Point, Round, RoundSource, Script, Turn};
-use contend_results::{Distance, Error, EventNotes, Method, Result};
+use contend_results::{Distance, Error, EventNotes, Method, Result, Trust};
 use contend_round::Done;
 use contend_round::metering::{ASLEEP_NS, CPU_NS, Metered};
 use contend_round::orders::Pass;
@@ -21,6 +21,17 @@ pub struct BigHost<'a> {
     pub now_ns: f64,
     /// When its user presses Ctrl-C.
     pub cut_ns: f64,
+}
+
+/// The transfer events of its PMU.
+pub fn events() -> Vec<EventNotes> {
+    let trusted = |name: &str| EventNotes {
+        name: name.into(),
+        transfers: true,
+        trust: Trust::Trusted,
+        ..EventNotes::default()
+    };
+    ["load_hitm_local", "load_hitm_remote"].map(trusted).into()
 }
 
 impl BigHost<'_> {
@@ -52,8 +63,8 @@ impl BigHost<'_> {
             ("cycles", CYCLES_PER_NS * cpu_ns),
             ("instructions", 0.2 * cpu_ns),
             ("cache_misses", crossings),
-            ("hitm", transfers - crossings),
-            ("remote_hitm", crossings),
+            ("load_hitm_local", transfers - crossings),
+            ("load_hitm_remote", crossings),
         ];
         let counts = counts.into_iter().map(|(name, count)| (name.into(), Some(count))).collect();
         let metered =
