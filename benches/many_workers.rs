@@ -16,7 +16,7 @@ use criterion::Criterion;
 use groups::{Benchmark, Cost};
 use std::time::Duration;
 
-/// The contenders, and the true time of each for an operation.
+/// The contenders, and the true time between two operations of each.
 const TRUTH: [(&str, f64); 3] = [("atomic", 212.5), ("batched", 1.05), ("sharded-padded", 0.1)];
 
 struct Workers;
@@ -61,7 +61,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (name, true_ns) in TRUTH {
         let path = home.path().join(format!("counter/{name}/256/new/estimates.json"));
         let estimates: serde_json::Value = serde_json::from_slice(&std::fs::read(path)?)?;
-        let ns = estimates["mean"]["point_estimate"].as_f64().ok_or("no mean")?;
+        let ns = estimates["mean"]["point_estimate"].as_f64().ok_or("no mean")? / 256.0;
         assert!((ns / true_ns - 1.0).abs() < 0.01, "{name}: {ns} for {true_ns}");
     }
     Ok(())

@@ -5,11 +5,13 @@ use contend_results::Result;
 use criterion::measurement::{Measurement, ValueFormatter, WallTime};
 use criterion::{AxisScale, BenchmarkId, Criterion, PlotConfiguration, SamplingMode, Throughput};
 
-/// What an operation's cost is measured in. Values are floats, since an operation of 256 threads
-/// together may take a tenth of a nanosecond, which a `Duration` cannot hold.
+/// What an operation's cost is measured in. Values are floats, since a `Duration` would round a few
+/// nanoseconds to whole ones.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cost {
+    /// A thread's time for one operation, in which all threads together do one each.
     Time,
+    /// The cycles of one operation.
     Cycles,
 }
 
@@ -49,15 +51,16 @@ pub fn measure(
         let mut group = criterion.benchmark_group(cost.group(own[0].point));
         group.sampling_mode(SamplingMode::Flat);
         group.plot_config(PlotConfiguration::default().summary_scale(AxisScale::Logarithmic));
-        if cost == Cost::Time {
-            group.throughput(Throughput::Elements(1));
-        }
         for Benchmark { point, index, laps } in own {
+            if cost == Cost::Time {
+                // Criterion's line charts take their horizontal axis from this, if it is set.
+                group.throughput(Throughput::Elements(point.threads() as u64));
+            }
             let mut take_lap = || -> Result<f64> {
                 let lap = stopwatch.lap(point, *index)?;
                 laps.push(lap);
                 Ok(match cost {
-                    Cost::Time => lap.ns_per_op,
+                    Cost::Time => lap.ns_per_op * point.threads() as f64,
                     Cost::Cycles => lap.cycles_per_op.expect("the cycle counter lost the PMU"),
                 })
             };

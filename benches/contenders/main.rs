@@ -1,5 +1,5 @@
-//! Criterion's view of the contenders: what all threads together take over one operation, in the
-//! same rounds that `contend run` takes.
+//! Criterion's view of the contenders: a thread's time for one operation, and the throughput of all,
+//! in the same rounds that `contend run` takes.
 //!
 //! `cargo bench` has every contender, from one thread to one a CPU. With `CONTEND_BENCH_RUN`
 //! naming a run's folder, as in `make bench`, it has that run's, for about `CONTEND_BENCH_SECONDS`.

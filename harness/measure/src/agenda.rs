@@ -98,7 +98,7 @@ impl<'a> Agenda<'a> {
         let refinement = may_refine.then(|| self.refinements().into_iter().find(fits)).flatten();
         let new = refinement.or(queued);
 
-        let is_late = now_ns > LATE_SHARE * self.plan.span.end_ns;
+        let is_late = self.is_short && now_ns > LATE_SHARE * self.plan.span.end_ns;
         let comes_first = |&(index, _): &(usize, f64)| {
             let one = &self.waiting[index];
             new.is_none_or(|new| one.urgency() < 2 && one.point.worth < new.worth.min(Worth::Asked))

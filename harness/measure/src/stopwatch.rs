@@ -53,7 +53,7 @@ impl<'a> Stopwatch<'a> {
 
     /// A guess at the whole time of a lap at `point`, in seconds.
     pub fn lap_seconds(point: &Point) -> f64 {
-        point.timing.round_ns(1) / 1e9
+        (point.timing.round_ns(1) + point.timing.slice_ns(point.timing.lengths)) / 1e9
     }
 
     /// Takes a round of the entrant at this `index` of `point`.
@@ -64,13 +64,15 @@ impl<'a> Stopwatch<'a> {
         let script = Script {
             seed: subseed(point.seed, self.laps),
             contenders: vec![index],
-            turns: vec![turn; point.timing.turns],
+            // In a run, few slices are the first of their process. Here the first only warms up.
+            turns: vec![turn; 1 + point.timing.turns],
             labels_distance: false,
             time_left_ns: None,
         };
-        let rounds = [self.source.run(point, script)?.map_err(|failure| {
+        let mut rounds = [self.source.run(point, script)?.map_err(|failure| {
             Error::Host(format!("{}: {}", point.entrants[index].id, failure.reason))
         })?];
+        rounds[0].turns.remove(0);
         let counted = Counted::of(&rounds, point.timing.crowded);
         let slices = &counted.rounds[0].1;
         let ops: u64 = slices.iter().map(|slice| slice.total().ops).sum();

@@ -9,7 +9,7 @@ use contend_results::{Record, Result};
 /// The name of the page, in criterion's folder.
 pub const PAGE: &str = "beside.html";
 
-const WHY: &str = "These are the times that all threads together took over one operation. Both come from the \
+const WHY: &str = "These are a thread's times for one operation. Both come from the \
     same kind of round, but criterion took ten rounds of one contender after another, once the run had ended. \
     Whatever changed in between is in the difference. On a virtual machine that is often the core-to-core \
     latency, which can move a contended figure severalfold. Take verdicts from the run, whose contenders took turns.";
@@ -17,7 +17,7 @@ const WHY: &str = "These are the times that all threads together took over one o
 /// What criterion found of one result.
 pub struct SecondOpinion<'a> {
     pub record: &'a Record,
-    /// Criterion's mean time for an operation.
+    /// Criterion's mean time between two operations of any threads.
     pub ns_per_op: f64,
     /// The median core distance of its samples.
     pub distance_ns: Option<f64>,
@@ -38,13 +38,14 @@ pub fn page(opinions: &[SecondOpinion]) -> Result<String> {
         Table::new([Column::words("contender")].into_iter().chain(figures.map(Column::figures)));
     for &SecondOpinion { record, ns_per_op, distance_ns } in opinions {
         let Some(rate) = record.throughput.ops_per_sec else { continue };
+        let thread_ns = |ns: f64| nanoseconds(ns * record.threads as f64);
         let [slowest, fastest] = rate.interval().map(|end| end.map(|per_sec| 1e9 / per_sec));
         table.push([
             record.id.clone(),
             record.threads.to_string(),
-            nanoseconds(1e9 / rate.value()),
-            format::interval(fastest, slowest, nanoseconds),
-            nanoseconds(ns_per_op),
+            thread_ns(1e9 / rate.value()),
+            format::interval(fastest, slowest, thread_ns),
+            thread_ns(ns_per_op),
             format::ratio(ns_per_op * rate.value() / 1e9),
             known(record.throughput.core_distance_ns, nanoseconds),
             known(distance_ns, nanoseconds),
@@ -56,7 +57,7 @@ pub fn page(opinions: &[SecondOpinion]) -> Result<String> {
 /// The HTML that leads from one of criterion's pages to ours. `up` leads from there to criterion's folder.
 pub fn links(up: &str) -> String {
     format!(
-        "<p>The input is the number of threads, and an element is one operation. See \
+        "<p>The input size is the number of threads. The time is a thread's for one operation, and an element is one operation. See \
          <a href=\"{up}../index.html\">contend's report of this run</a>, and \
          <a href=\"{up}{PAGE}\">how the two compare</a>.</p>"
     )
