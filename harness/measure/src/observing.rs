@@ -1,11 +1,10 @@
 //! Shares out the passes that observe. They settle no verdict, so they get a fixed share of the time.
 
 use crate::plan::Point;
+use crate::plan::effort::OBSERVING_SHARE;
 use crate::plan::timing::Timing;
 use contend_round::orders::{Lengths, Pass};
 
-/// The share of a point's time so far that is spent on observing, once each pass has had a turn.
-pub(crate) const OBSERVING_SHARE: f64 = 1.0 / 8.0;
 /// The least window of an observation. Sampling takes twice this.
 const WINDOW_NS: f64 = 10e6;
 

@@ -5,11 +5,11 @@ mod tests;
 
 use super::counted::Counted;
 use super::observing::{Observing, observing_slice};
-use super::protocol::{Round, Script, Turn};
+use super::protocol::{Failure, Round, Script, Turn};
 use super::queueing::needs_longer_slices;
 use super::resting::far_behind;
 use super::schedule::{order_of_turn, shuffled};
-use super::source::{Failure, RoundSource};
+use super::source::RoundSource;
 use super::steadiness::Steadiness;
 use super::summary::{self, HostFacts, Measured};
 use crate::plan::Point;

@@ -1,7 +1,7 @@
 //! What parent and child say to each other: one [`Orders`] on the child's standard
 //! input, then a [`Message`] a line on its standard output, all as JSON.
 
-use contend_results::{Distance, Figures};
+use contend_results::{Distance, Figures, Status};
 use contend_round::orders::{Lengths, Pass, RoundSetup};
 use contend_round::slice::Slice;
 use contend_round::{PluginFile, Tuning};
@@ -92,6 +92,14 @@ pub enum Message {
     Fatal(String),
     /// The round is over, and measured this.
     Finished(Box<Round>),
+}
+
+/// A contender that spoiled a round.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub(crate) contender: usize,
+    pub(crate) status: Status,
+    pub(crate) reason: String,
 }
 
 /// What a finished round measured.

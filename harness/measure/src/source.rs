@@ -1,22 +1,14 @@
 //! Where a point's rounds come from: child processes on this host or, in tests, a scripted host.
 
-use super::protocol::{Orders, Recipe, Round, Script};
+use super::protocol::{Failure, Orders, Recipe, Round, Script};
 use super::summary::HostFacts;
 use super::supervise::run_round;
 use crate::plan::{Plan, Point};
-use contend_results::{EventNotes, Result, Status};
+use contend_results::{EventNotes, Result};
 use contend_round::CpuHabits;
 use contend_round::host::counters::CounterPlan;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
-
-/// A contender that spoiled a round.
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub(crate) contender: usize,
-    pub(crate) status: Status,
-    pub(crate) reason: String,
-}
 
 /// Runs the rounds of a run's points, and keeps its clocks.
 pub trait RoundSource {

@@ -1,7 +1,6 @@
 //! The parent's side of a round: starts the child, listens, and ends it.
 
-use super::protocol::{Message, Orders, ROUND_ARGUMENT, Round};
-use super::source::Failure;
+use super::protocol::{Failure, Message, Orders, ROUND_ARGUMENT, Round};
 use contend_results::{Error, Result, Status};
 use contend_round::host::resources::memory_limit;
 use crossbeam::channel::{Receiver, RecvTimeoutError, unbounded};

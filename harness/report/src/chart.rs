@@ -2,7 +2,7 @@
 
 mod axis;
 
-use self::axis::{COUNTS, Scale, TIMES, tick_label, vertical_axis};
+use self::axis::{BOTTOM, COUNTS, LEFT, RIGHT, Scale, TIMES, TOP, tick_label, vertical_axis};
 use super::advice::Guide;
 use super::format::{self, counted, quantity};
 use super::goal;
@@ -12,11 +12,6 @@ use contend_results::adviser::LEAST_CURVE_POINTS;
 use contend_results::{CONTROL_SUFFIX, Estimate, Goal, Record, Source, ThreadSeries};
 use serde::Serialize;
 
-/// The plot area within the template's 560 by 316 view box.
-const LEFT: f64 = 64.0;
-const RIGHT: f64 = 548.0;
-const TOP: f64 = 12.0;
-const BOTTOM: f64 = 286.0;
 /// Room between the outermost thread counts and the frame.
 const INSET: f64 = 34.0;
 /// Where every index of fairness is this or more, their chart would be one column of marks.

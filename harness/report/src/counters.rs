@@ -10,7 +10,6 @@ use super::format;
 use super::tone::Tone;
 use contend_results::input::{distinct, format_cpus};
 use contend_results::{Record, Result, Run, Source, Status, refuse};
-use std::collections::HashSet;
 
 /// The report's title.
 pub const TITLE: &str = "Perf counters";
@@ -36,7 +35,7 @@ pub fn outline(run: &Run) -> Result<Vec<Block>> {
         blocks.push(Block::Heading("Each workload at its most threads".into()));
         for (name, points) in &workloads {
             let busiest = points.iter().max_by_key(|point| {
-                (!point[0].is_crowded(), point[0].threads, sockets(run, &point[0]))
+                (!point[0].is_crowded(), point[0].threads, run.sockets_of(&point[0]))
             });
             blocks.extend(busiest.into_iter().flat_map(|point| summary(run, name, point)));
         }
@@ -53,7 +52,7 @@ fn workloads(run: &Run) -> Vec<(String, Vec<&[Record]>)> {
     let name = |first: &Record| format!("{}: {}", first.suite(), format::workload(run, first));
     let mut named: Vec<_> = run.points().map(|point| (name(&point[0]), point)).collect();
     let names = distinct(named.iter().map(|(name, _)| name.clone()));
-    named.sort_by_cached_key(|(_, point)| (point[0].threads, sockets(run, &point[0])));
+    named.sort_by_cached_key(|(_, point)| (point[0].threads, run.sockets_of(&point[0])));
     let with_points = |name: String| {
         let points = named.iter().filter(|one| one.0 == name).map(|one| one.1).collect();
         (name, points)
@@ -61,16 +60,9 @@ fn workloads(run: &Run) -> Vec<(String, Vec<&[Record]>)> {
     names.into_iter().map(with_points).collect()
 }
 
-/// The number of sockets that the workers of `record` ran on.
-fn sockets(run: &Run, record: &Record) -> usize {
-    let used: HashSet<_> = record.cpus.iter().collect();
-    let cpus = run.host.topology.iter().filter(|cpu| used.contains(&cpu.id));
-    distinct(cpus.map(|cpu| cpu.socket)).len()
-}
-
 /// `64 threads, 2 sockets (spread)`.
 fn setting(run: &Run, record: &Record) -> String {
-    let sockets = format::counted(sockets(run, record), "socket");
+    let sockets = format::counted(run.sockets_of(record), "socket");
     format!("{}, {sockets} ({})", format::threads(run, record), record.placement)
 }
 

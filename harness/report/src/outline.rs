@@ -1,6 +1,7 @@
 //! What a report says, and in what order, whatever its format.
 
 mod abridged;
+mod workload;
 
 use super::advice::Guide;
 use super::answer::{self, Answer};
@@ -15,33 +16,6 @@ use super::{breakdown, glossary, grid, load, risk};
 use contend_results::input::distinct;
 use contend_results::{Record, Run, Source, Status};
 
-/// The advice, figures, main cause and warnings of one workload, with no blank line among them.
-fn answer(
-    guide: &Guide,
-    sweep: &Sweep,
-    said: Answer,
-    describes_suite: bool,
-    figures: Option<Table>,
-) -> Block {
-    let Answer { places, crossing, causes, warnings } = said;
-    let summary = guide.run.suites.get(sweep.suite).filter(|_| describes_suite);
-    let titles = match summary {
-        Some(notes) => vec![
-            Paragraph::new(format!("{}: {}", sweep.suite, notes.summary), Tone::Title),
-            Paragraph::new(sweep.workload.clone(), Tone::Muted),
-        ],
-        None => vec![Paragraph::new(format!("{}: {}", sweep.suite, sweep.workload), Tone::Title)],
-    };
-    let mut blocks = vec![Block::Lines(titles)];
-    for place in places {
-        let title = place.place.map(|words| Paragraph::new(words + ":", Tone::Muted));
-        blocks.push(Block::Lines(title.into_iter().chain(place.advice).collect()));
-        blocks.push(Block::Table(figures.clone().unwrap_or(place.grid)));
-    }
-    blocks.push(Block::Lines(crossing.into_iter().chain(causes).chain(warnings).collect()));
-    Block::Group(blocks)
-}
-
 /// The answer for each workload. If it is `for_screen`, a run of one point has its main table in
 /// place of its grid, and a run of several suites does not describe them. `legends` are those that
 /// the report has given already.
@@ -53,7 +27,13 @@ fn answers(guide: &Guide, for_screen: bool, legends: &mut Vec<String>) -> Vec<Bl
     let of_sweep = |(index, sweep): (usize, &Sweep)| {
         let is_first = index == 0 || sweeps[index - 1].suite != sweep.suite;
         let figures = only.map(|records| point::comparison(guide, records));
-        answer(guide, sweep, Answer::new(guide, sweep, for_screen), is_first && !is_terse, figures)
+        workload::answer(
+            guide,
+            sweep,
+            Answer::new(guide, sweep, for_screen),
+            is_first && !is_terse,
+            figures,
+        )
     };
     let mut blocks: Vec<_> = sweeps.iter().enumerate().map(of_sweep).collect();
     if let Some(records) = only {

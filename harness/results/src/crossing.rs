@@ -5,9 +5,6 @@ use super::goal::{Goal, ratio_of_bounded};
 use super::record::{Record, Status};
 use super::run::Run;
 use super::stats::Ratio;
-use crate::Cpu;
-use crate::input::distinct;
-use std::collections::HashMap;
 
 /// Two points of a workload that differ only in how many sockets their threads are on.
 pub struct Crossing<'a> {
@@ -22,14 +19,10 @@ pub struct Crossing<'a> {
 impl<'a> Crossing<'a> {
     /// The pair with the most threads among the points of one `workload` of `run`, if it has any.
     pub fn of(run: &Run, workload: &[&'a [Record]]) -> Option<Self> {
-        let cpus: HashMap<_, _> = run.host.topology.iter().map(|cpu| (cpu.id, cpu)).collect();
-        let count = |point: &[Record], key: fn(&Cpu) -> usize| {
-            distinct(point[0].cpus.iter().filter_map(|id| cpus.get(id)).map(|&cpu| key(cpu))).len()
-        };
         let shape = |&point: &&'a [Record]| {
             let first = &point[0];
-            let size = (first.threads, first.cpu_count(), count(point, |cpu| cpu.core));
-            (point, count(point, |cpu| cpu.socket), (size, first.memory_node))
+            let size = (first.threads, first.cpu_count(), run.count_among(first, |cpu| cpu.core));
+            (point, run.sockets_of(first), (size, first.memory_node))
         };
         let shapes: Vec<_> = workload.iter().map(shape).collect();
         let pairs = shapes.iter().filter(|(_, sockets, _)| *sockets > 1).filter_map(

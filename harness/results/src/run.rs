@@ -1,6 +1,7 @@
 //! A whole run, as `results.json` holds it.
 
 use super::advice::Advice;
+use super::distance::Cpu;
 use super::events::EventNotes;
 use super::machine::{CoreLatency, Host};
 use super::record::{Record, Status};
@@ -127,6 +128,18 @@ impl Run {
         self.rounds = rounds.fold(self.rounds, usize::max);
         self.left_out.retain(|other| other.point != point);
         self.results.splice(self.place_of(point), records);
+    }
+
+    /// The number of sockets that the workers of `record` were on.
+    pub fn sockets_of(&self, record: &Record) -> usize {
+        self.count_among(record, |cpu| cpu.socket)
+    }
+
+    /// The number of different values that `key` has among their CPUs.
+    pub(crate) fn count_among(&self, record: &Record, key: fn(&Cpu) -> usize) -> usize {
+        let used: HashSet<_> = record.cpus.iter().collect();
+        let cpus = self.host.topology.iter().filter(|cpu| used.contains(&cpu.id));
+        cpus.map(key).collect::<HashSet<_>>().len()
     }
 
     /// The ids of contenders that failed anywhere. One that broke its invariant is fit for nothing,

@@ -2,10 +2,11 @@
 
 use super::request::Request;
 use super::timing::Timing;
-use crate::observing::OBSERVING_SHARE;
 use contend_results::looks::{FIRST_LOOK_ROUNDS, Look};
 use contend_results::{Goal, LEAST_ROUNDS};
 
+/// The share of a point's time so far that is spent on observing, once each pass has had a turn.
+pub(crate) const OBSERVING_SHARE: f64 = 1.0 / 8.0;
 /// The default budget is the most of this, so much for each contender, and so many rounds.
 const DEFAULT_NS: f64 = 10e9;
 const DEFAULT_EACH_NS: f64 = 1.5e9;

@@ -1,6 +1,10 @@
 //! Where values lie along an axis, and its ticks.
 
-use super::{BOTTOM, TOP};
+/// The plot area within the template's 560 by 316 view box.
+pub const LEFT: f64 = 64.0;
+pub const RIGHT: f64 = 548.0;
+pub const TOP: f64 = 12.0;
+pub const BOTTOM: f64 = 286.0;
 
 /// Maps values to positions.
 pub struct Scale {

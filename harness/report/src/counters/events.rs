@@ -101,7 +101,7 @@ fn scope(run: &Run) -> [Option<&'static str>; 4] {
         )
     } else if !has_transfers {
         Some("No trusted event counted transfers, so only hand-offs show how far the lock moved.")
-    } else if !has_crossings && run.points().any(|point| super::sockets(run, &point[0]) > 1) {
+    } else if !has_crossings && run.points().any(|point| run.sockets_of(&point[0]) > 1) {
         Some("No trusted event tells which socket a line came from, so only hand-offs show that.")
     } else {
         None

@@ -71,7 +71,7 @@ pub fn leading(point: &[Record]) -> Table {
 /// Those figures with the software's, and then the other events.
 pub fn all(run: &Run, point: &[Record]) -> Vec<Table> {
     let mut main = leading_figures();
-    if super::sockets(run, &point[0]) > 1 {
+    if run.sockets_of(&point[0]) > 1 {
         main.push(number("x-hand-offs", |record| {
             record.observed.handoffs_per_op.as_ref()?.get(&Distance::CrossSocket).copied()
         }));

@@ -44,7 +44,7 @@ fn workload(guide: &Guide, sweep: &Sweep, detail: Detail) -> Block {
     let mut said = Answer::new(guide, sweep, true);
     said.places.truncate(1);
     if detail == Detail::Table {
-        return super::answer(guide, sweep, said, false, None);
+        return super::workload::answer(guide, sweep, said, false, None);
     }
     let (series, busiest) = (&sweep.series()[0], sweep.busiest());
     let title = Paragraph::new(format!("{}: {}", sweep.suite, sweep.workload), Tone::Title);

@@ -29,7 +29,7 @@ impl CpuHabits {
         let start = Instant::now();
         let timing = || (Work::burst().time(), start.elapsed().as_nanos() as f64);
         let ramp_ns = ramp_ns(std::iter::repeat_with(timing));
-        let calibration = Calibration::measure(Self::NONE);
+        let calibration = Calibration::measure(Self::NONE.ramp_ns, Self::NONE.stretch);
         let stretch = median((0..9).filter_map(|_| calibration.stretch()));
         CpuHabits { ramp_ns, stretch: stretch.unwrap_or(1.0).max(1.0) }
     }

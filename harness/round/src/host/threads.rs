@@ -65,7 +65,7 @@ impl PinnedThreads {
                     index,
                     cpu,
                     arena: Arena::new(hwloc, cpu.node),
-                    calibration: Calibration::measure(habits),
+                    calibration: Calibration::measure(habits.ramp_ns, habits.stretch),
                 };
                 jobs.into_iter().for_each(|job| job(&thread));
             };

@@ -1,6 +1,5 @@
 //! Work that takes a chosen real time: a busy loop, or a sleep.
 
-use super::habits::CpuHabits;
 use super::scheduler::exact_cpu_time;
 use super::sleep::sleep_as_work;
 use contend_results::median;
@@ -147,8 +146,8 @@ impl Calibration {
     /// For work that is not timed.
     pub const NOMINAL: Self = Calibration { ns_per_step: 1.0, fixed_ns: 0.0 };
 
-    /// Measures the calling CPU, once its clock has had time to rise.
-    pub fn measure(CpuHabits { ramp_ns, stretch }: CpuHabits) -> Self {
+    /// Measures the calling CPU, once its clock has had `ramp_ns` to rise. Interrupts lengthen its work by `stretch`.
+    pub fn measure(ramp_ns: f64, stretch: f64) -> Self {
         let (long, short) = (Work::burst(), Work { steps: black_box(16) });
         let start = Instant::now();
         while (start.elapsed().as_nanos() as f64) < ramp_ns {

@@ -1,7 +1,7 @@
 //! A host that makes rounds up, in microseconds, from locks whose true rates are known.
 
-use crate::protocol::{Round, Script};
-use crate::source::{Failure, RoundSource};
+use crate::protocol::{Failure, Round, Script};
+use crate::source::RoundSource;
 use crate::{HostFacts, Point};
 use contend_results::Result;
 use contend_round::orders::{Lengths, Pass};
