@@ -50,7 +50,10 @@ pub fn measure(
     for own in benchmarks.chunk_by_mut(|a, b| a.point.suite.name == b.point.suite.name) {
         let mut group = criterion.benchmark_group(cost.group(own[0].point));
         group.sampling_mode(SamplingMode::Flat);
-        group.plot_config(PlotConfiguration::default().summary_scale(AxisScale::Logarithmic));
+        // A logarithmic axis has no tick unless it spans a power of ten.
+        if own.iter().any(|one| one.point.threads() >= 16) {
+            group.plot_config(PlotConfiguration::default().summary_scale(AxisScale::Logarithmic));
+        }
         for Benchmark { point, index, laps } in own {
             if cost == Cost::Time {
                 // Criterion's line charts take their horizontal axis from this, if it is set.

@@ -104,7 +104,7 @@ impl<'a> Guide<'a> {
     pub fn along(&self, points: &[&[Record]], placement: &str) -> Option<Paragraph> {
         let name = |point: &[Record]| match self.choice(point, placement) {
             Some(id) => name_of(id).to_owned(),
-            None => format!("{}?", self.field(point).leader().map_or("", Record::name)),
+            None => format!("{}?", self.field(point).front_runner().map_or("", Record::name)),
         };
         let range = |points: &[&[Record]]| match points {
             [first, .., last] => {
@@ -117,19 +117,30 @@ impl<'a> Guide<'a> {
             .then(|| Paragraph::new(format!("By threads: {}.", ranges.join(", ")), Tone::Plain))
     }
 
-    /// A line for each piece of advice about `points` under `placement`.
-    pub fn lines(&self, points: &[&[Record]], placement: &str) -> Vec<Paragraph> {
+    /// A line for each piece of advice about `points` under `placement`. A contender's worst case is
+    /// given once, at the most threads, and not at all if its id is among those `warned` of already.
+    pub fn lines(
+        &self,
+        points: &[&[Record]],
+        placement: &str,
+        warned: &mut HashSet<&'a str>,
+    ) -> Vec<Paragraph> {
         let mut seen = HashSet::new();
         let covering =
             points.iter().flat_map(|point| self.covering(point[0].point, Some(placement)));
         let mut all: Vec<_> =
             covering.filter(|&advice| seen.insert(std::ptr::from_ref(advice))).collect();
         all.sort_by_key(|advice| !self.is_primary(advice));
-        all.iter().filter_map(|advice| self.line(advice, &all)).collect()
+        let line = |&advice: &&'a Advice| {
+            self.line(advice, &all, advice.choice.as_ref().is_some_and(|id| warned.insert(id)))
+        };
+        let mut lines: Vec<_> = all.iter().rev().filter_map(line).collect();
+        lines.reverse();
+        lines
     }
 
-    /// `advice` in words. `others` are those of the same series.
-    fn line(&self, advice: &Advice, others: &[&Advice]) -> Option<Paragraph> {
+    /// `advice` in words, perhaps `with_loss`. `others` are those of the same series.
+    fn line(&self, advice: &Advice, others: &[&Advice], with_loss: bool) -> Option<Paragraph> {
         let shown = advice.threads.iter().position(|&threads| Some(threads) == advice.at_threads);
         let is_roomy =
             |point: &&usize| self.points.get(point).is_some_and(|one| !one[0].is_crowded());
@@ -172,7 +183,11 @@ impl<'a> Guide<'a> {
                 format!("{range}: use {choice}{margin}{but}.{small}{ties}")
             }
         };
-        let loss = advice.loses.as_ref().and_then(|loss| self.loss(advice, choice, loss));
+        let loss = advice
+            .loses
+            .as_ref()
+            .filter(|_| with_loss)
+            .and_then(|loss| self.loss(advice, choice, loss));
         let tone = if self.is_primary(advice) { Tone::Good } else { Tone::Plain };
         Some(
             Paragraph::new(

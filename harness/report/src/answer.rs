@@ -40,12 +40,12 @@ pub struct PlaceAnswer {
 impl Answer {
     /// The answer for `sweep`. One that is `for_screen` has no intervals in its grids, to keep them narrow.
     pub fn new(guide: &Guide, sweep: &Sweep, for_screen: bool) -> Self {
-        let all = sweep.series();
+        let (all, mut warned) = (sweep.series(), Default::default());
         let places = all.iter().map(|series| PlaceAnswer {
             place: (all.len() > 1).then(|| {
                 format::capitalised(&sweep.place(guide.run, series.placement, &series.points))
             }),
-            advice: guide.lines(&series.points, series.placement),
+            advice: guide.lines(&series.points, series.placement, &mut warned),
             grid: grid::table(guide, &series.points, series.placement, !for_screen),
         });
         let causes = match sweep.modelled() {

@@ -96,7 +96,8 @@ mod tests {
         assert!(
             run.warnings.len() == 2 && run.warnings[1].starts_with("At 1 of 1 points the shared")
         );
-        let lines = crate::advice::Guide::new(&run).lines(&[&run.results], "");
+        let lines =
+            crate::advice::Guide::new(&run).lines(&[&run.results], "", &mut Default::default());
         assert_eq!(
             lines[0].text,
             "2 threads: b leads, but c may be as good or better. Choosing b loses at most 9%. a is ruled out. \

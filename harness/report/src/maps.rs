@@ -42,7 +42,10 @@ impl MapCell {
             (!ids.is_empty()).then(|| some_names(&ids))
         };
         let shortlist = field.shortlist();
-        let (id, mark, note) = match (guide.choice(point, placement), shortlist.first()) {
+        let (id, mark, note) = match (
+            guide.choice(point, placement),
+            field.front_runner().or(shortlist.first().copied()),
+        ) {
             (Some(id), _) => {
                 let leader = field.leader().filter(|leader| leader.id != id);
                 let leads = leader.map(|leader| format!("{} leads", leader.name()));

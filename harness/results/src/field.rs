@@ -60,6 +60,12 @@ impl<'a> Field<'a> {
         self.ranked().first().copied()
     }
 
+    /// The one of the shortlist with the best figure, even if that is too unsure for it to be the leader.
+    pub fn front_runner(&self) -> Option<&'a Record> {
+        let figured = self.shortlist().into_iter().filter_map(|one| Some((figure(one)?, one)));
+        figured.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, one)| one)
+    }
+
     /// Those that are shown to be within 3% of the best, best first. Merely not being told from
     /// the best is not enough, and the leader itself is out if a noisy rival may be well ahead of it.
     pub fn near_best(&self) -> Vec<&'a Record> {

@@ -212,6 +212,7 @@ fn the_answer_fits_in_150_lines_and_prices_the_crossing_of_sockets() {
 fn its_page_has_the_crossing_and_the_counters_against_threads() {
     crate::page::made_up::page(&[("run", &concluded())])
         .shows("#answer-mutex", "With 64 threads, 2 sockets in place of one cost")
+        .counts("#answer-mutex .line", "ttas falls to", 1)
         .counts("#suite-mutex .chart", "Cache-line transfers per operation", 1)
         .counts("#suite-mutex .chart", "Transfers between sockets per operation", 1)
         .counts("#suite-mutex .chart", "Cycles per operation", 1)

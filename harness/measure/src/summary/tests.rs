@@ -4,7 +4,7 @@ mod counters;
 
 use super::*;
 use crate::plan::tests::catalog;
-use crate::source::Failure;
+use crate::protocol::Failure;
 use crate::{Plan, Request};
 use contend_results::input::ThreadCount;
 use contend_results::{Part, Verdict, judge};

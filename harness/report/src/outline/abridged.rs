@@ -48,7 +48,8 @@ fn workload(guide: &Guide, sweep: &Sweep, detail: Detail) -> Block {
     }
     let (series, busiest) = (&sweep.series()[0], sweep.busiest());
     let title = Paragraph::new(format!("{}: {}", sweep.suite, sweep.workload), Tone::Title);
-    let advice = guide.lines(&[busiest], &busiest[0].placement).into_iter().take(1);
+    let advice =
+        guide.lines(&[busiest], &busiest[0].placement, &mut Default::default()).into_iter().take(1);
     let curve = guide.along(&series.points, series.placement).into_iter().chain(said.crossing);
     let cause = said.causes.into_iter().take(1).filter(|_| detail >= Detail::Cause);
     let all = [title].into_iter().chain(advice).chain(curve.filter(|_| detail >= Detail::Curve));

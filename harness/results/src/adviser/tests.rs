@@ -182,3 +182,12 @@ fn a_gain_is_quoted_from_threads_that_have_a_cpu_each() {
     crowded.iter_mut().for_each(|one| one.cpus = [0, 1].repeat(4));
     assert_eq!(advise(&[quiet(2, &[1.0, 1.5]), crowded])[0].at_threads, Some(2));
 }
+
+#[test]
+fn an_unsteady_contender_cannot_lead_but_may_be_in_front() {
+    let mut point = [("a", 1.0), ("b", 3.0)].map(|(name, rate)| record(name, 2, rounds(rate, 0.0)));
+    point[1].throughput.steady = Some(false);
+    judge(&mut point);
+    let field = Field::of(&point, |_| true);
+    assert_eq!([field.leader(), field.front_runner()].map(|one| one.unwrap().name()), ["a", "b"]);
+}
