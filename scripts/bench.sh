@@ -5,21 +5,38 @@ set -euo pipefail
 . "$(dirname "$0")/build.sh"
 
 out=${OUT:-reports/$(date +%Y-%m-%d-%H%M%S)}
-run=("$contend" run --control --out "$out" "$@" "${args[@]}")
 
 # A deadline in ARGS counts from here. The default of 20 minutes includes up to 10 of building.
-seconds=$("${run[@]}" --dry-run --json | sed -n 's/.*"deadline_seconds": *\([0-9][0-9]*\).*/\1/p')
-: "${seconds:=$((SECONDS < 600 ? 1200 - SECONDS : 600))}"
+deadline=$((SECONDS < 600 ? 1200 - SECONDS : 600))s
+options=()
+for ((index = 0; index < ${#args[@]}; index++)); do
+  case ${args[index]} in
+  --deadline) deadline=${args[++index]-} ;;
+  --deadline=*) deadline=${args[index]#*=} ;;
+  *) options+=("${args[index]}") ;;
+  esac
+done
+# With nothing but --resume, a run goes on with its own options.
+[ "${options[*]}" = --resume ] || options=(--control "$@" "${options[@]}")
+run=("$contend" run --out "$out" "${options[@]}")
+
+plan=$("${run[@]}" --deadline "$deadline" --dry-run --json)
+seconds=$(sed -n 's/.*"deadline_seconds": *\([0-9]*\).*/\1/p' <<<"$plan")
 end=$((SECONDS + seconds))
-criterion_seconds=$((seconds / 8))
+# Criterion can do nothing in a few seconds, and has nothing to show of an offered rate.
+criterion_seconds=0
+if [ "$seconds" -ge 60 ] && ! grep -q '"offered_per_sec": *[0-9]' <<<"$plan"; then
+  criterion_seconds=$((seconds / 8))
+  deadline=$((seconds - criterion_seconds))s
+fi
 
 # After Ctrl-C, what was measured still gets its reports.
 trap : INT
 status=0
-"${run[@]}" --deadline "$((seconds - criterion_seconds))s" || status=$?
+"${run[@]}" --deadline "$deadline" || status=$?
 [ "$status" != 2 ] && [ -e "$out/results.json" ] || exit "$status"
 for extension in txt md html; do
-  "$contend" report --counters --output "$out/counters.$extension" -- "$out"
+  "$contend" report --counters --output "$out/counters.$extension" -- "$out" || exit "$status"
 done
 
 # The last fiftieth of the time is for the page.

@@ -84,10 +84,11 @@ pub fn measure(catalog: &[Suite], folder: &Path) -> Result<()> {
     if !request.rates.is_empty() {
         refuse!("at an offered rate, every contender takes the same time for an operation.");
     }
-    let plan = Plan::new(&catalog, &topology, &request)?;
+    let mut plan = Plan::new(&catalog, &topology, &request)?;
     if run.plan != plan.begin(Vec::new(), Default::default()).plan {
         refuse!("'{}' was planned for other CPUs or libraries.", folder.display());
     }
+    plan.take_slices_of(&run);
     let is_wanted =
         |points: &&[Point]| points[0].suite.experiment.is_none() || !request.selectors.is_empty();
     let workloads: Vec<_> = super::first_workloads(&plan).filter(is_wanted).collect();

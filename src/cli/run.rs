@@ -24,7 +24,7 @@ pub struct Arguments {
 
     /// The most time for the whole run, such as `45s`, `20m` or `1h`. Points go in order of worth, and
     /// those that do not fit are left for --resume
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true, overrides_with = "deadline")]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     deadline: Option<f64>,
 
     /// Print every table of every point, before the answer
@@ -66,17 +66,20 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let stored = earlier.as_ref().filter(|_| bare).map(Arguments::of).transpose()?;
     let options = stored.as_ref().map_or(options, |stored| &stored.options);
     let (catalog, (mut request, replay)) = (&options.catalog(catalog)?, options.request()?);
-    request.seed = options.seed.or(earlier.map(|earlier| earlier.seed)).unwrap_or(request.seed);
+    request.seed =
+        options.seed.or(earlier.as_ref().map(|earlier| earlier.seed)).unwrap_or(request.seed);
     request.deadline_ns = deadline.or(stored.as_ref().and_then(|stored| stored.deadline));
     let topology = topology.as_deref().map_or_else(Topology::of_this_host, Topology::described)?;
     let plan = Plan::new(catalog, &topology, &request)?;
+    let earlier = earlier.unwrap_or_default();
+    plan.check_deadline(&earlier)?;
     let mut run = plan.begin(command_line(), this_build());
     run.warnings.extend(replay.iter().flat_map(Replay::caveats));
     if *dry_run {
         if !resume {
             output.check()?;
         }
-        plan.foresee(&mut run);
+        plan.foresee(&mut run, &earlier);
         if output.json {
             say_json(&run)?
         } else {

@@ -155,10 +155,10 @@ fn a_deadline_leaves_points_out_and_says_which() {
     assert_eq!((results(&run).len(), &run["complete"]), (1, &false.into()));
     assert_eq!((&run["left_out"][0]["point"], &run["deadline_seconds"]), (&1.into(), &30.0.into()));
 
-    let resumed = |more: &str| {
-        json(&mut contend(dir.path(), &format!("run --resume --out run --dry-run {more}")))
-    };
-    assert_eq!([resumed(""), resumed("--deadline 1h")].map(|plan| results(&plan).len()), [1, 2]);
+    let refused = refusal(dir.path(), "run --resume --out run");
+    assert!(refused.contains("cannot hold any point; --deadline "), "{refused}");
+    let rest = json(&mut contend(dir.path(), "run --resume --out run --dry-run --deadline 1h"));
+    assert_eq!((results(&rest).len(), &results(&rest)[0]["point"]), (1, &1.into()));
     assert!(refusal(dir.path(), "run mutex --deadline 20").contains("no unit"));
 }
 

@@ -60,6 +60,8 @@ pub(super) struct Agenda<'a> {
     queue: VecDeque<&'a Point<'a>>,
     /// The time of their whole budgets.
     queued_ns: f64,
+    /// That of all planned points, and of the refinements so far. Further visits end when it is spent.
+    budgets_ns: f64,
     waiting: Vec<Waiting<'a>>,
     curves: Curves,
     /// Whether the queue has ever needed more time than there was.
@@ -74,14 +76,23 @@ impl<'a> Agenda<'a> {
         run.points().for_each(|records| curves.add(records[0].point, records));
         let queued_ns = queue.iter().map(|point| point.effort.expected_ns).sum();
         let is_short = queued_ns > plan.span.end_ns * (1.0 + f64::EPSILON.sqrt());
-        Agenda { plan, queue, queued_ns, waiting: Vec::new(), curves, is_short }
+        Agenda {
+            plan,
+            queue,
+            queued_ns,
+            budgets_ns: plan.span.budgets_ns,
+            waiting: Vec::new(),
+            curves,
+            is_short,
+        }
     }
 
     /// About the most time that the run will take after `now_ns`, if it is beginning `visit`.
     pub fn left_ns(&self, visit: &Visit, now_ns: f64) -> f64 {
         let waiting_ns: f64 = self.waiting.iter().map(|one| self.more_ns(one)).sum();
         let wanted_ns = visit.effort.expected_ns + self.queued_ns + waiting_ns;
-        wanted_ns.min(self.plan.span.expected_ns - now_ns).max(0.0)
+        let last_ns = self.budgets_ns.min(self.plan.span.end_ns).max(self.plan.span.expected_ns);
+        wanted_ns.min(last_ns - now_ns).max(0.0)
     }
 
     /// The visit to make at `now_ns`, unless the run is over.
@@ -103,7 +114,8 @@ impl<'a> Agenda<'a> {
             let one = &self.waiting[index];
             new.is_none_or(|new| one.urgency() < 2 && one.point.worth < new.worth.min(Worth::Asked))
         };
-        let again = (new.is_none() || is_late).then(|| self.next_repeat(to_end_ns)).flatten();
+        let spare_ns = to_end_ns.min(self.budgets_ns - now_ns);
+        let again = (new.is_none() || is_late).then(|| self.next_repeat(spare_ns)).flatten();
         if let Some((index, more_ns)) = again.filter(comes_first) {
             let earlier = self.waiting.swap_remove(index);
             let effort = earlier.point.effort.within(earlier.run.spent_ns() + more_ns);
@@ -114,6 +126,8 @@ impl<'a> Agenda<'a> {
             self.first_effort(point, if point.is_planned { to_stop_ns } else { to_end_ns });
         if point.is_planned {
             self.take_queued();
+        } else {
+            self.budgets_ns += point.effort.expected_ns;
         }
         Some(Visit { point, effort, earlier: None })
     }

@@ -53,9 +53,7 @@ pub fn caveats(measured: &[&Record]) -> Vec<String> {
     };
     let mut caveats = Vec::new();
     for (field, figures) in OBSERVED {
-        if let Some(names) =
-            names(&|record| record.observed.perturbed.iter().any(|one| one == field))
-        {
+        if let Some(names) = names(&|record| record.is_perturbed(field)) {
             caveats.push(format!(
                 "The {figures} of {names} may be off, since observing them was disturbed or changed its behaviour."
             ));

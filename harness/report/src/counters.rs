@@ -7,8 +7,9 @@ mod tests;
 
 use super::document::{Block, Paragraph};
 use super::format;
+use super::overview::{self, Sweep};
 use super::tone::Tone;
-use contend_results::input::{distinct, format_cpus};
+use contend_results::input::format_cpus;
 use contend_results::{Record, Result, Run, Source, Status, refuse};
 
 /// The report's title.
@@ -30,34 +31,17 @@ pub fn outline(run: &Run) -> Result<Vec<Block>> {
     let mut blocks = vec![Block::Heading(TITLE.into()), super::outline::introduction(run)];
     blocks.extend(events::describe(run));
     blocks.extend([Block::Heading("Columns".into()), Block::List(tables::legend(run))]);
-    let workloads = workloads(run);
+    let sweeps = overview::sweeps(run);
+    let name = |sweep: &Sweep| format!("{}: {}", sweep.suite, sweep.workload);
     if run.points().count() > FEW_POINTS {
         blocks.push(Block::Heading("Each workload at its most threads".into()));
-        for (name, points) in &workloads {
-            let busiest = points.iter().max_by_key(|point| {
-                (!point[0].is_crowded(), point[0].threads, run.sockets_of(&point[0]))
-            });
-            blocks.extend(busiest.into_iter().flat_map(|point| summary(run, name, point)));
-        }
+        blocks.extend(sweeps.iter().flat_map(|sweep| summary(run, &name(sweep), sweep.busiest())));
     }
-    for (name, points) in &workloads {
-        blocks.push(Block::Heading(name.clone()));
-        blocks.extend(points.iter().flat_map(|point| details(run, point)));
+    for sweep in &sweeps {
+        blocks.push(Block::Heading(name(sweep)));
+        blocks.extend(sweep.points.iter().flat_map(|point| details(run, point)));
     }
     Ok(blocks)
-}
-
-/// Each suite and its parameters, with their points in order of threads.
-fn workloads(run: &Run) -> Vec<(String, Vec<&[Record]>)> {
-    let name = |first: &Record| format!("{}: {}", first.suite(), format::workload(run, first));
-    let mut named: Vec<_> = run.points().map(|point| (name(&point[0]), point)).collect();
-    let names = distinct(named.iter().map(|(name, _)| name.clone()));
-    named.sort_by_cached_key(|(_, point)| (point[0].threads, run.sockets_of(&point[0])));
-    let with_points = |name: String| {
-        let points = named.iter().filter(|one| one.0 == name).map(|one| one.1).collect();
-        (name, points)
-    };
-    names.into_iter().map(with_points).collect()
 }
 
 /// `64 threads, 2 sockets (spread)`.

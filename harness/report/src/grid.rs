@@ -98,7 +98,7 @@ fn worst_interval(points: &[&[Record]], id: &str) -> Option<String> {
 
 /// The longest that a socket waited for the lock, which is what a NUMA-aware lock trades for throughput.
 fn socket_wait(record: &Record) -> (String, Tone) {
-    let is_perturbed = record.observed.perturbed.iter().any(|field| field == "wait_ns.max");
+    let is_perturbed = record.is_perturbed("wait_ns.max");
     let figure = format::longest_wait(record.observed.socket_wait_ns);
     match is_perturbed && record.observed.socket_wait_ns.is_some() {
         true => (figure + "?", Tone::Muted),

@@ -262,6 +262,11 @@ impl Record {
         *self.observed.ns_per_op.as_ref()?.get(&part)?
     }
 
+    /// Whether observing its `field` changed the workload, or was disturbed.
+    pub fn is_perturbed(&self, field: &str) -> bool {
+        self.observed.perturbed.iter().any(|other| other == field)
+    }
+
     /// What the counter called `name` read for each operation, if it was counted and is believed.
     pub fn count_per_op(&self, name: &str) -> Option<f64> {
         *self.observed.counters_per_op.get(name)?

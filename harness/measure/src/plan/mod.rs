@@ -25,14 +25,14 @@ pub use point::Point;
 use contend_round::CpuHabits;
 use contend_round::arrivals::OVERHEAD_NS;
 use contend_round::host::counters::CounterPlan;
-use contend_round::orders::{Offer, RoundSetup};
+use contend_round::orders::{Lengths, Offer, RoundSetup};
 use contend_round::seed::subseed;
 use effort::Effort;
 use request::{Request, check_request};
 use select::Entrant;
 use select::Selection;
 use settings::Case;
-use span::{Span, by_worth, less_the_report};
+use span::{Span, by_worth};
 use std::collections::HashSet;
 use std::time::Instant;
 use sweep::CpuChoice;
@@ -190,17 +190,7 @@ impl<'a> Plan<'a> {
                 format_budget(effort.least_ns)
             );
         }
-        if let (Some(ns), Some(&first)) = (self.deadline_ns, by_worth(&self.points).first())
-            && let (point, needed_ns) =
-                (&self.points[first], self.points[first].effort.shortest_ns() + EXAMINING_NS)
-            && less_the_report(ns) < needed_ns
-        {
-            refuse!(
-                "--deadline cannot hold even the first point, {}; --deadline {} should",
-                point.label(),
-                format_budget(1.03 * needed_ns + 0.2e9)
-            );
-        }
+        self.check_deadline(&Run::default())?;
         let days = |seconds: f64| seconds / 86_400.0;
         let seconds = self.seconds();
         if seconds > limits::PLAN_SECONDS {
@@ -211,6 +201,32 @@ impl<'a> Plan<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Refuses a deadline that has no room for any of the points that `run` lacks.
+    pub fn check_deadline(&self, run: &Run) -> Result<()> {
+        let needed_ns = |point: &Point| point.effort.shortest_ns() + EXAMINING_NS;
+        if let (Some(stop_ns), Some(first)) = (self.span.stop_ns, self.unmeasured(run).next())
+            && self.unmeasured(run).all(|point| needed_ns(point) > stop_ns)
+        {
+            refuse!(
+                "--deadline cannot hold any point; --deadline {} should hold the next, {}",
+                format_budget(1.03 * needed_ns(first) + 0.2e9),
+                first.label()
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives each point the slices that it had in `run`, where those were lengthened.
+    pub fn take_slices_of(&mut self, run: &Run) {
+        for Point { number, timing, .. } in &mut self.points {
+            let own = run.point(*number).iter().map(|record| &record.throughput);
+            let had = own.filter_map(|one| one.warm_ns.zip(one.window_ns)).next();
+            if let Some((warm_ns, window_ns)) = had.filter(|had| had.1 > timing.lengths.window_ns) {
+                (timing.lengths, timing.turns) = (Lengths { warm_ns, window_ns }, 1);
+            }
+        }
     }
 
     /// How long the plan should take; or at most, when the number of rounds is open.
@@ -387,10 +403,11 @@ impl<'a> Plan<'a> {
         numbers.filter(|&number| run.point(number).is_empty()).map(|number| &self.points[number])
     }
 
-    /// Gives `run` the results of a dry run: those planned, less any that its deadline would leave out.
-    pub fn foresee(&self, run: &mut Run) {
+    /// Gives `run` the results of a dry run: those planned that an `earlier` run lacks, less any that
+    /// its deadline would leave out.
+    pub fn foresee(&self, run: &mut Run, earlier: &Run) {
         let mut left_ns = self.span.stop_ns.unwrap_or(f64::INFINITY) - EXAMINING_NS;
-        for point in by_worth(&self.points).into_iter().map(|number| &self.points[number]) {
+        for point in self.unmeasured(earlier) {
             if point.effort.shortest_ns() > left_ns {
                 run.left_out.push(point.left_out());
                 continue;

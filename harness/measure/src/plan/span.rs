@@ -19,12 +19,14 @@ pub(crate) struct Span {
     pub stop_ns: Option<f64>,
     /// When it begins no more refinements or further visits.
     pub end_ns: f64,
-    /// How long it should take, at most.
+    /// The time of its planned points' whole budgets. What some leave of that, others may have.
+    pub budgets_ns: f64,
+    /// How long it should take at most, unless curves need refining.
     pub expected_ns: f64,
 }
 
 /// What is left of `ns` for measuring, once there is time to write the report.
-pub(super) fn less_the_report(ns: f64) -> f64 {
+fn less_the_report(ns: f64) -> f64 {
     ns - (0.02 * ns).clamp(0.2e9, 15e9)
 }
 
@@ -41,25 +43,26 @@ impl Span {
     pub(super) fn fit(points: &mut [Point], request: &Request) -> Self {
         // A short deadline changes no plan, so that the run can be resumed and compared with a whole one.
         let room_ns = FIRST_VISITS_SHARE * request.deadline_ns.unwrap_or(0.0).max(DEFAULT_NS);
-        let (mut brief_ns, mut first_ns, mut whole_ns) = (0.0, 0.0, 0.0);
+        let is_sweep = request.threads.is_empty() && request.cpus.is_empty();
+        let (mut brief_ns, mut first_ns, mut budgets_ns) = (0.0, 0.0, 0.0);
         for number in by_worth(points) {
             let Point { worth, effort, is_planned, .. } = &mut points[number];
             let is_too_dear = *worth == Worth::Aside && effort.brief_ns > ASIDE_SHARE * room_ns;
-            *is_planned =
-                *worth <= Worth::Asked || (brief_ns + effort.brief_ns <= room_ns && !is_too_dear);
+            *is_planned = !is_sweep
+                || *worth <= Worth::Asked
+                || (brief_ns + effort.brief_ns <= room_ns && !is_too_dear);
             if *is_planned {
                 brief_ns += effort.brief_ns;
                 first_ns += effort.first_ns();
-                whole_ns += effort.expected_ns;
+                budgets_ns += effort.expected_ns;
             }
         }
-        let is_planners = request.threads.is_empty()
-            && request.cpus.is_empty()
-            && (request.rounds.is_none() && request.budget_ns.is_none());
-        let stop_ns = request.deadline_ns.map(less_the_report);
-        let aim_ns = stop_ns.or(is_planners.then_some(less_the_report(DEFAULT_NS)));
-        let end_ns = aim_ns.map_or(whole_ns, |ns| ns.min(whole_ns));
-        let expected_ns = if stop_ns.is_some() { end_ns } else { end_ns.max(first_ns) };
-        Span { stop_ns, end_ns, expected_ns }
+        let (stop_ns, aim_ns) =
+            (request.deadline_ns.map(less_the_report), less_the_report(DEFAULT_NS));
+        let is_planners = is_sweep && request.rounds.is_none() && request.budget_ns.is_none();
+        let end_ns = stop_ns.unwrap_or(if is_planners { aim_ns } else { aim_ns.max(budgets_ns) });
+        let expected_ns =
+            end_ns.min(budgets_ns).max(if stop_ns.is_some() { 0.0 } else { first_ns });
+        Span { stop_ns, end_ns, budgets_ns, expected_ns }
     }
 }

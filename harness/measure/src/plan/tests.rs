@@ -121,6 +121,9 @@ fn the_default_sweep_is_trimmed_to_its_time_but_a_named_one_is_not() {
     assert_eq!(counts(&Request::default()), [1, 2, 8, 32, 128, 256, 1024]);
     assert_eq!(counts(&slow), [1, 2, 8, 32, 256]);
 
+    let anywhere = Request { threads: [8, 64].map(ThreadCount::Exactly).into(), ..slow.clone() };
+    let plan = Plan::new(&catalog, &topology, &anywhere).unwrap();
+    assert!(plan.points.len() == 7 && plan.points.iter().all(|point| point.is_planned));
     let named = Request {
         threads: (2..102).map(ThreadCount::Exactly).collect(),
         placements: vec![Placement::Spread],
@@ -170,7 +173,7 @@ fn bad_requests_name_their_cause() {
         (setting("hold", "50"), "no unit"),
         (Request { budget_ns: Some(0.0), ..only_a() }, "--budget"),
         (Request { deadline_ns: Some(0.0), ..only_a() }, "--deadline must be"),
-        (Request { deadline_ns: Some(1e9), ..only_a() }, "cannot hold even the first point"),
+        (Request { deadline_ns: Some(1e9), ..only_a() }, "cannot hold any point"),
     ] {
         let message = plan(LARGE, request).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
@@ -286,12 +289,11 @@ fn a_deadline_changes_no_plan_and_the_one_that_a_refusal_names_is_taken() {
         Plan::new(&catalog, &topology, &Request { deadline_ns, ..Request::default() })
     };
     let refusal = within(Some(1e8)).err().unwrap().to_string();
-    let named =
-        contend_results::input::parse_duration(refusal.rsplit(' ').nth(1).unwrap()).unwrap();
+    let named = contend_results::input::parse_duration(refusal.split(' ').nth(6).unwrap()).unwrap();
     let [short, whole] = [Some(named), None].map(|deadline_ns| {
         let plan = within(deadline_ns).unwrap();
         let mut run = plan.begin(Vec::new(), Build::default());
-        plan.foresee(&mut run);
+        plan.foresee(&mut run, &Run::default());
         run
     });
     assert_eq!((&short.plan, short.results[0].threads), (&whole.plan, 256));

@@ -230,7 +230,7 @@ fn spin_share(record: &Record, passes: &Passes) -> (f64, f64) {
         .filter(|_| passes.sampling.rounds.len() > 2);
     // If sampling changed the rate, all of the change may have been in the spinning.
     let rate = |series: &Series| series.ops().max(1.0) / series.timed_ns();
-    let distortion = match record.observed.perturbed.iter().any(|field| field == "time_share") {
+    let distortion = match record.is_perturbed("time_share") {
         true => (1.0 - share) * (rate(&passes.throughput) / rate(&passes.sampling) - 1.0).abs(),
         false => 0.0,
     };

@@ -67,7 +67,7 @@ fn is_no_more([ours, theirs]: Pair) -> bool {
 }
 
 fn is_perturbed(record: &Record, field: &str) -> bool {
-    record.observed.perturbed.iter().any(|name| name == field)
+    record.is_perturbed(field)
 }
 
 /// The hand-offs for each operation that went as far as `nearest`, or further.
