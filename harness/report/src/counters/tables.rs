@@ -139,7 +139,7 @@ pub fn doubts(run: &Run, point: &[Record]) -> Vec<String> {
     let is_sampled = run.results.iter().any(|record| record.observed.attribution.is_some());
     let of_record = |record: &Record| {
         let observed = &record.observed;
-        let is_perturbed = |field| observed.perturbed.iter().any(|one| one == field);
+        let is_perturbed = |field| record.is_perturbed(field);
         let lacks_cycles =
             record.load.offered_per_sec.is_some() && record.count_per_op("task_clock_ns").is_none();
         let has_s_lock = s_lock(record).is_some();

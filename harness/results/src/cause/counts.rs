@@ -66,14 +66,10 @@ fn is_no_more([ours, theirs]: Pair) -> bool {
     ours <= NO_MORE * theirs
 }
 
-fn is_perturbed(record: &Record, field: &str) -> bool {
-    record.is_perturbed(field)
-}
-
 /// The hand-offs for each operation that went as far as `nearest`, or further.
 fn handoffs(record: &Record, nearest: Distance) -> Option<f64> {
     let counts = record.observed.handoffs_per_op.as_ref();
-    let counts = counts.filter(|_| !is_perturbed(record, "handoffs_per_op"))?;
+    let counts = counts.filter(|_| !record.is_perturbed("handoffs_per_op"))?;
     Some(counts.range(nearest..).map(|(_, each)| each).sum())
 }
 
@@ -83,7 +79,7 @@ fn spun_cycles(record: &Record) -> Option<f64> {
     let kernel = (*observed.cpu_share.as_ref()?.get("kernel")?)?;
     let counted = if observed.user_mode_only { 1.0 - kernel } else { 1.0 };
     let is_sound =
-        observed.attribution?.method == Method::Cycles && !is_perturbed(record, "time_share");
+        observed.attribution?.method == Method::Cycles && !record.is_perturbed("time_share");
     (is_sound && counted > 0.0).then_some(record.spin_share()? / counted)
 }
 
