@@ -7,8 +7,10 @@ use contend_results::{Attribution, Cpu, Distance, EventNotes, Method, Part, Trus
 
 const NAMES: [&str; 9] =
     ["s_lock", "s_lock+control", "ttas", "ticket", "mcs", "cohort", "pthread", "lwlock", "std"];
+/// Where the first workload's results with twelve threads begin.
+const BUSIEST: usize = 11 * NAMES.len();
 
-/// So many `workloads` at twelve thread counts each, on two sockets, with the most threads first.
+/// So many `workloads` at twelve thread counts each, on two sockets.
 fn counted(workloads: usize) -> Run {
     let result = |workload: usize, threads: usize, name: &str| {
         let mut result = record(name, threads, rounds(2.5, 0.0));
@@ -39,7 +41,7 @@ fn counted(workloads: usize) -> Run {
         result
     };
     let points =
-        (1..=12).rev().flat_map(|threads| (0..workloads).map(move |workload| (workload, threads)));
+        (0..workloads).flat_map(|workload| (1..=12).map(move |threads| (workload, threads)));
     let results =
         points.flat_map(|(workload, threads)| NAMES.map(|name| result(workload, threads, name)));
     let mut run = made_up::run(results.collect());
@@ -91,7 +93,7 @@ fn each_event_has_its_code_and_its_fate_and_each_contender_its_counts() {
 #[test]
 fn a_count_that_was_lost_is_unknown_and_says_why() {
     let mut run = counted(1);
-    let observed = &mut run.results[2].observed;
+    let observed = &mut run.results[BUSIEST + 2].observed;
     (observed.transfers_per_op, observed.cross_socket_transfers_per_op) = (None, None);
     observed.counters_per_op.insert("load_hitm_remote".into(), None);
     observed.partly_counted = [("load_hitm_remote".into(), 0.2), ("cycles".into(), 0.9)].into();
@@ -110,7 +112,7 @@ fn the_s_lock_share_has_its_own_margin_and_is_unknown_if_that_is_too_wide() {
     let mut run = counted(1);
     // Twelve CPUs that are half idle have 2.4us for each of 2.5 million operations.
     for (index, margin_ns) in [(2, 230.0), (3, 1300.0)] {
-        let observed = &mut run.results[index].observed;
+        let observed = &mut run.results[BUSIEST + index].observed;
         observed.cpu_use = Some([("idle".into(), Some(0.5))].into());
         observed.ns_per_op_margin = Some([(Part::Spin, Some(margin_ns))].into());
     }
