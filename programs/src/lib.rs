@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 mod image;
+pub mod launch;
 pub mod pgbench;
 pub mod profile;
 pub mod record;

@@ -2,7 +2,8 @@
 
 use super::output::{new_folder, this_build};
 use super::print::{note, say_json};
-use contend_programs::record::{FILE, FORMAT, Recorder, Recording, Running, outline};
+use contend_programs::launch::Running;
+use contend_programs::record::{FILE, FORMAT, Recorder, Recording, outline};
 use contend_report::{html, overview, terminal};
 use contend_results::input::parse_duration;
 use contend_results::{Error, Result, Store, files, refuse};

@@ -26,71 +26,16 @@ pub mod standard;
 pub mod tas;
 pub mod ticket;
 pub mod ticket_backoff;
+mod traits;
 pub mod ttas;
 pub mod twa;
 pub mod user;
 
-use crate::about::About;
-use crate::memory::{Context, Datum, Fields, Memory};
-use crate::wait_stats::WaitStats;
+pub use traits::Mutex;
+
 use contend_round::Knob;
 
 /// The holds in a row that every NUMA-aware lock allows one node. Throughput rises with it as
 /// fairness falls, so locks can be compared only at the same value.
 pub const NUMA_BATCH: Knob =
     Knob::count("batch", 64, 1..=1 << 30, "the most holds in a row for one NUMA node");
-
-/// Runs closures one at a time. A closure, unlike a guard, can be handed to another
-/// thread to run, and cannot be leaked with its queue node still linked.
-pub trait Mutex: Fields + Send + Sync + 'static {
-    /// The machine that the lock runs on.
-    type Memory: Memory;
-    /// The state that each thread keeps. It serves any lock of this type, one at a time.
-    type Handle: Send;
-
-    /// The lock's entry in `contend list`.
-    const ABOUT: About;
-    /// Whether the lock excludes nobody, so that each thread needs data of its own.
-    const SHARES_NOTHING: bool = false;
-
-    /// The constants that `--tune` can set.
-    fn knobs() -> Vec<Knob> {
-        Vec::new()
-    }
-
-    /// What each lock allocates besides itself, at most, in padded lines.
-    fn lines_allocated(_threads: usize) -> usize {
-        1
-    }
-
-    /// Makes an unlocked lock.
-    fn new(context: &Context) -> Self;
-
-    /// Makes the handle of thread number `thread`, on that thread.
-    fn handle(context: &Context, thread: usize) -> Self::Handle;
-
-    /// Runs `section` under the lock. Not reentrant.
-    fn with<R: Send>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R + Send) -> R;
-
-    /// Runs `section` under the lock while samples are taken. A library's lock overrides this to
-    /// try first, since that is the only way to see it wait.
-    #[inline(always)]
-    fn with_marked<R: Send>(
-        &self,
-        handle: &mut Self::Handle,
-        section: impl FnOnce() -> R + Send,
-    ) -> R {
-        self.with(handle, section)
-    }
-
-    /// The first of its data, for a lock that lies elsewhere than `self` and has that beside it.
-    #[inline(always)]
-    fn inline_data(&self) -> Option<&'static Datum<<Self::Memory as Memory>::Cell>> {
-        None
-    }
-
-    /// How the thread has waited, if this is built on PostgreSQL's locks.
-    fn stats(_handle: &Self::Handle) -> Option<WaitStats> {
-        None
-    }
-}

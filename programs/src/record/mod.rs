@@ -3,29 +3,24 @@
 //! The recorder is a C library, in `recorder/`, which `build.rs` compiles into this program. It is
 //! preloaded into the command, and writes to shared memory, from which everything else is computed.
 
-mod command;
 mod layout;
 mod memory;
 pub mod outline;
 mod places;
-mod preload;
-mod program;
 mod recording;
 mod replay;
 mod rows;
 mod samples;
 mod summary;
 
-pub use command::Running;
 pub use recording::{FILE, FORMAT, RecordedLock, Recording};
 pub use replay::Replay;
 
+use crate::launch::{Obstacle, Preload};
 use contend_report::format::listed;
 use contend_results::input::distinct;
 use contend_results::{Error, Result};
 use memory::SharedMemory;
-use preload::Preload;
-use program::Obstacle;
 use rows::Rows;
 use std::process::Command;
 
