@@ -11,4 +11,5 @@ pub mod memory;
 pub mod mutex;
 pub mod postgres;
 pub mod rwlock;
+pub mod switch;
 pub mod wait_stats;

@@ -9,7 +9,7 @@
 //! Guarantees: mutual exclusion, in no order. Those who have waited longest try least.
 //! Costs: the lock may stand idle while all are away, and the best bounds depend on the machine.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Atomic, Context, Memory, fields};
@@ -44,7 +44,7 @@ impl<M: Memory> Backoff<M> {
         loop {
             // Relaxed: only a hint that a swap is worth trying.
             self.held.wait_until(Relaxed, |held| held == 0);
-            // Acquire: as in `with`.
+            // Acquire: as in `enter`.
             if self.held.swap(1, Acquire) == 0 {
                 return;
             }
@@ -81,14 +81,31 @@ impl<M: Memory> Mutex for Backoff<M> {
     }
 
     #[inline(always)]
-    fn with<R: Send>(&self, waiter: &mut Waiter, section: impl FnOnce() -> R + Send) -> R {
-        // Acquire: pairs with the release below, revealing the last holder's writes.
+    fn with<R>(&self, handle: &mut Waiter, section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for Backoff<M> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, waiter: &mut Waiter) {
+        // Acquire: pairs with the release in `exit`, revealing the last holder's writes.
         if self.held.swap(1, Acquire) != 0 {
             self.contend(waiter);
         }
-        let result = section();
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut Waiter) -> Option<()> {
+        // Acquire: as in `enter`.
+        (self.held.swap(1, Acquire) == 0).then_some(())
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut Waiter, (): ()) {
         // Release: publishes the critical section to the next holder.
         self.held.store(0, Release);
-        result
     }
 }

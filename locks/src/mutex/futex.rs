@@ -6,7 +6,7 @@
 //! Costs: once anybody has waited, a release is a system call, and the woken thread may
 //! find that a newcomer has barged in.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, NoLostWakeup};
 use crate::memory::{Atomic, Context, Memory, fields};
@@ -74,10 +74,26 @@ impl<M: Memory> Mutex for Futex<M> {
     fn handle(_: &Context, _: usize) {}
 
     #[inline(always)]
-    fn with<R: Send>(&self, _: &mut (), section: impl FnOnce() -> R + Send) -> R {
+    fn with<R>(&self, handle: &mut (), section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for Futex<M> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, _: &mut ()) {
         self.lock();
-        let result = section();
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut ()) -> Option<()> {
+        self.state.compare_exchange(FREE, HELD, Acquire, Relaxed).ok().map(drop)
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut (), (): ()) {
         self.unlock();
-        result
     }
 }

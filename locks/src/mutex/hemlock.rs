@@ -8,7 +8,7 @@
 //! Guarantees: mutual exclusion, first come first served.
 //! Costs: a release waits until the successor has acknowledged it.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Link, Memory, fields};
@@ -31,6 +31,12 @@ pub struct Hemlock<M: Memory> {
 fields!(Hemlock: tail);
 
 impl<M: Memory> Hemlock<M> {
+    /// What a grant of this lock looks like.
+    #[inline(always)]
+    fn address(&self) -> u64 {
+        std::ptr::from_ref(self).addr() as u64
+    }
+
     /// Waits with `order` until `word` is `expected`, and leaves it zero.
     ///
     /// The paper waits for zero by adding zero, which a compiler turns into a fence and a read. It
@@ -72,25 +78,37 @@ impl<M: Memory> Mutex for Hemlock<M> {
     }
 
     #[inline(always)]
-    fn with<R: Send>(
-        &self,
-        &mut (grant, by_writing): &mut Self::Handle,
-        section: impl FnOnce() -> R + Send,
-    ) -> R {
-        let lock = std::ptr::from_ref(self).addr() as u64;
+    fn with<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for Hemlock<M> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, &mut (grant, by_writing): &mut Self::Handle) {
         // Acquire: pairs with the release that emptied the queue. Release: a successor
         // must not see a grant left from our last turn.
         if let Some(predecessor) = self.tail.swap(Some(grant), AcqRel) {
-            // Acquire: pairs with the grant below.
-            Self::clear_when(predecessor, lock, by_writing, Acquire);
+            // Acquire: pairs with the grant in `exit`.
+            Self::clear_when(predecessor, self.address(), by_writing, Acquire);
         }
-        let result = section();
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, &mut (grant, _): &mut Self::Handle) -> Option<()> {
+        // The ordering of a success is that of the swap in `enter`.
+        self.tail.compare_exchange(None, Some(grant), AcqRel, Relaxed).ok().map(drop)
+    }
+
+    #[inline(always)]
+    fn exit(&self, &mut (grant, by_writing): &mut Self::Handle, (): ()) {
         // Release, on both: publishes the critical section to the next holder.
         if self.tail.compare_exchange(Some(grant), None, Release, Relaxed).is_err() {
-            grant.store(lock, Release);
+            grant.store(self.address(), Release);
             // Relaxed: the acknowledgement carries no data.
             Self::clear_when(grant, 0, by_writing, Relaxed);
         }
-        result
     }
 }

@@ -8,8 +8,8 @@
 //! release needs a compare-and-swap. If the next in line has been preempted, nobody can
 //! go. Parking frees its CPU, but then the lock stands idle while each heir wakes up.
 
-use super::Mutex;
 use super::queue::{Node, PARKING_KNOBS, Queue, spins_before_parking};
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo, NoLostWakeup};
 use crate::memory::{Context, Memory};
@@ -52,14 +52,26 @@ impl<M: Memory, const PARK: bool> Mutex for Queue<M, (), PARK> {
     }
 
     #[inline(always)]
-    fn with<R: Send>(
-        &self,
-        &mut (node, spins): &mut Self::Handle,
-        section: impl FnOnce() -> R + Send,
-    ) -> R {
+    fn with<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory, const PARK: bool> Split for Queue<M, (), PARK> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, &mut (node, spins): &mut Self::Handle) {
         self.join_or_park(node, spins);
-        let result = section();
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, &mut (node, _): &mut Self::Handle) -> Option<()> {
+        self.try_join(node)
+    }
+
+    #[inline(always)]
+    fn exit(&self, &mut (node, _): &mut Self::Handle, (): ()) {
         self.leave(node, 0);
-        result
     }
 }

@@ -31,7 +31,7 @@ pub mod ttas;
 pub mod twa;
 pub mod user;
 
-pub use traits::Mutex;
+pub use traits::{Mutex, Split};
 
 use contend_round::Knob;
 

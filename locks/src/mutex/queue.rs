@@ -80,6 +80,13 @@ impl<M: Memory, X: Sync, const PARK: bool> Queue<M, X, PARK> {
         Some(())
     }
 
+    /// Puts `node` at the head, if the queue is empty.
+    #[inline(always)]
+    pub fn try_join(&self, node: &'static Node<M, X>) -> Option<()> {
+        // The ordering of a success is that of `enqueue`.
+        self.tail.compare_exchange(None, Some(node), AcqRel, Relaxed).ok().map(drop)
+    }
+
     /// Spins until `node` is at the head. Returns what its predecessor granted, if it had one.
     #[inline(always)]
     pub fn join(&self, node: &'static Node<M, X>) -> Option<u32> {

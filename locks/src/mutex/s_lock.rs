@@ -1,6 +1,6 @@
 //! PostgreSQL's spinlock as a contender; [`crate::postgres::spinlock`] has the algorithm.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::Exclusion;
 use crate::memory::{Context, Memory};
@@ -38,11 +38,30 @@ impl<M: Memory, const RELEASE: u32> Mutex for SpinLock<M, RELEASE> {
     }
 
     #[inline(always)]
-    fn with<R>(&self, spinner: &mut Spinner, section: impl FnOnce() -> R) -> R {
-        self.hold(spinner, section)
+    fn with<R>(&self, handle: &mut Spinner, section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
     }
 
     fn stats(spinner: &Spinner) -> Option<WaitStats> {
         Some(spinner.stats)
+    }
+}
+
+impl<M: Memory, const RELEASE: u32> Split for SpinLock<M, RELEASE> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, spinner: &mut Spinner) {
+        self.acquire(spinner);
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut Spinner) -> Option<()> {
+        self.try_acquire().then_some(())
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut Spinner, (): ()) {
+        self.release();
     }
 }

@@ -7,7 +7,7 @@
 //! Costs: every attempt is a write, so waiters take the line from each other and
 //! from the holder, who needs it back to release.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::{About, Guarantee::Exclusion};
 use crate::memory::{Atomic, Context, Memory, fields};
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -33,14 +33,31 @@ impl<M: Memory> Mutex for Tas<M> {
     fn handle(_: &Context, _: usize) {}
 
     #[inline(always)]
-    fn with<R>(&self, _: &mut (), section: impl FnOnce() -> R) -> R {
-        // Acquire: pairs with the release below, revealing the last holder's writes.
+    fn with<R>(&self, handle: &mut (), section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for Tas<M> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, _: &mut ()) {
+        // Acquire: pairs with the release in `exit`, revealing the last holder's writes.
         while self.held.swap(1, Acquire) != 0 {
             self.held.pause_while(1);
         }
-        let result = section();
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut ()) -> Option<()> {
+        // Acquire: as in `enter`.
+        (self.held.swap(1, Acquire) == 0).then_some(())
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut (), (): ()) {
         // Release: publishes the critical section to the next holder.
         self.held.store(0, Release);
-        result
     }
 }

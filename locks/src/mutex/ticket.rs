@@ -7,7 +7,7 @@
 //! Costs: all waiters watch one line, so a release costs a transfer for each. If the
 //! next in line has been preempted, nobody can go.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Atomic, Context, Memory, fields};
@@ -85,10 +85,28 @@ impl<M: Memory> Mutex for Ticket<M> {
     fn handle(_: &Context, _: usize) {}
 
     #[inline(always)]
-    fn with<R>(&self, _: &mut (), section: impl FnOnce() -> R) -> R {
-        let ticket = self.acquire(Relaxed);
-        let result = section();
+    fn with<R>(&self, handle: &mut (), section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for Ticket<M> {
+    type Held = u32;
+
+    #[inline(always)]
+    fn enter(&self, _: &mut ()) -> u32 {
+        self.acquire(Relaxed)
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut ()) -> Option<u32> {
+        // Acquire: as in `acquire`. Relaxed: if that number is still the next, it is still being served.
+        let serving = self.serving.load(Acquire);
+        self.next.compare_exchange(serving, serving.wrapping_add(1), Relaxed, Relaxed).ok()
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut (), ticket: u32) {
         self.release(ticket);
-        result
     }
 }

@@ -8,8 +8,8 @@
 //! Costs: where a hold is shorter than the backoff, the lock stands idle. Where it is much longer,
 //! all waiters still fetch the line after each release.
 
-use super::Mutex;
 use super::ticket::Ticket;
+use super::{Mutex, Split};
 use crate::about::About;
 use crate::about::Guarantee::{Exclusion, Fifo};
 use crate::memory::{Context, Memory, fields};
@@ -49,10 +49,26 @@ impl<M: Memory> Mutex for TicketBackoff<M> {
     }
 
     #[inline(always)]
-    fn with<R>(&self, &mut pauses: &mut u32, section: impl FnOnce() -> R) -> R {
-        let ticket = self.lock.acquire_backing_off(pauses);
-        let result = section();
+    fn with<R>(&self, handle: &mut u32, section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for TicketBackoff<M> {
+    type Held = u32;
+
+    #[inline(always)]
+    fn enter(&self, &mut pauses: &mut u32) -> u32 {
+        self.lock.acquire_backing_off(pauses)
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut u32) -> Option<u32> {
+        self.lock.try_enter(&mut ())
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut u32, ticket: u32) {
         self.lock.release(ticket);
-        result
     }
 }

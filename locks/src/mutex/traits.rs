@@ -59,3 +59,28 @@ pub trait Mutex: Fields + Send + Sync + 'static {
         None
     }
 }
+
+/// A mutex that is entered and left by separate calls, and can be tried, as a `pthread_mutex_t` can.
+/// A new one is small, and refers to nothing, so it can stand in for one of those.
+pub trait Split: Mutex {
+    /// What a holder keeps until it leaves.
+    type Held: Copy;
+
+    /// Takes the lock.
+    fn enter(&self, handle: &mut Self::Handle) -> Self::Held;
+
+    /// Takes the lock unless somebody holds it or waits for it.
+    fn try_enter(&self, handle: &mut Self::Handle) -> Option<Self::Held>;
+
+    /// Releases it, with the `handle` that took it. It touches the lock no more once another may have that.
+    fn exit(&self, handle: &mut Self::Handle, held: Self::Held);
+
+    /// Does what [`Mutex::with`] must.
+    #[inline(always)]
+    fn around<R>(&self, handle: &mut Self::Handle, section: impl FnOnce() -> R) -> R {
+        let held = self.enter(handle);
+        let result = section();
+        self.exit(handle, held);
+        result
+    }
+}

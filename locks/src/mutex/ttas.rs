@@ -7,7 +7,7 @@
 //! Costs: waiters spin in their own caches, but each release sends them all to
 //! fetch the line and swap at once.
 
-use super::Mutex;
+use super::{Mutex, Split};
 use crate::about::{About, Guarantee::Exclusion};
 use crate::memory::{Atomic, Context, Memory, fields};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -36,15 +36,32 @@ impl<M: Memory> Mutex for Ttas<M> {
     fn handle(_: &Context, _: usize) {}
 
     #[inline(always)]
-    fn with<R>(&self, _: &mut (), section: impl FnOnce() -> R) -> R {
-        // Acquire: pairs with the release below, revealing the last holder's writes.
+    fn with<R>(&self, handle: &mut (), section: impl FnOnce() -> R) -> R {
+        self.around(handle, section)
+    }
+}
+
+impl<M: Memory> Split for Ttas<M> {
+    type Held = ();
+
+    #[inline(always)]
+    fn enter(&self, _: &mut ()) {
+        // Acquire: pairs with the release in `exit`, revealing the last holder's writes.
         while self.held.swap(1, Acquire) != 0 {
             // Relaxed: only a hint that another swap is worth trying.
             self.held.wait_until(Relaxed, |held| held == 0);
         }
-        let result = section();
+    }
+
+    #[inline(always)]
+    fn try_enter(&self, _: &mut ()) -> Option<()> {
+        // Acquire: as in `enter`.
+        (self.held.swap(1, Acquire) == 0).then_some(())
+    }
+
+    #[inline(always)]
+    fn exit(&self, _: &mut (), (): ()) {
         // Release: publishes the critical section to the next holder.
         self.held.store(0, Release);
-        result
     }
 }

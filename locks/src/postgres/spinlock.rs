@@ -66,18 +66,28 @@ impl<M: Memory, const RELEASE: u32> SpinLock<M, RELEASE> {
     /// Runs `section` between `SpinLockAcquire` and `SpinLockRelease`.
     #[inline(always)]
     pub fn hold<R>(&self, spinner: &mut Spinner, section: impl FnOnce() -> R) -> R {
-        if !self.try_acquire() {
-            self.s_lock(spinner);
-        }
+        self.acquire(spinner);
         let result = section();
-        // Release: publishes the critical section to the next holder.
-        self.held.store(0, Release);
+        self.release();
         result
     }
 
     #[inline(always)]
-    fn try_acquire(&self) -> bool {
-        // Acquire: pairs with the release in `hold`.
+    pub(crate) fn acquire(&self, spinner: &mut Spinner) {
+        if !self.try_acquire() {
+            self.s_lock(spinner);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn release(&self) {
+        // Release: publishes the critical section to the next holder.
+        self.held.store(0, Release);
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_acquire(&self) -> bool {
+        // Acquire: pairs with `release`.
         self.held.swap(1, Acquire) == 0
     }
 

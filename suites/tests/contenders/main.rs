@@ -7,6 +7,7 @@ mod guarantees;
 mod lockmgr;
 mod loom_memory;
 mod planted;
+mod switch;
 mod walinsert;
 
 use contend_results::{Cpu, Params, Value};
