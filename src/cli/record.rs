@@ -86,7 +86,7 @@ fn follow(running: &mut Running, recorder: &mut Recorder, time_ns: Option<f64>) 
         if time_ns.is_some_and(|ns| start.elapsed().as_nanos() as f64 >= ns) {
             return Ok(true);
         }
-        recorder.keep_up()?;
+        recorder.seen.keep_up()?;
         ended = ended.or(running.status.map(|_| Instant::now()));
         if !has_told && ended.is_some_and(|ended| ended.elapsed() > PATIENCE) {
             note(

@@ -3,7 +3,9 @@
 mod command;
 mod preload;
 mod program;
+mod shared_file;
 
 pub use command::Running;
-pub(crate) use preload::Preload;
+pub(crate) use preload::{Library, Preload};
 pub(crate) use program::Obstacle;
+pub(crate) use shared_file::share_with;

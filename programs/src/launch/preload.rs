@@ -1,59 +1,77 @@
-//! Puts the recorder, which travels inside this program, where a command can load it.
+//! Puts one of our libraries, which travel inside this program, where a command will load it.
 
+use super::program::Obstacle;
 use contend_results::{Error, Result};
 use rustix::fs::{StatVfsMountFlags, statvfs};
-use std::ffi::OsString;
 use std::fs::Permissions;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 use tempfile::NamedTempFile;
 
-const RECORDER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));
+/// A library that `build.rs` has made.
+pub struct Library {
+    /// What messages call it.
+    pub name: &'static str,
+    pub bytes: &'static [u8],
+    /// Why it could not be built, if it could not.
+    pub fault: Option<&'static str>,
+}
 
-/// A temporary copy of the recorder.
-pub struct Preload(NamedTempFile);
+/// A temporary copy of a library. It must last as long as the command might run further programs.
+pub struct Preload {
+    _copy: NamedTempFile,
+    /// The command's program, as it was named.
+    pub program: String,
+    pub obstacle: Option<Obstacle>,
+}
 
-fn write_into(folder: &Path) -> Option<NamedTempFile> {
+fn write_into(folder: &Path, bytes: &[u8]) -> Option<NamedTempFile> {
     // The loader splits its list at these, and expands what follows a dollar.
     let is_plain = folder.to_str().is_some_and(|path| !path.contains([' ', ':', '$']));
     if !is_plain || statvfs(folder).ok()?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return None;
     }
     let mut file = tempfile::Builder::new()
-        .prefix("contend-recorder-")
+        .prefix("contend-library-")
         .suffix(".so")
         .tempfile_in(folder)
         .ok()?;
     // A server may become another user before it runs further programs.
     file.as_file().set_permissions(Permissions::from_mode(0o644)).ok()?;
-    file.write_all(RECORDER).ok().map(|()| file)
+    file.write_all(bytes).ok().map(|()| file)
 }
 
 impl Preload {
-    pub fn new() -> Result<Self> {
-        if let Some(reason) = option_env!("CONTEND_NO_RECORDER") {
+    /// Has `command` load `library`, if it can.
+    pub fn new(command: &mut Command, Library { name, bytes, fault }: Library) -> Result<Self> {
+        if let Some(reason) = fault {
             return Err(Error::Host(format!(
-                "this contend has no recorder, which needs glibc 2.28 or later and gcc's unwinder to \
+                "this contend has no {name}, which needs glibc 2.28 or later and gcc's unwinder to \
                  build ({reason}); `contend profile` works without it"
             )));
         }
         let own = std::path::absolute(std::env::temp_dir()).unwrap_or_default();
         let folders = [Path::new("/tmp"), &own, Path::new("/var/tmp"), Path::new("/dev/shm")];
-        folders.into_iter().find_map(write_into).map(Preload).ok_or_else(|| {
-            Error::Host(
-                "there is nowhere to put the recorder: set TMPDIR to a folder that has room, is not \
+        let copy = folders.into_iter().find_map(|folder| write_into(folder, bytes)).ok_or_else(|| {
+            Error::Host(format!(
+                "there is nowhere to put the {name}: set TMPDIR to a folder that has room, is not \
                  mounted noexec, and has no space, colon or dollar in its path"
-                    .into(),
-            )
+            ))
+        })?;
+        let obstacle = Obstacle::in_command(command.get_program());
+        if obstacle != Some(Obstacle::Foreign) {
+            // Ours comes last, so it calls nothing but the C library.
+            let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+            list.push(if list.is_empty() { "" } else { ":" });
+            list.push(copy.path());
+            command.env("LD_PRELOAD", list);
+        }
+        Ok(Preload {
+            _copy: copy,
+            program: command.get_program().to_string_lossy().into_owned(),
+            obstacle,
         })
-    }
-
-    /// The value of `LD_PRELOAD`. The recorder comes last, so it calls nothing but the C library.
-    pub fn list(&self) -> OsString {
-        let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-        list.push(if list.is_empty() { "" } else { ":" });
-        list.push(self.0.path());
-        list
     }
 }

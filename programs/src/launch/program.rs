@@ -69,16 +69,16 @@ impl Obstacle {
     pub fn warning(self, name: &str) -> String {
         match self {
             Obstacle::Static => format!(
-                "{name} is linked statically, so the recorder cannot enter it and sees none of its \
+                "{name} is linked statically, so contend cannot enter it and sees none of its \
                  locks. Link it dynamically. Otherwise, {USE_PROFILE}"
             ),
             Obstacle::Foreign => format!(
-                "{name} is built for another C library or processor than contend, so it ran without \
-                 the recorder. Build it with glibc, for this one. Otherwise, {USE_PROFILE}"
+                "{name} is built for another C library or processor than contend, so contend \
+                 could not enter it. Build it with glibc, for this one. Otherwise, {USE_PROFILE}"
             ),
             Obstacle::Privileged => format!(
-                "{name} is set-user-ID or set-group-ID, so the loader keeps the recorder out. Record \
-                 it as its owner, or record a plain copy."
+                "{name} is set-user-ID or set-group-ID, so the loader keeps contend out. Run \
+                 it as its owner, or run a plain copy."
             ),
             Obstacle::Go => format!(
                 "{name} is a Go program, whose locks are its runtime's own and are not seen. Go's \

@@ -1,18 +1,18 @@
 //! Makes the memory that recorded processes share, and reads it.
 //!
 //! It is read as a file, never mapped, so a process that writes it meanwhile can give a stale figure
-//! but cannot break anything here. Parts that were never written take no memory.
+//! but cannot break anything here.
 
 use super::layout::{
     GROUPS, Group, Header, Layout, MODULES, Module, RUNS, Run, STACKS, Stack, TALLIES, Tally,
 };
+use crate::launch::share_with;
 use bytemuck::Pod;
-use rustix::fs::{MemfdFlags, memfd_create};
 use std::fs::File;
 use std::io;
 use std::mem::offset_of;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
+use std::process::Command;
 
 /// The memory of one recording. Every child of this process inherits its descriptor.
 pub struct SharedMemory(File);
@@ -32,27 +32,9 @@ pub fn now_ns() -> u64 {
 }
 
 impl SharedMemory {
-    pub fn new() -> io::Result<Self> {
-        /// A shell's redirections take the descriptors below 10, and programs expect the lowest to be free.
-        const LEAST_DESCRIPTOR: i32 = 200;
-        let first = memfd_create("contend-recording", MemfdFlags::CLOEXEC)?;
-        let file =
-            File::from(rustix::io::fcntl_dupfd_cloexec(&first, LEAST_DESCRIPTOR).unwrap_or(first));
-        rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::empty())?;
-        let most = rustix::process::getrlimit(rustix::process::Resource::Fsize).current;
-        if most.is_some_and(|bytes| bytes < size_of::<Layout>() as u64) {
-            return Err(io::Error::other(
-                "it counts as a file of 125 MB, which `ulimit -f` forbids",
-            ));
-        }
-        file.set_len(size_of::<Layout>() as u64)?;
-        Ok(SharedMemory(file))
-    }
-
-    /// The value of `CONTEND_RECORDING`, by which the recorder finds it.
-    pub fn address(&self) -> io::Result<String> {
-        let (descriptor, inode) = (self.0.as_raw_fd(), self.0.metadata()?.ino());
-        Ok(format!("{descriptor} {inode} /proc/{}/fd/{descriptor}", std::process::id()))
+    /// New memory, for `command` to write.
+    pub fn new(command: &mut Command) -> io::Result<Self> {
+        share_with(command, "CONTEND_RECORDING", size_of::<Layout>()).map(SharedMemory)
     }
 
     fn read<T: Pod>(&self, offset: usize, count: usize) -> io::Result<Vec<T>> {

@@ -15,8 +15,9 @@ mod summary;
 
 pub use recording::{FILE, FORMAT, RecordedLock, Recording};
 pub use replay::Replay;
+pub(crate) use {memory::now_ns, replay::named_lock};
 
-use crate::launch::{Obstacle, Preload};
+use crate::launch::{Library, Obstacle, Preload};
 use contend_report::format::listed;
 use contend_results::input::distinct;
 use contend_results::{Error, Result};
@@ -24,13 +25,22 @@ use memory::SharedMemory;
 use rows::Rows;
 use std::process::Command;
 
+const RECORDER: Library = Library {
+    name: "recorder",
+    bytes: include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so")),
+    fault: option_env!("CONTEND_NO_RECORDER"),
+};
+
 /// The recording of one command, while it runs.
 pub struct Recorder {
+    preload: Preload,
+    /// Its locks so far.
+    pub seen: SeenLocks,
+}
+
+/// The locks that a running command has used, and their names.
+pub struct SeenLocks {
     memory: SharedMemory,
-    /// It must last as long as the command might run further programs.
-    _preload: Preload,
-    program: String,
-    obstacle: Option<Obstacle>,
     rows: Rows,
     /// How many groups the rows were made from.
     groups: u64,
@@ -42,26 +52,18 @@ fn lost(error: std::io::Error) -> Error {
     Error::Host(format!("cannot use the recording's shared memory: {error}"))
 }
 
-impl Recorder {
-    /// Has `command` record its locks, once it is started.
-    pub fn new(command: &mut Command) -> Result<Self> {
-        let (memory, preload) = (SharedMemory::new().map_err(lost)?, Preload::new()?);
+impl SeenLocks {
+    /// Has the library that is preloaded into `command` note its locks.
+    pub(crate) fn new(command: &mut Command) -> Result<Self> {
+        let memory = SharedMemory::new(command).map_err(lost)?;
         memory.tick(0).map_err(lost)?;
-        let obstacle = Obstacle::in_command(command.get_program());
-        if obstacle != Some(Obstacle::Foreign) {
-            command.env("LD_PRELOAD", preload.list());
-            command.env("CONTEND_RECORDING", memory.address().map_err(lost)?);
-        }
-        let program = command.get_program().to_string_lossy().into_owned();
-        Ok(Recorder {
-            memory,
-            _preload: preload,
-            program,
-            obstacle,
-            rows: Rows::default(),
-            groups: 0,
-            calls: 0,
-        })
+        Ok(SeenLocks { memory, rows: Rows::default(), groups: 0, calls: 0 })
+    }
+
+    /// The recorder's groups of the locks that have this `name`.
+    pub(crate) fn groups_named(&self, name: &str) -> impl Iterator<Item = usize> {
+        let rows = self.rows.rows.iter().filter(move |row| row.name == name);
+        rows.flat_map(|row| row.groups.iter().copied())
     }
 
     /// Names the locks that have come into use. Call it every 10 ms, since it also keeps the slow clock.
@@ -76,13 +78,20 @@ impl Recorder {
         }
         self.rows.update(&self.memory, &self.memory.groups().map_err(lost)?).map_err(lost)
     }
+}
+
+impl Recorder {
+    /// Has `command` record its locks, once it is started.
+    pub fn new(command: &mut Command) -> Result<Self> {
+        Ok(Recorder { seen: SeenLocks::new(command)?, preload: Preload::new(command, RECORDER)? })
+    }
 
     /// The locks as they stand now, and what a reader must know of them.
     pub fn locks(&mut self) -> Result<(Vec<RecordedLock>, Vec<String>)> {
-        let snapshot = self.memory.snapshot().map_err(lost)?;
-        self.rows.update(&self.memory, &snapshot.groups).map_err(lost)?;
-        let Rows { rows, places, .. } = &mut self.rows;
-        let caller = |stack| Some(places.caller(&self.memory, stack)?.label());
+        let snapshot = self.seen.memory.snapshot().map_err(lost)?;
+        self.seen.rows.update(&self.seen.memory, &snapshot.groups).map_err(lost)?;
+        let Rows { rows, places, .. } = &mut self.seen.rows;
+        let caller = |stack| Some(places.caller(&self.seen.memory, stack)?.label());
         let locks = summary::locks(&snapshot, rows, caller);
         let mut warnings = self.unseen(&locks, snapshot.header.programs);
         warnings.extend(self.stripped(&locks));
@@ -93,13 +102,13 @@ impl Recorder {
     /// Why locks may be missing, of a command in which so many `programs` loaded the recorder.
     fn unseen(&self, locks: &[RecordedLock], programs: u64) -> Vec<String> {
         let is_marked = locks.iter().any(|lock| lock.kind == recording::LockKind::Marked);
-        let warning = match self.obstacle {
+        let warning = match self.preload.obstacle {
             Some(Obstacle::Rust) if is_marked => return Vec::new(),
-            Some(obstacle) => obstacle.warning(&self.program),
+            Some(obstacle) => obstacle.warning(&self.preload.program),
             None if programs == 0 => format!(
                 "The recorder did not start in {}. File capabilities, a sandbox, or a limit on \
                  address space (it needs 140 MB) can keep it out.",
-                self.program
+                self.preload.program
             ),
             None if locks
                 .iter()
@@ -124,7 +133,7 @@ impl Recorder {
                 waited().flat_map(|lock| lock.callers.iter().take(1).chain([&lock.name]));
             labels.any(|label| label.contains(&format!("{name}+0x")))
         };
-        let files = self.rows.places.files().map(|image| &*image.name);
+        let files = self.seen.rows.places.files().map(|image| &*image.name);
         let mut names = distinct(files.filter(is_shown_by_address).map(String::from));
         names.sort();
         (!names.is_empty()).then(|| {

@@ -45,11 +45,11 @@ fn split(reference: &str) -> (&Path, Option<&str>) {
     (Path::new(path), lock)
 }
 
-fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a RecordedLock> {
+fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a RecordedLock, String> {
     let locks = &recording.locks;
     let found = match wanted.map(str::trim) {
         _ if locks.is_empty() => {
-            return refusal(format!("no lock was seen in {}", recording.program()));
+            return Err(format!("no lock was seen in {}", recording.program()));
         }
         None => locks.first(),
         Some(name) => (locks.iter().find(|lock| lock.name == name))
@@ -59,7 +59,7 @@ fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a Reco
         || {
             let names: Vec<_> =
                 locks.iter().take(5).map(|lock| format!("'{}'", printable(&lock.name))).collect();
-            refusal(format!(
+            Err(format!(
                 "there is no lock '{}'. Give a number from 1 to {}, or a name such as {}",
                 wanted.unwrap_or_default(),
                 locks.len(),
@@ -68,6 +68,14 @@ fn choose<'a>(recording: &'a Recording, wanted: Option<&str>) -> Result<&'a Reco
         },
         Ok,
     )
+}
+
+/// The recording and the lock that `reference` names, as `DIR[:LOCK]`, or why there is none.
+pub fn named_lock(reference: &str) -> Result<(Recording, RecordedLock), String> {
+    let (path, wanted) = split(reference);
+    let recording = Recording::load(path).map_err(|error| error.to_string())?;
+    let lock = choose(&recording, wanted)?.clone();
+    Ok((recording, lock))
 }
 
 /// The longest that one of `times` is replayed as, within `most_ns`. One long pause, as between two
@@ -93,9 +101,7 @@ fn filled(pairs: &[Pair]) -> Vec<Pair> {
 impl Replay {
     /// Opens the lock that `reference` names, as `DIR[:LOCK]`.
     pub fn open(reference: &str) -> Result<Self> {
-        let (path, wanted) = split(reference);
-        let recording = Recording::load(path).or_else(|error| refusal(error.to_string()))?;
-        let lock = choose(&recording, wanted)?.clone();
+        let (recording, lock) = named_lock(reference).or_else(refusal)?;
         if lock.pairs.is_empty() {
             let cause = match lock.think_ns {
                 Some(_) => "`record --json` prints none, so give the recording's folder",

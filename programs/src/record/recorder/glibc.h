@@ -17,7 +17,7 @@ static uint32_t thread_id(void)
 	return self.id;
 }
 
-static bool is_owner(const pthread_mutex_t *mutex)
+static inline bool is_owner(const pthread_mutex_t *mutex)
 {
 	return LOAD(mutex->__data.__owner) == (int)thread_id();
 }

@@ -201,9 +201,9 @@ RARE struct tally *new_tally(uint32_t group)
 		return NULL;
 	ADD(shared->groups[group].threads, 1);
 	struct tally *tally = &shared->tallies[index];
-	*tally = (struct tally){.group = group, .next = self.buckets[group % BUCKETS], .first_ns = now_ns(),
+	*tally = (struct tally){.group = group, .next = self.buckets[group % TABLE(BUCKETS)], .first_ns = now_ns(),
 				.thread = thread_id(), .process = process_id};
-	self.buckets[group % BUCKETS] = index;
+	self.buckets[group % TABLE(BUCKETS)] = index;
 	return tally;
 }
 
@@ -217,7 +217,7 @@ struct use {
 
 INLINE struct recent *recent_of(const void *lock)
 {
-	return &self.recent[((uintptr_t)lock >> 3 ^ (uintptr_t)lock >> 6) % RECENT];
+	return &self.recent[((uintptr_t)lock >> 3 ^ (uintptr_t)lock >> 6) % TABLE(RECENT)];
 }
 
 /* The tally of a `lock` that the thread has taken lately, if this acquisition is only to be counted. */
@@ -230,7 +230,7 @@ INLINE struct tally *counting_tally(const void *lock, enum kind kind)
 
 static struct tally *tally_of(uint32_t group)
 {
-	for (uint32_t index = self.buckets[group % BUCKETS]; index; index = shared->tallies[index].next)
+	for (uint32_t index = self.buckets[group % TABLE(BUCKETS)]; index; index = shared->tallies[index].next)
 		if (LIKELY(shared->tallies[index].group == group))
 			return &shared->tallies[index];
 	return new_tally(group);

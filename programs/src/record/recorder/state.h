@@ -46,8 +46,15 @@ struct absence {
 	uint64_t wall_ns, cpu_ns, sleeps;
 };
 
+/* A thread's variables come out of its stack, so a library that records nothing keeps no tables there. */
+#ifdef RECORDS_NOTHING
+#define TABLE(length) 1
+#else
+#define TABLE(length) length
+#endif
+
 struct thread {
-	struct recent recent[RECENT];
+	struct recent recent[TABLE(RECENT)];
 	/* Whether it is in the recorder, whose own locking is not recorded. */
 	bool busy;
 	uint32_t held_count;
@@ -56,8 +63,8 @@ struct thread {
 	/* The kernel's number for it, or 0 until that is needed. */
 	uint32_t id;
 	/* The first tally of each chain, by group. */
-	uint32_t buckets[BUCKETS];
-	struct held held[MOST_HELD];
+	uint32_t buckets[TABLE(BUCKETS)];
+	struct held held[TABLE(MOST_HELD)];
 	struct absence absence;
 	uint64_t random;
 };
