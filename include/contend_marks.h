@@ -15,6 +15,8 @@
  * address in several processes are taken to be one lock, in shared memory. A request that fails
  * needs no further mark. Between a request and its grant, a thread marks no other request.
  *
+ * A fourth, contend_progress(), tells `contend try` that the program has done one unit of its work.
+ *
  * These declarations will not change.
  */
 #ifndef CONTEND_MARKS_H
@@ -35,6 +37,8 @@ struct contend_marks {
 };
 extern struct contend_marks contend_marks;
 __attribute__((weak, visibility("hidden"))) struct contend_marks contend_marks;
+extern void (*contend_on_progress)(void);
+__attribute__((weak, visibility("hidden"))) void (*contend_on_progress)(void);
 
 __attribute__((constructor)) static void contend_find_recorder(void)
 {
@@ -44,6 +48,8 @@ __attribute__((constructor)) static void contend_find_recorder(void)
 		*(void **)&contend_marks.granted = dlsym(NULL, "contend_recorder_granted");
 		*(void **)&contend_marks.asked = dlsym(NULL, "contend_recorder_asked");
 	}
+	if (!contend_on_progress && getenv("CONTEND_TRIAL"))
+		*(void **)&contend_on_progress = dlsym(NULL, "contend_trial_progress");
 }
 
 #define CONTEND_MARK static __inline__ __attribute__((always_inline, unused)) void
@@ -74,6 +80,13 @@ CONTEND_MARK contend_released(const volatile void *lock)
 {
 	if (__builtin_expect(contend_marks.released != NULL, 0))
 		contend_marks.released(lock);
+}
+
+/* After each unit of the program's real work, such as a request that it has served. */
+CONTEND_MARK contend_progress(void)
+{
+	if (__builtin_expect(contend_on_progress != NULL, 0))
+		contend_on_progress();
 }
 
 #ifdef __cplusplus

@@ -9,3 +9,4 @@ pub mod launch;
 pub mod pgbench;
 pub mod profile;
 pub mod record;
+pub mod trial;

@@ -22,6 +22,7 @@ mod record;
 mod report;
 mod run;
 mod stored;
+mod trial;
 mod validate;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -37,7 +38,7 @@ use std::process::ExitCode;
 #[command(
     name = "contend",
     version,
-    after_help = "Exit status: 0 done; 1 a contender failed or stalled, the host did, or a check of `validate` failed; 2 bad input; 130 interrupted. `record` exits as its command did."
+    after_help = "Exit status: 0 done; 1 a contender failed or stalled, the host did, or a check of `validate` failed; 2 bad input; 130 interrupted. `record` and `try` exit as their command did."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -68,6 +69,8 @@ enum Command {
     C2c(c2c::Arguments),
     /// Run a command, and list its locks with their waits, holds and thinks, for `run --replay`
     Record(record::Arguments),
+    /// Run a command while its mutexes take turns at being other locks, and say which is best there
+    Try(trial::Arguments),
     /// Sample a command or a running server, and say how much of its time goes to locks
     Profile(profile::Arguments),
     /// Compare builds or settings of PostgreSQL with pgbench, on throw-away clusters
@@ -81,6 +84,7 @@ pub fn main(catalog: &[Suite]) -> ExitCode {
         Command::Run(arguments) => run::main(catalog, &arguments),
         Command::Latency(arguments) => latency::main(&arguments),
         Command::Record(arguments) => record::main(&arguments),
+        Command::Try(arguments) => trial::main(catalog, &arguments),
         Command::Profile(arguments) => profile::main(&arguments),
         Command::Pgbench(arguments) => pgbench::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),

@@ -34,11 +34,7 @@ impl Output {
         store: &Store,
         text: impl FnOnce(&Run) -> String,
     ) -> Result<()> {
-        conclude(run);
-        let saved = store.save(run).and_then(|()| {
-            let named = merged::name(std::slice::from_ref(run), &[String::new()]);
-            store.save_report(run, &html::render(&named, Some(&store.dir()))?)
-        });
+        let saved = save(run, store);
         if self.json {
             say_json(run)?;
             note(&format!("Report: {}", saved?.display()));
@@ -47,6 +43,14 @@ impl Output {
         say(&text(run))?;
         say(&format!("Report: {}", saved?.display()))
     }
+}
+
+/// Gives `run` its advice, and saves it with its HTML report. Gives the report's path.
+pub fn save(run: &mut Run, store: &Store) -> Result<PathBuf> {
+    conclude(run);
+    store.save(run)?;
+    let named = merged::name(std::slice::from_ref(run), &[String::new()]);
+    store.save_report(run, &html::render(&named, Some(&store.dir()))?)
 }
 
 /// The command line, without the program's folder, which says nothing to a reader elsewhere.

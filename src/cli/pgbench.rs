@@ -115,6 +115,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
                 units: [("time".into(), "ns".into())].into(),
                 published: None,
                 real_server: true,
+                ..SuiteNotes::default()
             },
         )]
         .into(),

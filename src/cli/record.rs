@@ -165,7 +165,10 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     }
     note(&format!("Report: {}", saved?.display()));
     if let Some(next) = next {
-        note(&format!("To learn what another lock would gain, try:\n{next}"));
+        note(&format!("To replay the lock, as on another host or with other threads:\n{next}"));
+    }
+    if let Some(trial) = outline::trial_command(&recording) {
+        note(&format!("To race other locks inside the program:\n{trial}"));
     }
     Ok(match running.status {
         Some(TERMINATED) if is_timed_out => ExitCode::SUCCESS,

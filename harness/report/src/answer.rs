@@ -53,6 +53,7 @@ impl Answer {
             false => (load::saturation(guide.run, sweep).into_iter())
                 .chain([false, true].into_iter().filter_map(|crowded| cause(guide, sweep, crowded)))
                 .chain(roles::long_waits(guide.run, sweep))
+                .chain(adoption(guide, sweep))
                 .collect(),
         };
         let mut places: Vec<_> = places.collect();
@@ -93,6 +94,22 @@ fn cause(guide: &Guide, sweep: &Sweep, crowded: bool) -> Option<Paragraph> {
     let text =
         format!("With {}, {}", sweep.setting(guide.run, loser), loser.standing.cause.as_ref()?);
     Some(Paragraph::new(text, Tone::Plain).at(loser.point))
+}
+
+/// How to adopt the contender that is advised in a trial of a real program, or else the one in front if that gains.
+fn adoption(guide: &Guide, sweep: &Sweep) -> Option<Paragraph> {
+    let point = sweep.busiest();
+    let gains = |record: &&Record| guide.field(point).loses(&point[0], record);
+    let id = guide.choice(point, &point[0].placement);
+    let name = format::name_of(
+        id.or(guide.field(point).front_runner().filter(gains).map(|one| &*one.id))?,
+    );
+    let how = guide.run.suites.get(sweep.suite)?.adoption.get(name)?;
+    let confirm = format::shell_words(&[name.into()]);
+    let text = format!(
+        "To adopt {name}, {how}. `contend try {confirm} --keep` lets your own benchmark confirm the gain first."
+    );
+    Some(Paragraph::new(text, Tone::Plain))
 }
 
 /// Each failure and each doubt about a figure once, with the thread counts that have it.

@@ -16,19 +16,35 @@ pub fn conclude(run: &mut Run) {
     }
     if !run.is_concluded() {
         run.results.chunk_by_mut(is_same_point).for_each(cause::explain_losers);
+        let length = match (run.is_trial(), run.until_settled) {
+            (true, _) => Length::Load,
+            (_, true) => Length::Budget,
+            _ => Length::Rounds,
+        };
         let worded = |(advice, reason): (Advice, Option<_>)| Advice {
-            doubt: reason.map(|reason| doubt(reason, name_of(&advice.baseline), run.until_settled)),
+            doubt: reason.map(|reason| doubt(reason, name_of(&advice.baseline), length)),
             ..advice
         };
         run.advice = advise(run).into_iter().map(worded).collect();
     }
 }
 
-/// Why there is no choice, and what would give one, in a run that went on `until_settled` or did not.
-fn doubt(reason: NoChoice, baseline: &str, until_settled: bool) -> String {
-    let option = |more: MoreRounds| match more.budget_ns.filter(|_| until_settled) {
-        Some(ns) => format!("--budget {}", format_budget(ns)),
-        None => format!("--rounds {}", more.rounds),
+/// What decided how long a run went on.
+#[derive(Clone, Copy)]
+enum Length {
+    Budget,
+    Rounds,
+    /// How long a real program was busy.
+    Load,
+}
+
+/// Why there is no choice, and what would give one.
+fn doubt(reason: NoChoice, baseline: &str, length: Length) -> String {
+    let option = |more: MoreRounds| match (length, more.budget_ns) {
+        (Length::Budget, Some(ns)) => format!("--budget {}", format_budget(ns)),
+        (Length::Load, Some(ns)) => format!("{} of load", format_budget(ns)),
+        (Length::Load, None) => "a longer load".into(),
+        _ => format!("--rounds {}", more.rounds),
     };
     match reason {
         NoChoice::NoFigures => "No contender has figures.".into(),
@@ -72,13 +88,13 @@ mod tests {
     #[test]
     fn a_doubt_gives_its_cause_and_its_remedy() {
         let more = MoreRounds { rounds: 40, budget_ns: Some(8.31e9) };
-        let race = |until_settled| {
-            doubt(NoChoice::CloseRace { more: Some(more), stands: false }, "a", until_settled)
-        };
-        assert_eq!(race(true), "A run with --budget 8.4s would probably settle it.");
-        assert!(race(false).contains("--rounds 40 would"));
+        let race =
+            |length| doubt(NoChoice::CloseRace { more: Some(more), stands: false }, "a", length);
+        assert_eq!(race(Length::Budget), "A run with --budget 8.4s would probably settle it.");
+        assert!(race(Length::Load).contains("with 8.4s of load would"));
+        assert!(race(Length::Rounds).contains("--rounds 40 would"));
         assert!(
-            doubt(NoChoice::Disturbed(Some(0.47)), "a", true)
+            doubt(NoChoice::Disturbed(Some(0.47)), "a", Length::Budget)
                 .contains("together lost up to 47% of")
         );
     }

@@ -25,6 +25,10 @@ pub fn outline(run: &Run) -> Result<Vec<Block>> {
         refuse!(
             "a run of a real server has no counters; leave out --counters to see its s_lock share"
         );
+    } else if run.is_trial() {
+        refuse!(
+            "a trial of a real program has no counters; leave out --counters to see its CPU time"
+        );
     } else if run.results.iter().all(|record| record.status == Status::Planned) {
         refuse!("this run has measured no contender, so it has no counters");
     }

@@ -36,8 +36,10 @@ pub mod terminal;
 pub mod text_table;
 pub mod tone;
 mod traffic;
+mod trial_warning;
 mod warnings;
 
 pub use conclusion::conclude;
 pub use program_warning::{NoSymbols, ProgramWarning};
 pub use table::{Column, Table};
+pub use trial_warning::TrialWarning;

@@ -159,6 +159,11 @@ pub fn comparison(guide: &Guide, records: &[Record]) -> Table {
     columns.extend(["ratio 99%", &spread].map(Column::figures));
     let by_cost = records[0].standing.goal != Goal::Throughput;
     columns.extend(by_cost.then(|| Column::figures("ops/s")));
+    // A real program's time cannot be divided into parts, so its CPU time stands here.
+    let cpu_ns =
+        |record: &Record| record.count_per_op("task_clock_ns").filter(|_| guide.run.is_trial());
+    let shows_cpu = records.iter().any(|record| cpu_ns(record).is_some());
+    columns.extend(shows_cpu.then(|| Column::figures("CPU/op")));
     let shows_fairness = records[0].load.offered_per_sec.is_none()
         && records.iter().any(|record| record.throughput.ops_by_thread.is_some());
     columns.extend(shows_fairness.then(|| Column::figures("fairness")));
@@ -173,6 +178,7 @@ pub fn comparison(guide: &Guide, records: &[Record]) -> Table {
             cells.extend(versus(record, index == 0));
             cells.push(goal::interval(record));
             cells.extend(by_cost.then(|| quantity(rate.value())));
+            cells.extend(shows_cpu.then(|| known(cpu_ns(record), format::nanoseconds)));
             cells.extend(
                 shows_fairness
                     .then(|| known(record.throughput.fairness, |index| format!("{index:.2}"))),

@@ -51,6 +51,11 @@ pub fn conclusion(run: &Run, verbose: bool) -> String {
     show(&outline(&Guide::new(run)))
 }
 
+/// The answer of `run`, as standard error shows it.
+pub fn conclusion_on_stderr(run: &Run) -> String {
+    show_on(&std::io::stderr(), &outline::screen(&Guide::new(run)))
+}
+
 fn warnings(run: &Run) -> impl Iterator<Item = String> {
     run.warnings.iter().map(|warning| paragraph("Warning: ", warning))
 }

@@ -155,6 +155,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
         &|record| {
             record.memory_node.is_none()
                 && !record.params.is_interleaved()
+                && !run.is_trial()
                 && !run.suites.get(record.suite()).is_some_and(|notes| notes.real_server)
         },
         "the shared state was not seen to stay on one NUMA node",

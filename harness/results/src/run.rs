@@ -72,12 +72,15 @@ pub struct LeftOut {
 }
 
 /// What reports say about a suite, stored so that they need nothing but results.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SuiteNotes {
     /// What its threads do.
     pub summary: String,
     /// What each contender that ran is, by its name.
     pub contenders: BTreeMap<String, String>,
+    /// In a trial of a real program, what its user does to adopt each contender, as a clause.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub adoption: BTreeMap<String, String>,
     /// The unit of each parameter that has one: `ns` or `%`.
     pub units: BTreeMap<String, String>,
     /// The experiment that it replays, if it does.
@@ -104,6 +107,11 @@ impl Run {
     /// The results, a point at a time.
     pub fn points(&self) -> impl Iterator<Item = &[Record]> {
         self.results.chunk_by(is_same_point)
+    }
+
+    /// Whether it raced locks inside a real program, whose threads and memory contend does not place.
+    pub fn is_trial(&self) -> bool {
+        self.suites.values().any(|notes| !notes.adoption.is_empty())
     }
 
     /// The warnings about the host and the plan, which bear on every point.

@@ -126,6 +126,12 @@ impl Store {
         Ok(store)
     }
 
+    /// Takes back a claim under which nothing was measured. The folder goes too, if it is then empty.
+    pub fn abandon(&self) {
+        let _ =
+            std::fs::remove_file(self.entry(RESULTS)).and_then(|()| std::fs::remove_dir(&self.dir));
+    }
+
     /// Gives the folder's path: as the user named it, unless it has been moved since.
     pub fn dir(&self) -> PathBuf {
         let now = self.entry("").canonicalize().ok();

@@ -189,9 +189,12 @@ pub fn brief(recording: &Recording) -> Vec<Block> {
 pub fn everything(recording: &Recording) -> Vec<Block> {
     let build = format!("{}, by contend {}", started(recording.started), recording.build.version);
     // A report may be read far from the recording, so it cannot name the folder.
-    let next = next_command(recording, "DIR").map(|command| {
-        format!("To learn what another lock would gain, try `{command}`, where DIR is the recording's folder.")
+    let replay = next_command(recording, "DIR").map(|command| {
+        format!("To replay the lock, as on another host, run `{command}`, where DIR is the recording's folder.")
     });
+    let trial = trial_command(recording)
+        .map(|command| format!("To race other locks inside the program, run `{command}`."));
+    let next = replay.into_iter().chain(trial);
     [
         introduction(recording),
         Block::Lines(vec![Paragraph::new(build, Tone::Muted)]),
@@ -209,4 +212,11 @@ pub fn next_command(recording: &Recording, folder: &str) -> Option<String> {
     let index = recording.locks.iter().position(|lock| !lock.pairs.is_empty())?;
     let reference = if index == 0 { folder.into() } else { format!("{folder}:{}", index + 1) };
     Some(format!("contend run --replay {}", shell_words(&[reference])))
+}
+
+/// The command that races other locks in the recorded program, if it has a mutex that was waited for.
+pub fn trial_command(recording: &Recording) -> Option<String> {
+    let is_contended = |lock: &RecordedLock| lock.kind.is_mutex() && lock.contended > Some(0);
+    let command = shell_words(&recording.command);
+    recording.locks.iter().any(is_contended).then(|| format!("contend try -- {command}"))
 }

@@ -51,6 +51,11 @@ impl LockKind {
         LockKind::Marked,
     ];
 
+    /// Whether it is a pthread mutex.
+    pub fn is_mutex(self) -> bool {
+        matches!(self, LockKind::Mutex | LockKind::Adaptive)
+    }
+
     pub fn noun(self) -> &'static str {
         ["mutex", "adaptive mutex", "spinlock", "rwlock", "marked lock"][self as usize]
     }

@@ -132,6 +132,11 @@ impl Inspected {
         if any { self.require(names).map(|()| true) } else { Ok(false) }
     }
 
+    /// Whether its lock must be told of every thread before any uses it.
+    pub fn needs_its_threads(&self) -> bool {
+        self.exports.contains(&symbols::NODE_INIT)
+    }
+
     /// The library's critical section.
     pub fn section(self) -> Result<Section> {
         self.require(&[SECTION_WRITE])?;

@@ -84,7 +84,7 @@ pub fn run(sockets: usize, points: impl IntoIterator<Item = Vec<Record>>) -> Run
         contenders: Default::default(),
         units: ["hold", "think"].map(|name| (name.into(), "ns".into())).into(),
         published: None,
-        real_server: false,
+        ..SuiteNotes::default()
     };
     run.suites.insert("toy".into(), notes);
     run

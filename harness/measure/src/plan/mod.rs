@@ -267,7 +267,7 @@ impl<'a> Plan<'a> {
                     contenders: contenders.collect(),
                     units: units.collect(),
                     published: suite.experiment.map(published),
-                    real_server: false,
+                    ..SuiteNotes::default()
                 },
             )
         };

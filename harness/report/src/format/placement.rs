@@ -23,7 +23,8 @@ impl Span {
     pub fn of(run: &Run, record: &Record) -> Option<Self> {
         let (all, ids) = (&run.host.topology, record.cpus.iter().collect::<HashSet<_>>());
         let used: Vec<_> = all.iter().filter(|cpu| ids.contains(&cpu.id)).collect();
-        let is_pinned = !run.suites.get(record.suite()).is_some_and(|notes| notes.real_server);
+        let is_pinned = !run.is_trial()
+            && !run.suites.get(record.suite()).is_some_and(|notes| notes.real_server);
         let first = used.first().filter(|_| is_pinned && used.len() == ids.len())?;
         let count = |part: fn(&&Cpu) -> usize| used.iter().map(part).collect::<HashSet<_>>().len();
         let is_other_cache = |cpu: &Cpu| cpu.socket == first.socket && cpu.cache != first.cache;
