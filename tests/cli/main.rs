@@ -20,6 +20,7 @@ mod run;
 mod saving;
 mod section;
 mod signals;
+mod trial;
 mod validate;
 mod workloads;
 

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use std::process::{Child, Stdio};
 
 /// A folder that has `programs/{name}.c`, built as `program`.
-fn with_program(name: &str, options: &[&str]) -> tempfile::TempDir {
+pub fn with_program(name: &str, options: &[&str]) -> tempfile::TempDir {
     let (dir, root) = (scratch(), env!("CARGO_MANIFEST_DIR"));
     let (source, include) =
         (format!("{root}/tests/cli/programs/{name}.c"), format!("-I{root}/include"));
