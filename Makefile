@@ -61,10 +61,15 @@ test-dist: setup
 dist: setup
 	@scripts/dist.sh
 
+# build.rs compiles this, so cargo's checks do not reach it.
+TRIAL_LIBRARY = programs/src/trial/library/lib.rs
+
 ## Check formatting, lints and documentation. Needs shellcheck, cppcheck and npm.
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- -D warnings
+	rustfmt --check --edition 2024 $(TRIAL_LIBRARY)
+	clippy-driver --edition 2024 --crate-type staticlib --emit metadata -o target/trial.rmeta -D warnings $(TRIAL_LIBRARY)
 	cargo check --locked
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --document-private-items
 	shellcheck .ci/run scripts/*.sh scripts/guests/*.sh

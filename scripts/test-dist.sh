@@ -40,7 +40,7 @@ runs_on_old_glibc bin/contend
 expect '.results | length == 2 and all(.status == "ok")' \
   bin/contend run mutex/std mutex/pthread --threads 2 --rounds 1 --quick --json
 
-for program in known old_libc; do
+for program in known old_libc changes; do
   "$old_cc" -O2 -pthread -I include "$root/tests/cli/programs/$program.c" -o "$program" -ldl
   runs_on_old_glibc "$program"
 done
@@ -51,6 +51,11 @@ for contend in bin/contend "$root/target/debug/contend"; do
   expect '.locks[] | select(.name == "dear_mu") | .acquisitions == 100 and .callers == ["flush"]' \
     "$contend" record --json -- ./known threads
   expect '.locks[] | select(.name == "turn_mu") | .acquisitions >= 1000' "$contend" record --json -- ./old_libc
+  # shellcheck disable=SC2016
+  "$contend" try -- sh -c 'cp "$LD_PRELOAD" trial.so' >/dev/null 2>&1
+  check_versions trial.so
+  # The program fails unless its mutex is changed, and keeps its count.
+  expect '.complete' "$contend" try --json -- ./changes 100000 5
 done
 
 # A compiler that cannot build the recorder costs nothing else.
@@ -58,4 +63,4 @@ done
 expect '.complete' "$root/target/debug/contend" run mutex/std --threads 1 --rounds 1 --quick --json
 refusal=$("$root/target/debug/contend" record -- true 2>&1) || true
 [[ $refusal == *"has no recorder"*no-such-header.h* ]] || fail "record did not say why it cannot: $refusal"
-echo "The archive and both recorders work with glibc 2.28."
+echo "The archive and both builds' preloaded libraries work with glibc 2.28."
