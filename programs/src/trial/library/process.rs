@@ -2,7 +2,7 @@
 
 use crate::board::{Board, Fitting, KINDS, MUTEXES_APART, THREADS, Tally};
 use crate::contenders::{Contender, Seat};
-use crate::host_mutex::{HostMutex, ROOM};
+use crate::host_mutex::{HostMutex, ROOM, Standing};
 use crate::switch::{Kind, OWN};
 use crate::{getpid, new_pages};
 use std::cell::Cell;
@@ -360,9 +360,16 @@ impl Thread {
 
     /// The mutexes that it holds under contenders. Relaxed: only the one thread of a child asks.
     pub fn held(&self) -> impl Iterator<Item = &HostMutex> {
-        let taken = self.mutexes.iter().zip(&self.is_seated).filter(|seat| seat.1.load(Relaxed));
-        // SAFETY: a program does not free a mutex that is held.
-        taken.filter_map(|(mutex, _)| unsafe { mutex.load(Relaxed).as_ref() })
+        let seats = (self.first_seat..).zip(self.mutexes.iter().zip(&self.is_seated));
+        seats.filter(|(_, (_, is_seated))| is_seated.load(Relaxed)).filter_map(
+            |(seat, (mutex, _))| {
+                // SAFETY: a program does not unmap a mutex that is held. One that it has freed is only read.
+                let mutex = unsafe { mutex.load(Relaxed).as_ref() }?;
+                let word = mutex.word();
+                (word.standing == Standing::TRIED && word.kind() != OWN && word.seat == seat)
+                    .then_some(mutex)
+            },
+        )
     }
 
     /// Frees all its seats, in a child.
