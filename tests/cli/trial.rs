@@ -65,10 +65,10 @@ fn the_programs_answers_output_and_status_are_its_own() {
 }
 
 #[test]
-fn forks_and_timed_locks_work_under_every_contender() {
+fn forks_timed_locks_and_releases_by_another_thread_work_under_every_contender() {
     let dir = with_program("tried", &[]);
     for name in serving() {
-        for job in ["forks", "timed"] {
+        for job in ["forks", "timed", "hand-over"] {
             let words = format!("try {name} --keep -- ./program {job}");
             let output = contend(dir.path(), &words).output().unwrap();
             assert_eq!(text(&output.stdout), "done\n", "{words}: {}", text(&output.stderr));

@@ -65,6 +65,24 @@ static void *lock_once(void *mutex)
 	return NULL;
 }
 
+static void *unlock(void *mutex)
+{
+	pthread_mutex_unlock(mutex);
+	return NULL;
+}
+
+/* The mutex is a semaphore, which another thread releases while this one asks for it again. */
+static void hand_over(void)
+{
+	for (int turn = 0; turn < 20; turn++) {
+		pthread_t thread;
+		pthread_mutex_lock(&hot_mu);
+		pthread_create(&thread, NULL, unlock, &hot_mu);
+		is_changed(&hot_mu);
+		pthread_join(thread, NULL);
+	}
+}
+
 static void lock_early(void)
 {
 	pthread_mutex_lock(&early_mu);
@@ -130,6 +148,8 @@ int main(int argc, char **argv)
 		is_changed(&hot_mu);
 	} else if (!strcmp(job, "forks")) {
 		forks();
+	} else if (!strcmp(job, "hand-over")) {
+		hand_over();
 	} else if (!strcmp(job, "timed")) {
 		pthread_t thread;
 		CHECK(is_changed(&other_mu));

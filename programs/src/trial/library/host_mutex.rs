@@ -52,7 +52,7 @@ impl Standing {
 }
 
 impl Word {
-    pub fn new(kind: Kind, forks: u8, standing: Standing, seat: u16) -> Self {
+    pub const fn new(kind: Kind, forks: u8, standing: Standing, seat: u16) -> Self {
         Word { kind_and_forks: kind as u8 | forks << 4, standing, seat }
     }
 

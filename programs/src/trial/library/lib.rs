@@ -108,6 +108,8 @@ extern "C" fn trial_progress(slot: &ThreadSlot) {
 #[cold]
 fn spared(slot: &ThreadSlot, why: Spared, result: c_int) -> c_int {
     if result == 0 {
+        // It may lie where a mutex was freed while it was held.
+        Thread::of(slot).forget_last();
         Thread::of(slot).count(|tally| &tally.spared[why as usize]);
     }
     result
@@ -180,10 +182,10 @@ extern "C" fn trial_timed_lock(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn trial_unlock(mutex: *const HostMutex) -> c_int {
+extern "C" fn trial_unlock(mutex: *const HostMutex, slot: &ThreadSlot) -> c_int {
     // SAFETY: the caller holds it. The reference is not used once another thread could free it.
     let held = unsafe { &*mutex };
-    if held.is_special().is_none() && visit::release_contender(held) {
+    if visit::release_contender(held, slot) {
         return 0;
     }
     held.own_unlock()

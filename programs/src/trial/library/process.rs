@@ -2,7 +2,7 @@
 
 use crate::board::{Board, Fitting, KINDS, MUTEXES_APART, THREADS, Tally};
 use crate::contenders::{Contender, Seat};
-use crate::host_mutex::{HostMutex, ROOM, Standing};
+use crate::host_mutex::{HostMutex, ROOM, Standing, Word};
 use crate::switch::{Kind, OWN};
 use crate::{getpid, new_pages};
 use std::cell::Cell;
@@ -225,6 +225,7 @@ impl Process {
         for thread in self.threads.iter().filter_map(Thread::at) {
             thread.is_in_plugin.store(false, Relaxed);
             thread.is_live.store(false, Relaxed);
+            thread.forget_last();
         }
         forker
     }
@@ -245,6 +246,15 @@ impl Process {
         let thread = Thread::at(self.threads.get(place)?)?;
         let index = depth * self.board.kinds as usize + kind as usize;
         Some((thread.seats.wrapping_add(index), &thread.is_seated[depth]))
+    }
+
+    /// Has the thread of this `seat` forget its last mutex, whose hold is ending.
+    #[inline(always)]
+    pub fn end_hold(&self, seat: u16) {
+        self.threads
+            .get(usize::from(seat) / DEPTH)
+            .and_then(Thread::at)
+            .inspect(|thread| thread.forget_last());
     }
 
     #[cold]
@@ -318,13 +328,16 @@ pub struct Thread {
     is_seated: [AtomicBool; DEPTH],
     /// The mutex that each seat was last taken for.
     mutexes: [AtomicPtr<HostMutex>; DEPTH],
+    /// The mutex that it took last, while it holds that under a contender, and that mutex's word.
+    last: (AtomicPtr<HostMutex>, Cell<Word>),
     /// Whether a thread has it. contend frees the tally of a live process whose id is of another namespace.
     is_live: AtomicBool,
     /// Whether it is inside a plugin, whose own mutexes must not be given that plugin.
     pub is_in_plugin: AtomicBool,
 }
 
-// SAFETY: a seat is used only by whoever has the lock that it was taken for.
+// SAFETY: a seat is used only by whoever has the lock that it was taken for, and the last word only by
+// a thread that has seats, and so is its one owner.
 unsafe impl Sync for Thread {}
 
 impl Thread {
@@ -335,6 +348,7 @@ impl Thread {
         seats: null_mut(),
         is_seated: [const { AtomicBool::new(false) }; DEPTH],
         mutexes: [const { AtomicPtr::new(null_mut()) }; DEPTH],
+        last: (AtomicPtr::new(null_mut()), Cell::new(Word::new(OWN, 0, Standing::NEW, 0))),
         is_live: AtomicBool::new(false),
         is_in_plugin: AtomicBool::new(false),
     };
@@ -370,6 +384,25 @@ impl Thread {
                     .then_some(mutex)
             },
         )
+    }
+
+    /// Notes that it now holds `mutex`, which has this `word`. Relaxed, here and below: another thread
+    /// only forgets it, and does so while it holds that mutex.
+    #[inline(always)]
+    pub fn note_last(&self, mutex: &HostMutex, word: Word) {
+        self.last.1.set(word);
+        self.last.0.store(std::ptr::from_ref(mutex).cast_mut(), Relaxed);
+    }
+
+    /// The word of `mutex`, if that is noted. Reading the mutex's own would fetch a line that waiters have taken.
+    #[inline(always)]
+    pub fn noted_word(&self, mutex: *const HostMutex) -> Option<Word> {
+        (self.last.0.load(Relaxed).cast_const() == mutex).then(|| self.last.1.get())
+    }
+
+    #[inline(always)]
+    pub fn forget_last(&self) {
+        self.last.0.store(null_mut(), Relaxed);
     }
 
     /// Frees all its seats, in a child.

@@ -21,7 +21,7 @@ void trial_end_thread(void **thread);
 int trial_lock(pthread_mutex_t *mutex, void **thread, const void *caller);
 int trial_try_lock(pthread_mutex_t *mutex, void **thread, const void *caller);
 int trial_timed_lock(pthread_mutex_t *mutex, void **thread, clockid_t clock, const struct timespec *time);
-int trial_unlock(pthread_mutex_t *mutex);
+int trial_unlock(pthread_mutex_t *mutex, void **thread);
 bool trial_before_wait(pthread_mutex_t *mutex, void **thread);
 void trial_after_wait(pthread_mutex_t *mutex, void **thread);
 void trial_progress(void **thread);
@@ -196,7 +196,7 @@ EXPORT_VERSIONS(mutex_clocklock)
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
 	if (takes_part())
-		return trial_unlock(mutex);
+		return trial_unlock(mutex, &thread);
 	START();
 	return real.mutex_unlock(mutex);
 }

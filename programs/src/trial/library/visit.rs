@@ -21,11 +21,12 @@ pub struct Visit<'a> {
 
 /// Releases `mutex` if a contender guards it, and says whether one did.
 #[inline(always)]
-pub fn release_contender(mutex: &HostMutex) -> bool {
-    let (process, word) = (Process::get(), holders_word(mutex));
-    if word.kind() == OWN {
-        return false;
-    }
+pub fn release_contender(mutex: &HostMutex, slot: &ThreadSlot) -> bool {
+    let noted = slot.get().and_then(|thread| thread.noted_word(mutex));
+    let word = noted.or_else(|| mutex.is_special().is_none().then(|| holders_word(mutex)));
+    let Some(word) = word.filter(|word| word.kind() != OWN) else { return false };
+    let process = Process::get();
+    process.end_hold(word.seat);
     let placed = process.placed(word.kind());
     let lock = placed.map(|placed| (&placed.contender, process.lock_of(mutex, placed)));
     if let Some(((contender, lock), (seat, is_seated))) =
@@ -43,6 +44,7 @@ pub fn release_contender(mutex: &HostMutex) -> bool {
 pub fn change_holder_to_own(mutex: &HostMutex, slot: &ThreadSlot) {
     let word = holders_word(mutex);
     if word.kind() != OWN {
+        Process::get().end_hold(word.seat);
         Visit::make(mutex, slot, |visit| {
             visit.seat = Some(word.seat);
             visit.change_to_own(word.kind());
@@ -83,11 +85,13 @@ impl Visit<'_> {
         let spare = &mut MaybeUninit::uninit();
         let mut visit =
             Visit { mutex, thread: Thread::of(slot), seat: None, spare, needs_spare: false };
+        visit.thread.forget_last();
         let kind = act(&mut visit);
         match visit.seat {
             Some(seat) if kind != OWN => {
-                let standing = mutex.word().standing;
-                mutex.set_word(Word::new(kind, Process::get().forks(), standing, seat));
+                let word = Word::new(kind, Process::get().forks(), mutex.word().standing, seat);
+                mutex.set_word(word);
+                visit.thread.note_last(mutex, word);
             }
             // Release: as in `release_contender`.
             Some(seat) => {
