@@ -1,6 +1,6 @@
 //! What a reader must know of a trial of locks in a real program.
 
-use super::format::{listed, percent, ratio};
+use super::format::{listed, nanoseconds, percent, ratio};
 use std::fmt;
 
 /// A finding of `contend try`.
@@ -28,6 +28,8 @@ pub enum TrialWarning {
     Unused(String, String),
     /// Contenders that gained, each with the least that some thread kept of its acquisitions.
     Uneven(Vec<(String, f64)>),
+    /// The program acquires a mutex in about so many nanoseconds of CPU time, so the library's own code matters.
+    Frequent(f64),
     /// Progress is acquisitions.
     ByAcquisitions,
 }
@@ -85,6 +87,12 @@ impl fmt::Display for TrialWarning {
                     listed(&losses.collect::<Vec<_>>())
                 )
             }
+            Self::Frequent(ns) => write!(
+                to,
+                "The program acquires a mutex in every {} of CPU time. At that pace the trial's own code slows the \
+                 contenders, so a lock that is built into the program may gain more than it does here.",
+                nanoseconds(*ns)
+            ),
             Self::ByAcquisitions => to.write_str(
                 "Progress is acquisitions, which is a false measure if the program polls or retries under a lock. \
                  Calls of `contend_progress()` would count its real work.",

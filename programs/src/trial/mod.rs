@@ -37,6 +37,8 @@ const LIBRARY: Library = Library {
 const OWN_NAME: &str = "own";
 /// A lock that is found taken in a smaller share of its acquisitions is hardly contended.
 const CONTENDED_SHARE: f64 = 0.001;
+/// With less CPU time than this for each acquisition, the library's own code can hide part of a gain.
+const FREQUENT_NS: f64 = 2000.0;
 /// A gain is suspect if some thread keeps no more than this share of its acquisitions.
 const STARVED_SHARE: f64 = 0.7;
 
@@ -290,6 +292,10 @@ fn doubts(counted: &Counted, records: &[Record]) -> Vec<TrialWarning> {
     let warnings = [
         (waited < CONTENDED_SHARE).then_some(TrialWarning::Uncontended),
         (!uneven.is_empty()).then_some(TrialWarning::Uneven(uneven)),
+        counted
+            .cpu_ns_per_acquisition(0)
+            .filter(|&ns| ns < FREQUENT_NS)
+            .map(TrialWarning::Frequent),
         (!counted.has_progress).then_some(TrialWarning::ByAcquisitions),
     ];
     warnings.into_iter().flatten().collect()

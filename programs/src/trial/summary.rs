@@ -116,6 +116,13 @@ impl<'a> Counted<'a> {
         waits as f64 / self.slices_of(0).map(Slice::acquisitions).sum::<u64>().max(1) as f64
     }
 
+    /// The CPU time for each acquisition under `entrant`, if it is known.
+    pub fn cpu_ns_per_acquisition(&self, entrant: usize) -> Option<f64> {
+        let cpu_ns: u64 = self.slices_of(entrant).map(|slice| slice.cpu_ns).sum();
+        let count: u64 = self.slices_of(entrant).map(Slice::acquisitions).sum();
+        (cpu_ns > 0 && count > 0).then(|| cpu_ns as f64 / count as f64)
+    }
+
     /// The least ratio of any busy thread's acquisitions under `entrant` to those under the program's own lock.
     pub fn worst_thread(&self, entrant: usize) -> Option<f64> {
         /// A thread with fewer than this shows only chance.
