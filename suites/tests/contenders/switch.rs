@@ -108,8 +108,10 @@ impl Thread {
 fn explore(first: Kind, wanted: [Kind; 3], flaw: Option<Flaw>) {
     let mut loom = loom::model::Builder::new();
     loom.preemption_bound = Some(2);
+    loom.max_branches = 10_000;
+    // These need more stack than loom's threads have.
+    let (params, cpus) = (params("mutex", &[]), cpus(3));
     loom.check(move || {
-        let (params, cpus) = (params("mutex", &[]), cpus(3));
         let setup = Setup::detached(&params, &cpus, 0);
         let context = Context::new(&setup);
         let shared: &Shared = Box::leak(Box::new(Shared {
