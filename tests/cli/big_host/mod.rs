@@ -140,14 +140,14 @@ fn a_whole_run_finds_each_change_of_leader_within_a_step() {
             };
             // The leader has changed once nobody has been near the best ever since the last change.
             let mut so_far = leaders(0);
-            for step in 1..curve.len() {
+            for (step, point) in curve.iter().enumerate().skip(1) {
                 so_far.retain(|id| leaders(step).contains(id));
                 if so_far.is_empty() {
                     (so_far, changes) = (leaders(step), changes + 1);
                     let is_found = (is_measured(step - 1)
                         && (is_measured(step) || is_measured(step + 1)))
                         || (is_measured(step) && is_measured(step.saturating_sub(2)));
-                    missed.extend((!is_found).then(|| curve[step].label()));
+                    missed.extend((!is_found).then(|| point.label()));
                 }
             }
         }

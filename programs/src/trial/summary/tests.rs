@@ -44,7 +44,7 @@ fn phases_and_idle_spells_rarely_set_a_lock_apart_from_itself() {
     let is_fooled = |_: &u32| {
         let (mut level, mut order) = (1e4, [0, 1]);
         let turn = |number: usize| {
-            if number % 2 == 0 {
+            if number.is_multiple_of(2) {
                 rng.shuffle(&mut order)
             } else {
                 order.reverse()
