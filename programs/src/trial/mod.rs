@@ -1,7 +1,7 @@
 //! Races locks inside a real program.
 //!
 //! A library, in `library/`, is preloaded into the command, and changes its mutexes to whichever lock
-//! the shared [`board`] asks for. This process moves that from one contender to the next, and reads what
+//! the shared board asks for. This process moves that from one contender to the next, and reads what
 //! the threads have counted.
 
 #[allow(dead_code, reason = "the library compiles it too, and uses the rest")]
