@@ -40,6 +40,7 @@ fn a_trial_is_saved_and_reported_like_a_run() {
 
     let report = text(&succeed(&mut contend(dir.path(), "report out")).stdout);
     assert!(report.contains("CPU/op") && !report.contains("--rounds"), "{report}");
+    assert!(!report.contains("layout"), "{report}");
     assert!(refusal(dir.path(), "report out --counters").contains("has no counters"));
 }
 

@@ -5,7 +5,7 @@ use contend_results::{Run, Source};
 const MEASURED: [&str; 9] = [
     "A star marks the advice: a contender that is shown to be within 3% of the best. A tie keeps the baseline.",
     "A ratio is throughput over the baseline's, unless another goal is named. Its interval allows 1% error for the whole table.",
-    "A point is one workload at one number of threads. A round is a fresh process, in which the contenders take turns; a slice is one such turn, of some milliseconds.",
+    "A point is one workload at one number of threads. A round is a fresh process, or a stretch of a real program, in which the contenders take turns; a slice is one such turn, of some milliseconds.",
     "In an operation, think and hold are the work that was asked for, outside the lock and inside it. lock is the contender's own code when nothing is shared, and bounce is the further time of moving cache lines.",
     "spin is waiting in user mode (PostgreSQL's s_lock time), asleep is waiting off the CPU, kernel is system time, and preempted is waiting for a CPU. Margins are 95% intervals.",
     "Fairness is 1 when all threads get equal shares. A collapsed contender all but stopped, with more threads than CPUs, and has no precise ratio.",

@@ -125,6 +125,7 @@ fn of_point(records: &[Record], run: &Run) -> Vec<Warning> {
         &|record| {
             run.rounds >= LEAST_ROUNDS
                 && !run.until_settled
+                && !run.is_trial()
                 && record.throughput.rounds.len() < run.rounds
         },
         "fewer rounds count than `--rounds` asked for",

@@ -53,6 +53,8 @@ fn migrate_result(result: &mut Value) {
     fill(result, "weaker_contract", weaker.map(|&(_, clause)| clause));
     if let (Some(("mutex" | "rwlock", _)), Some(params)) =
         (id.split_once('/'), result.get_mut("params"))
+        // A real program has its own layout.
+        && params.get("program").is_none()
     {
         fill(params, "layout", "apart");
     }
