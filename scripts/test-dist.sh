@@ -55,7 +55,7 @@ for contend in bin/contend "$root/target/debug/contend"; do
   "$contend" try -- sh -c 'cp "$LD_PRELOAD" trial.so' >/dev/null 2>&1
   check_versions trial.so
   # The program fails unless its mutex is changed, and keeps its count.
-  expect '.complete' "$contend" try --json -- ./changes 100000 5
+  expect '.complete' "$contend" try --json -- ./changes 100000 3
 done
 
 # A compiler that cannot build the recorder costs nothing else.

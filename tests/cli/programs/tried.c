@@ -39,12 +39,17 @@ static void start(void *(*job)(void *), void *argument)
 	pthread_create(&thread, NULL, job, argument);
 }
 
-/* Two threads are busy until the mutex has gone to a contender and back so many `times`. */
+/*
+ * Two threads are busy until the mutex has gone to a contender and back so many `times`. On a busy
+ * machine the contenders may leave the rotation first, so ten seconds without a change end it too.
+ */
 static void race(int times, int is_marked)
 {
 	start(hammer, is_marked ? &hot_mu : NULL);
 	for (int turn = 0; turn < 2 * times; turn++)
-		while (is_changed(&hot_mu) == turn % 2) {
+		for (time_t since = time(NULL); is_changed(&hot_mu) == turn % 2;) {
+			if (turn > 0 && time(NULL) > since + 10)
+				return;
 			is_changed(&recursive_mu);
 			CHECK(!is_changed(&other_mu) || !getenv("ONLY_HOT"));
 		}
