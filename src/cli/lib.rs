@@ -6,6 +6,7 @@
 
 mod c2c;
 mod checks;
+mod child;
 mod compare;
 mod doctor;
 mod explain;

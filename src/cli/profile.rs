@@ -1,10 +1,11 @@
 //! `contend profile`: where a real program's lock time goes.
 
+use super::child::cannot_run;
 use super::print::{say, say_json};
 use super::progress::catch_interrupts;
 use contend_programs::profile::{COLLECT_EVERY, Profiler, Scope, live_threads};
 use contend_results::input::parse_duration;
-use contend_results::{Error, Result, refuse};
+use contend_results::{Result, refuse};
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 use std::sync::atomic::Ordering::Relaxed;
@@ -56,9 +57,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
             if arguments.json {
                 command.stdout(std::io::stderr());
             }
-            let cannot_run = |error| {
-                Error::Input(format!("cannot run '{}': {error}", arguments.command[0].display()))
-            };
+            let cannot_run = |error| cannot_run(&arguments.command[0], error);
             let mut child = command.args(&arguments.command[1..]).spawn().map_err(cannot_run)?;
             loop {
                 std::thread::sleep(COLLECT_EVERY);

@@ -1,5 +1,6 @@
 //! `contend record`: the locks of a real program, saved so that they can be replayed.
 
+use super::child::{POLL_EVERY, cannot_run, lost};
 use super::output::{new_folder, this_build};
 use super::print::{note, say_json};
 use contend_programs::launch::Running;
@@ -13,8 +14,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
-/// How often the command and its new locks are looked at.
-const POLL_EVERY: Duration = Duration::from_millis(10);
 /// How long processes may linger before the user is told what is being waited for.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The status of a command that SIGTERM ended.
@@ -75,10 +74,6 @@ fn save(recording: &Recording, folder: &Path) -> Result<PathBuf> {
     create("index.html", page.as_bytes()).map_err(Error::Host)
 }
 
-fn lost(error: std::io::Error) -> Error {
-    Error::Host(format!("cannot follow the command: {error}"))
-}
-
 /// Records until every process has ended, or `time_ns` is up. True in the second case.
 fn follow(running: &mut Running, recorder: &mut Recorder, time_ns: Option<f64>) -> Result<bool> {
     let (start, mut ended, mut has_told) = (Instant::now(), None, false);
@@ -131,7 +126,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         if !was_there {
             let _ = std::fs::remove_dir(&folder);
         }
-        Error::Input(format!("cannot run '{}': {error}", arguments.command[0].display()))
+        cannot_run(&arguments.command[0], error)
     })?;
     let is_timed_out = follow(&mut running, &mut recorder, arguments.time)?;
     let seconds = start.elapsed().as_secs_f64();

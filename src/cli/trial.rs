@@ -1,5 +1,6 @@
 //! `contend try`: races locks inside a real program.
 
+use super::child::{POLL_EVERY, cannot_run, lost};
 use super::output::{Output, command_line, save, this_build};
 use super::print::{note, say_json};
 use contend_programs::launch::Running;
@@ -14,10 +15,7 @@ use contend_suites::with_plugins;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use std::time::{Duration, Instant};
-
-/// How often the command is looked at while no race is on.
-const POLL_EVERY: Duration = Duration::from_millis(10);
+use std::time::Instant;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -119,10 +117,6 @@ fn entrants(catalog: &[Suite], arguments: &Arguments) -> Result<Vec<Entrant>> {
     names.iter().map(|name| entrant(find(mutexes, name)?)).collect()
 }
 
-fn lost(error: std::io::Error) -> Error {
-    Error::Host(format!("cannot follow the command: {error}"))
-}
-
 /// Waits until every process has ended, and gives the command's status.
 fn await_end(running: &mut Running, trial: &mut Trial) -> Result<ExitCode> {
     while running.poll().map_err(lost)? {
@@ -147,10 +141,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let mut trial = Trial::new(&mut command, entrants, only)?;
     let mut run = Topology::of_this_host()?.begin_run(command_line(), this_build());
     run.seed = seed.unwrap_or_else(|| fastrand::u64(..1_000_000_000));
-    let mut start = || {
-        let refuse = |error| Error::Input(format!("cannot run '{}': {error}", words[0].display()));
-        Running::start(&mut command).map_err(refuse)
-    };
+    let mut start = || Running::start(&mut command).map_err(|error| cannot_run(&words[0], error));
     if *keep {
         trial.keep();
         let mut running = start()?;
