@@ -62,9 +62,11 @@ pub fn downfall(record: &Record) -> &'static str {
     }
 }
 
-/// The 95% interval of [`figure`].
+/// The 95% interval of [`figure`]. A contender that collapsed has no figure, and so no interval.
 pub fn interval(record: &Record) -> String {
-    known(estimate(record), |(_, [low, high])| format::interval(low, high, in_units(record)))
+    known(estimate(record).filter(|_| !record.throughput.collapsed), |(_, [low, high])| {
+        format::interval(low, high, in_units(record))
+    })
 }
 
 /// What ratios mean at the point of `record`, unless they are of throughput.
@@ -72,4 +74,16 @@ pub fn note(record: &Record) -> Option<String> {
     (record.standing.goal != Goal::Throughput).then(|| {
         format!("ranked by {}; a ratio is the baseline's over the contender's", heading(record))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_contender_that_collapsed_has_no_interval() {
+        use contend_results::made_up::{record, rounds};
+        let mut result = record("a", 8, rounds(2.5, 0.1));
+        assert_ne!(super::interval(&result), "n/a");
+        result.throughput.collapsed = true;
+        assert_eq!(super::interval(&result), "n/a");
+    }
 }

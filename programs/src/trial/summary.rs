@@ -175,9 +175,6 @@ impl<'a> Counted<'a> {
         judge(records);
         // One that collapsed has only the first few turns, which cannot be set beside the others' rounds.
         for record in records.iter_mut().filter(|record| record.throughput.collapsed) {
-            if let Some(rate) = &mut record.throughput.ops_per_sec {
-                (rate.low, rate.high, rate.mean_low, rate.mean_high) = (None, None, None, None);
-            }
             if let Some(versus) = &mut record.standing.vs_baseline {
                 (versus.ratio, versus.low, versus.high) = (None, None, None);
                 versus.verdict = Verdict::Slower;
