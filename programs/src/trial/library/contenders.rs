@@ -5,8 +5,10 @@ use crate::host_mutex::{ADAPTIVE, HostMutex};
 use crate::memory::{Context, Native};
 use crate::mutex::{self, Split};
 use crate::postgres::spinlock::SpinLock;
+use crate::steady::Steady;
 use crate::{c_int, dlerror, dlopen, dlsym, keeping_errno};
 use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
@@ -42,7 +44,21 @@ pub struct Contender {
     pub take: Step<()>,
     pub try_take: Step<bool>,
     pub give: Step<()>,
+    pub steady: Steady,
+    /// The same, for a lock that lies inside its mutex.
+    pub steady_inside: Steady,
     plugin: Option<Plugin>,
+}
+
+/// What becomes the functions of a [`Contender`].
+pub trait Steps {
+    /// Whether it is a user's code, which may lock mutexes itself.
+    const IS_FOREIGN: bool = false;
+
+    unsafe fn make(own: &Contender, lock: *mut u8, seat: *mut Seat);
+    unsafe fn take(own: &Contender, lock: *mut u8, seat: *mut Seat);
+    unsafe fn try_take(own: &Contender, lock: *mut u8, seat: *mut Seat) -> bool;
+    unsafe fn give(own: &Contender, lock: *mut u8, seat: *mut Seat);
 }
 
 /// The handle in `seat`, which is made when it is first needed.
@@ -57,7 +73,7 @@ unsafe fn handle<'a, L: Split>(
     // SAFETY: by the caller's promise, and zeros are a handle that is not made.
     unsafe {
         let own = &mut *seat.cast::<Handle<L>>();
-        if !own.is_made {
+        if size_of::<L::Handle>() > 0 && !own.is_made {
             let context =
                 Context { seed: seat.addr() as u64, node: (&raw mut (*seat).node).cast() };
             own.handle.write(L::handle(&context, 0));
@@ -69,56 +85,93 @@ unsafe fn handle<'a, L: Split>(
 
 // SAFETY, of every block in this file that has no reason of its own: `Contender` says what its
 // functions are called with.
-fn ours<L: Split>() -> (&'static str, Contender) {
-    let contender = Contender {
-        bytes: size_of::<L>(),
-        align: align_of::<L>(),
-        make: |_, lock, _| unsafe {
-            lock.cast::<L>().write(L::new(&Context { seed: 0, node: std::ptr::null_mut() }));
-        },
-        take: |_, lock, seat| unsafe {
-            let (handle, held) = handle::<L>(seat);
-            held.write((*lock.cast::<L>()).enter(handle));
-        },
-        try_take: |_, lock, seat| unsafe {
-            let (handle, held) = handle::<L>(seat);
-            (*lock.cast::<L>()).try_enter(handle).map(|taken| held.write(taken)).is_some()
-        },
-        give: |_, lock, seat| unsafe {
-            let (handle, held) = handle::<L>(seat);
-            (*lock.cast::<L>()).exit(handle, held.assume_init());
-        },
-        plugin: None,
-    };
-    (L::ABOUT.name, contender)
-}
+struct Ours<L>(PhantomData<L>);
 
-/// Another mutex of the C library's, of this `KIND`. Its own cannot change kind while threads use it.
-fn pthread<const KIND: u32>() -> Contender {
-    Contender {
-        bytes: 48,
-        align: 8,
-        make: |_, lock, _| unsafe { HostMutex::make(lock, KIND) },
-        take: |_, lock, _| _ = unsafe { &*lock.cast::<HostMutex>() }.own_lock(),
-        try_take: |_, lock, _| unsafe { &*lock.cast::<HostMutex>() }.own_try_lock() == 0,
-        give: |_, lock, _| _ = unsafe { &*lock.cast::<HostMutex>() }.own_unlock(),
-        plugin: None,
+impl<L: Split> Steps for Ours<L> {
+    unsafe fn make(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { lock.cast::<L>().write(L::new(&Context { seed: 0, node: std::ptr::null_mut() })) }
+    }
+
+    #[inline(always)]
+    unsafe fn take(_: &Contender, lock: *mut u8, seat: *mut Seat) {
+        let (handle, held) = unsafe { handle::<L>(seat) };
+        held.write(unsafe { &*lock.cast::<L>() }.enter(handle));
+    }
+
+    unsafe fn try_take(_: &Contender, lock: *mut u8, seat: *mut Seat) -> bool {
+        let (handle, held) = unsafe { handle::<L>(seat) };
+        unsafe { &*lock.cast::<L>() }.try_enter(handle).map(|taken| held.write(taken)).is_some()
+    }
+
+    #[inline(always)]
+    unsafe fn give(_: &Contender, lock: *mut u8, seat: *mut Seat) {
+        unsafe {
+            let Handle { handle, held, .. } = &mut *seat.cast::<Handle<L>>();
+            (*lock.cast::<L>()).exit(handle.assume_init_mut(), held.assume_init());
+        }
     }
 }
 
-fn pthread_spin() -> Contender {
-    Contender {
-        bytes: 4,
-        align: 4,
-        make: |_, lock, _| _ = unsafe { crate::pthread_spin_init(lock, 0) },
-        take: |_, lock, _| _ = unsafe { crate::pthread_spin_lock(lock) },
-        try_take: |_, lock, _| unsafe { crate::pthread_spin_trylock(lock) == 0 },
-        give: |_, lock, _| _ = unsafe { crate::pthread_spin_unlock(lock) },
-        plugin: None,
+fn ours<L: Split>() -> (&'static str, Contender) {
+    (L::ABOUT.name, Contender::new::<Ours<L>>(size_of::<L>(), align_of::<L>()))
+}
+
+/// Another mutex of the C library's, of this `KIND`. Its own cannot change kind while threads use it.
+struct Pthread<const KIND: u32>;
+
+impl<const KIND: u32> Steps for Pthread<KIND> {
+    unsafe fn make(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { HostMutex::make(lock, KIND) }
+    }
+
+    unsafe fn take(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { &*lock.cast::<HostMutex>() }.own_lock();
+    }
+
+    unsafe fn try_take(_: &Contender, lock: *mut u8, _: *mut Seat) -> bool {
+        unsafe { &*lock.cast::<HostMutex>() }.own_try_lock() == 0
+    }
+
+    unsafe fn give(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { &*lock.cast::<HostMutex>() }.own_unlock();
+    }
+}
+
+struct PthreadSpin;
+
+impl Steps for PthreadSpin {
+    unsafe fn make(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { crate::pthread_spin_init(lock, 0) };
+    }
+
+    unsafe fn take(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { crate::pthread_spin_lock(lock) };
+    }
+
+    unsafe fn try_take(_: &Contender, lock: *mut u8, _: *mut Seat) -> bool {
+        unsafe { crate::pthread_spin_trylock(lock) == 0 }
+    }
+
+    unsafe fn give(_: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { crate::pthread_spin_unlock(lock) };
     }
 }
 
 impl Contender {
+    fn new<S: Steps>(bytes: usize, align: usize) -> Self {
+        Contender {
+            bytes,
+            align,
+            make: S::make,
+            take: S::take,
+            try_take: S::try_take,
+            give: S::give,
+            steady: Steady::of::<S, false>(),
+            steady_inside: Steady::of::<S, true>(),
+            plugin: None,
+        }
+    }
+
     /// The one that `entry` names.
     pub fn of(entry: &Entry) -> Result<Self, Fitting> {
         if entry.path[0] != 0 {
@@ -136,9 +189,9 @@ impl Contender {
             ours::<mutex::mcs::McsPark<Native>>(),
             ours::<mutex::hemlock::Hemlock<Native>>(),
             ours::<mutex::futex::Futex<Native>>(),
-            ("pthread", pthread::<0>()),
-            ("pthread-adaptive", pthread::<ADAPTIVE>()),
-            ("pthread-spin", pthread_spin()),
+            ("pthread", Self::new::<Pthread<0>>(48, 8)),
+            ("pthread-adaptive", Self::new::<Pthread<ADAPTIVE>>(48, 8)),
+            ("pthread-spin", Self::new::<PthreadSpin>(4, 4)),
         ];
         let wanted = CStr::from_bytes_until_nul(&entry.name).map(CStr::to_bytes);
         let found = all.into_iter().find(|(name, _)| Ok(name.as_bytes()) == wanted);
@@ -167,6 +220,27 @@ struct Plugin {
 
 /// A try is under way.
 const TRYING: u32 = 1 << 31;
+
+impl Steps for Plugin {
+    const IS_FOREIGN: bool = true;
+
+    unsafe fn make(own: &Contender, lock: *mut u8, _: *mut Seat) {
+        unsafe { lock.write_bytes(0, own.bytes) };
+        keeping_errno(|| own.plugin.map(|plugin| unsafe { (plugin.init)(lock) }));
+    }
+
+    unsafe fn take(own: &Contender, lock: *mut u8, seat: *mut Seat) {
+        unsafe { Self::step(own, lock, seat, Self::enter) };
+    }
+
+    unsafe fn try_take(own: &Contender, lock: *mut u8, seat: *mut Seat) -> bool {
+        unsafe { Self::step(own, lock, seat, Self::try_enter) }
+    }
+
+    unsafe fn give(own: &Contender, lock: *mut u8, seat: *mut Seat) {
+        unsafe { Self::step(own, lock, seat, Self::exit) };
+    }
+}
 
 impl Plugin {
     fn load(entry: &Entry) -> Result<Contender, Fitting> {
@@ -202,19 +276,8 @@ impl Plugin {
         if lock_bytes > LOCK_BYTES || node_bytes > NODE_BYTES {
             return Err(Fitting::TooLarge);
         }
-        Ok(Contender {
-            bytes: plugin.users_at + 4,
-            // `contend.h` promises it lines of its own.
-            align: 128,
-            make: |own, lock, _| unsafe {
-                lock.write_bytes(0, own.bytes);
-                keeping_errno(|| own.plugin.map(|plugin| (plugin.init)(lock)));
-            },
-            take: |own, lock, seat| _ = unsafe { Self::step(own, lock, seat, Self::take) },
-            try_take: |own, lock, seat| unsafe { Self::step(own, lock, seat, Self::try_take) },
-            give: |own, lock, seat| _ = unsafe { Self::step(own, lock, seat, Self::give) },
-            plugin: Some(plugin),
-        })
+        // `contend.h` promises it lines of its own.
+        Ok(Contender { plugin: Some(plugin), ..Contender::new::<Self>(plugin.users_at + 4, 128) })
     }
 
     /// Has the plugin of `contender` do `what` to `lock`, with its count of users and the node in `seat`.
@@ -233,7 +296,7 @@ impl Plugin {
     }
 
     // Acquire and Release, on `users`: a try that finds none waits only for a release that has begun.
-    unsafe fn take(&self, lock: *mut u8, users: &AtomicU32, node: *mut u8) -> bool {
+    unsafe fn enter(&self, lock: *mut u8, users: &AtomicU32, node: *mut u8) -> bool {
         if self.try_acquire.is_none() && users.fetch_add(1, AcqRel) & TRYING != 0 {
             while users.load(Acquire) & TRYING != 0 {
                 std::thread::yield_now();
@@ -243,7 +306,7 @@ impl Plugin {
         true
     }
 
-    unsafe fn try_take(&self, lock: *mut u8, users: &AtomicU32, node: *mut u8) -> bool {
+    unsafe fn try_enter(&self, lock: *mut u8, users: &AtomicU32, node: *mut u8) -> bool {
         if let Some(try_acquire) = self.try_acquire {
             return unsafe { try_acquire(lock, node) != 0 };
         } else if users.compare_exchange(0, TRYING | 1, AcqRel, Acquire).is_err() {
@@ -254,7 +317,7 @@ impl Plugin {
         true
     }
 
-    unsafe fn give(&self, lock: *mut u8, users: &AtomicU32, node: *mut u8) -> bool {
+    unsafe fn exit(&self, lock: *mut u8, users: &AtomicU32, node: *mut u8) -> bool {
         // First, since the mutex may be freed once it is released.
         if self.try_acquire.is_none() {
             users.fetch_sub(1, Release);

@@ -29,15 +29,9 @@ pub struct HostMutex {
 }
 
 /// What is known of a mutex. Only its holder writes this, and a new mutex has zeros.
-#[derive(Clone, Copy)]
-#[repr(C, align(4))]
-pub struct Word {
-    /// The current lock in the low four bits, and in the others how many forks deep it was last taken.
-    kind_and_forks: u8,
-    pub standing: Standing,
-    /// Where the holder has its handle, unless the lock is the mutex's own.
-    pub seat: u16,
-}
+/// From its lowest byte up, it has the current lock, how many forks deep it was last taken, and its standing.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Word(u32);
 
 /// Whether a mutex is tried.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,16 +46,20 @@ impl Standing {
 }
 
 impl Word {
-    pub const fn new(kind: Kind, forks: u8, standing: Standing, seat: u16) -> Self {
-        Word { kind_and_forks: kind as u8 | forks << 4, standing, seat }
+    pub const fn new(kind: Kind, forks: u8, standing: Standing) -> Self {
+        Word(kind | (forks as u32) << 8 | (standing.0 as u32) << 16)
     }
 
     pub fn kind(self) -> Kind {
-        Kind::from(self.kind_and_forks & 15)
+        self.0 & 0xFF
     }
 
     pub fn forks(self) -> u8 {
-        self.kind_and_forks >> 4
+        (self.0 >> 8) as u8
+    }
+
+    pub fn standing(self) -> Standing {
+        Standing((self.0 >> 16) as u8)
     }
 }
 
@@ -103,14 +101,12 @@ impl HostMutex {
     #[inline(always)]
     pub fn word(&self) -> Word {
         // Acquire: pairs with `set_word`, after which the mutex's contenders are set up.
-        // SAFETY: any bits are a `Word`.
-        unsafe { std::mem::transmute(self.word.load(Acquire)) }
+        Word(self.word.load(Acquire))
     }
 
     #[inline(always)]
     pub fn set_word(&self, word: Word) {
-        // SAFETY: a `Word` has no padding.
-        self.word.store(unsafe { std::mem::transmute::<Word, u32>(word) }, Release);
+        self.word.store(word.0, Release);
     }
 
     pub fn room(&self) -> *mut u8 {

@@ -15,9 +15,11 @@ extern crate self as libc;
 #[path = "../board.rs"]
 mod board;
 mod contenders;
+mod holds;
 mod host_mutex;
 mod process;
 mod stand_ins;
+mod steady;
 mod visit;
 
 #[path = "../../../../locks/src/about.rs"]
@@ -65,12 +67,13 @@ mod postgres {
 
 pub use stand_ins::*;
 
-use board::{Board, Spared};
+use board::Board;
+use holds::Hold;
 use host_mutex::HostMutex;
 use process::{Process, Thread, ThreadSlot};
 use std::ffi::c_void;
 use switch::{OWN, Switch};
-use visit::Visit;
+use visit::{Visit, spared};
 
 const EBUSY: c_int = 16;
 const EINVAL: c_int = 22;
@@ -104,39 +107,30 @@ extern "C" fn trial_progress(slot: &ThreadSlot) {
     Thread::of(slot).count(|tally| &tally.progress);
 }
 
-/// Counts an acquisition of a mutex that is left alone for this reason, if its `result` says that it was one.
-#[cold]
-fn spared(slot: &ThreadSlot, why: Spared, result: c_int) -> c_int {
-    if result == 0 {
-        // It may lie where a mutex was freed while it was held.
-        Thread::of(slot).forget_last();
-        Thread::of(slot).count(|tally| &tally.spared[why as usize]);
-    }
-    result
+#[unsafe(no_mangle)]
+extern "C" fn trial_thread(slot: &ThreadSlot) -> &'static Thread {
+    Thread::of(slot)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn trial_lock(mutex: &HostMutex, slot: &ThreadSlot, caller: *const c_void) -> c_int {
-    if let Some(why) = mutex.is_special() {
-        return spared(slot, why, mutex.own_lock());
-    }
-    Visit::make(mutex, slot, |visit| {
-        let kind = visit.lock();
-        visit.follow_orders(kind, caller)
-    });
-    0
+extern "C" fn trial_lock(
+    mutex: &HostMutex,
+    thread: &'static Thread,
+    caller: *const c_void,
+) -> c_int {
+    steady::lock(mutex, thread, caller)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn trial_try_lock(mutex: &HostMutex, slot: &ThreadSlot, caller: *const c_void) -> c_int {
     if let Some(why) = mutex.is_special() {
-        return spared(slot, why, mutex.own_try_lock());
+        return spared(mutex, Thread::of(slot), why, mutex.own_try_lock());
     }
     let mut result = EBUSY;
-    Visit::make(mutex, slot, |visit| {
-        let Some(kind) = visit.try_lock() else { return OWN };
+    Visit::make(mutex, Thread::of(slot), &mut |visit| {
+        let kind = visit.try_lock()?;
         result = 0;
-        visit.follow_orders(kind, caller)
+        Some(visit.follow_orders(kind, caller))
     });
     result
 }
@@ -151,15 +145,15 @@ extern "C" fn trial_timed_lock(
     limit: &timespec,
 ) -> c_int {
     if let Some(why) = mutex.is_special() {
-        return spared(slot, why, mutex.own_timed_lock(clock, limit));
+        return spared(mutex, Thread::of(slot), why, mutex.own_timed_lock(clock, limit));
     }
     let mut result = 0;
-    Visit::make(mutex, slot, |visit| {
+    Visit::make(mutex, Thread::of(slot), &mut |visit| {
         let kind = loop {
             if visit.current() == OWN {
                 result = mutex.own_timed_lock(clock, limit);
                 if result != 0 {
-                    return OWN;
+                    return None;
                 } else if visit.current() == OWN {
                     break OWN;
                 }
@@ -171,24 +165,27 @@ extern "C" fn trial_timed_lock(
                 let is_valid = (0..1_000_000_000).contains(&limit.nanoseconds);
                 if !is_valid || timespec::now(clock) >= *limit {
                     result = if is_valid { ETIMEDOUT } else { EINVAL };
-                    return OWN;
+                    return None;
                 }
                 std::thread::sleep(std::time::Duration::from_micros(100));
             }
         };
-        visit.spare_as_timed(kind)
+        Some(visit.spare_as_timed(kind))
     });
     result
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn trial_unlock(mutex: *const HostMutex, slot: &ThreadSlot) -> c_int {
-    // SAFETY: the caller holds it. The reference is not used once another thread could free it.
-    let held = unsafe { &*mutex };
-    if visit::release_contender(held, slot) {
-        return 0;
+extern "C" fn trial_unlock(mutex: *const HostMutex, thread: &Thread) -> c_int {
+    // Apart, so that the usual case saves no registers.
+    #[inline(never)]
+    fn look_further(mutex: *const HostMutex, thread: &Thread) -> c_int {
+        // SAFETY: the caller holds it. The reference is not used once another thread could free it.
+        let held = unsafe { &*mutex };
+        let hold = thread.holds.of(mutex).or_else(|| visit::contenders_hold(held));
+        hold.map_or_else(|| held.own_unlock(), Hold::release)
     }
-    held.own_unlock()
+    thread.holds.first_if_of(mutex).map_or_else(|| look_further(mutex, thread), Hold::release)
 }
 
 /// Gives a mutex that is tried its own lock, for a condition wait. False if it is not tried.
@@ -205,6 +202,6 @@ extern "C" fn trial_before_wait(mutex: &HostMutex, slot: &ThreadSlot) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn trial_after_wait(mutex: &HostMutex, slot: &ThreadSlot) {
     if mutex.is_special().is_none() {
-        Visit::make(mutex, slot, |visit| visit.settle(OWN));
+        Visit::make(mutex, Thread::of(slot), &mut |visit| Some(visit.settle(OWN)));
     }
 }

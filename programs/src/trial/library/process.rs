@@ -2,7 +2,8 @@
 
 use crate::board::{Board, Fitting, KINDS, MUTEXES_APART, THREADS, Tally};
 use crate::contenders::{Contender, Seat};
-use crate::host_mutex::{HostMutex, ROOM, Standing, Word};
+use crate::holds::{DEPTH, Hold, Holds};
+use crate::host_mutex::{HostMutex, ROOM};
 use crate::switch::{Kind, OWN};
 use crate::{getpid, new_pages};
 use std::cell::Cell;
@@ -11,8 +12,6 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
 
-/// The mutexes that a thread can hold under contenders at a time. Any further one has its own lock.
-const DEPTH: usize = 8;
 /// The mutexes whose locks that lie apart share one allocation.
 const CHUNK: usize = 16;
 /// What the kernel leaves in a robust mutex whose holder has died: `FUTEX_OWNER_DIED`.
@@ -22,8 +21,17 @@ const OWNER_DIED: u32 = 1 << 30;
 #[derive(Clone, Copy)]
 pub struct Placed {
     pub contender: Contender,
+    pub kind: Kind,
     is_inside: bool,
     offset: usize,
+}
+
+impl Placed {
+    /// The address of its lock, if that lies inside `mutex`.
+    #[inline(always)]
+    pub fn lock_inside(&self, mutex: &HostMutex) -> *mut u8 {
+        mutex.room().wrapping_add(self.offset)
+    }
 }
 
 /// Counters and flags here are `Relaxed`, since each means something by itself.
@@ -42,7 +50,7 @@ pub struct Process {
     /// The address of the slot of the thread that forked it, and whether any other has locked since.
     forker: AtomicUsize,
     has_others: AtomicBool,
-    /// How many forks deep it is, modulo 16.
+    /// How many forks deep it is, modulo 256.
     forks: AtomicU8,
     /// A mutex that some thread is polling, since it must wait with a time limit.
     asked: AtomicUsize,
@@ -64,10 +72,9 @@ impl Process {
             &mut *process
         };
         let mut inside = 0usize;
-        for (entry, kind) in
-            board.entries.iter().zip(&mut process.kinds).take(board.kinds as usize).skip(1)
-        {
-            let fitting = Contender::of(entry).map(|contender| {
+        let entries = board.entries.iter().zip(&mut process.kinds).zip(0..board.kinds);
+        for ((entry, placed), kind) in entries.skip(1) {
+            let fitting = Contender::of(entry).map(|mut contender| {
                 let is_inside = inside.next_multiple_of(contender.align) + contender.bytes <= ROOM
                     && !contender.is_foreign();
                 let (end, align) = if is_inside {
@@ -77,7 +84,10 @@ impl Process {
                 };
                 let offset = end.next_multiple_of(align);
                 *end = offset + contender.bytes;
-                *kind = Some(Placed { contender, is_inside, offset });
+                if is_inside {
+                    contender.steady = contender.steady_inside;
+                }
+                *placed = Some(Placed { contender, kind, is_inside, offset });
                 if is_inside { Fitting::Inside } else { Fitting::Apart }
             });
             entry.fitting.fetch_max(fitting.unwrap_or_else(|fault| fault) as u8, Relaxed);
@@ -167,7 +177,7 @@ impl Process {
     #[inline(always)]
     pub fn lock_of(&self, mutex: &HostMutex, placed: &Placed) -> *mut u8 {
         if placed.is_inside {
-            return mutex.room().wrapping_add(placed.offset);
+            return placed.lock_inside(mutex);
         }
         // It has had a block since it was set up, unless the program has copied it here from there.
         let (Ok(number) | Err(number)) = self.block_number(mutex);
@@ -219,13 +229,15 @@ impl Process {
     /// The one thread of a child must not count in its parent's tally. Gives what was kept for it.
     pub fn after_fork(&self, slot: &ThreadSlot) -> Option<&'static Thread> {
         let forker = slot.take();
-        self.forks.store((self.forks() + 1) % 16, Relaxed);
+        self.forks.store(self.forks().wrapping_add(1), Relaxed);
         self.forker.store(std::ptr::from_ref(slot).addr(), Relaxed);
         self.has_others.store(false, Relaxed);
         for thread in self.threads.iter().filter_map(Thread::at) {
             thread.is_in_plugin.store(false, Relaxed);
             thread.is_live.store(false, Relaxed);
-            thread.forget_last();
+            if forker.is_none_or(|forker| !std::ptr::eq(forker, thread)) {
+                thread.holds.used().for_each(Hold::end);
+            }
         }
         forker
     }
@@ -239,22 +251,10 @@ impl Process {
         }
     }
 
-    /// The seat of this `kind` that has this `number`, and whether it is in use.
-    #[inline(always)]
-    pub fn seat(&self, number: u16, kind: Kind) -> Option<(*mut Seat, &AtomicBool)> {
-        let (place, depth) = (usize::from(number) / DEPTH, usize::from(number) % DEPTH);
-        let thread = Thread::at(self.threads.get(place)?)?;
-        let index = depth * self.board.kinds as usize + kind as usize;
-        Some((thread.seats.wrapping_add(index), &thread.is_seated[depth]))
-    }
-
-    /// Has the thread of this `seat` forget its last mutex, whose hold is ending.
-    #[inline(always)]
-    pub fn end_hold(&self, seat: u16) {
-        self.threads
-            .get(usize::from(seat) / DEPTH)
-            .and_then(Thread::at)
-            .inspect(|thread| thread.forget_last());
+    /// The hold of `mutex` by any thread. One thread may release what another took.
+    pub fn hold_of(&self, mutex: &HostMutex) -> Option<&'static Hold> {
+        let threads = self.threads.iter().take(self.board.places.load(Relaxed) as usize);
+        threads.filter_map(Thread::at).find_map(|thread| thread.holds.of(mutex))
     }
 
     #[cold]
@@ -273,20 +273,15 @@ impl Process {
         };
         let with_place = |place: usize| {
             self.board.places.fetch_max(place as u32 + 1, Relaxed);
-            let seats = DEPTH * self.board.kinds as usize;
+            let kinds = self.board.kinds as usize;
             let made = Thread::at(&self.threads[place]).or_else(|| {
-                let memory =
-                    new_pages(size_of::<Thread>() + seats * size_of::<Seat>())?.cast::<Thread>();
-                let (tally, first_seat) =
-                    (Some(&self.board.tallies[place]), (place * DEPTH) as u16);
+                let memory = new_pages(size_of::<Thread>() + DEPTH * kinds * size_of::<Seat>())?
+                    .cast::<Thread>();
+                let tally = Some(&self.board.tallies[place]);
                 // SAFETY: the memory is new, and is never freed. Its seats follow it, and are zeros.
                 unsafe {
-                    memory.write(Thread {
-                        tally,
-                        first_seat,
-                        seats: memory.add(1).cast(),
-                        ..Thread::NOBODY
-                    })
+                    let holds = Holds::new(memory.add(1).cast(), kinds);
+                    memory.write(Thread { tally, holds, ..Thread::NOBODY })
                 };
                 // Release: another thread may release a mutex that this one took.
                 self.threads[place].store(memory, Release);
@@ -318,37 +313,25 @@ impl Process {
 pub type ThreadSlot = Cell<Option<&'static Thread>>;
 
 /// What is kept for a thread. When it ends, the next one gets it.
-#[repr(align(128))]
+#[repr(C, align(128))]
 pub struct Thread {
     /// There is none if there was no place or no memory. The thread then has no seats either.
     pub tally: Option<&'static Tally>,
-    first_seat: u16,
-    /// For each depth, one of each kind.
-    seats: *mut Seat,
-    is_seated: [AtomicBool; DEPTH],
-    /// The mutex that each seat was last taken for.
-    mutexes: [AtomicPtr<HostMutex>; DEPTH],
-    /// The mutex that it took last, while it holds that under a contender, and that mutex's word.
-    last: (AtomicPtr<HostMutex>, Cell<Word>),
     /// Whether a thread has it. contend frees the tally of a live process whose id is of another namespace.
     is_live: AtomicBool,
     /// Whether it is inside a plugin, whose own mutexes must not be given that plugin.
     pub is_in_plugin: AtomicBool,
+    pub holds: Holds,
 }
 
-// SAFETY: a seat is used only by whoever has the lock that it was taken for, and the last word only by
-// a thread that has seats, and so is its one owner.
+// SAFETY: a hold is used only by whoever has claimed it, or has the mutex that it was claimed for.
 unsafe impl Sync for Thread {}
 
 impl Thread {
     #[allow(clippy::declare_interior_mutable_const)]
     const NOBODY: Self = Thread {
         tally: None,
-        first_seat: 0,
-        seats: null_mut(),
-        is_seated: [const { AtomicBool::new(false) }; DEPTH],
-        mutexes: [const { AtomicPtr::new(null_mut()) }; DEPTH],
-        last: (AtomicPtr::new(null_mut()), Cell::new(Word::new(OWN, 0, Standing::NEW, 0))),
+        holds: Holds::new(null_mut(), 0),
         is_live: AtomicBool::new(false),
         is_in_plugin: AtomicBool::new(false),
     };
@@ -364,60 +347,23 @@ impl Thread {
         slot.get().unwrap_or_else(|| Process::get().begin_thread(slot))
     }
 
+    /// Runs `step`, which is a plugin's if it `is_foreign`.
+    #[inline(always)]
+    pub fn in_plugin_if<R>(&self, is_foreign: bool, step: impl FnOnce() -> R) -> R {
+        if !is_foreign || self.is_in_plugin.load(Relaxed) {
+            return step();
+        }
+        self.is_in_plugin.store(true, Relaxed);
+        let result = step();
+        self.is_in_plugin.store(false, Relaxed);
+        result
+    }
+
     /// Adds one to a counter of its tally.
     #[inline(always)]
     pub fn count(&self, counter: impl FnOnce(&Tally) -> &AtomicU64) {
         if let Some(counter) = self.tally.map(counter) {
             counter.store(counter.load(Relaxed) + 1, Relaxed);
         }
-    }
-
-    /// The mutexes that it holds under contenders. Relaxed: only the one thread of a child asks.
-    pub fn held(&self) -> impl Iterator<Item = &HostMutex> {
-        let seats = (self.first_seat..).zip(self.mutexes.iter().zip(&self.is_seated));
-        seats.filter(|(_, (_, is_seated))| is_seated.load(Relaxed)).filter_map(
-            |(seat, (mutex, _))| {
-                // SAFETY: a program does not unmap a mutex that is held. One that it has freed is only read.
-                let mutex = unsafe { mutex.load(Relaxed).as_ref() }?;
-                let word = mutex.word();
-                (word.standing == Standing::TRIED && word.kind() != OWN && word.seat == seat)
-                    .then_some(mutex)
-            },
-        )
-    }
-
-    /// Notes that it now holds `mutex`, which has this `word`. Relaxed, here and below: another thread
-    /// only forgets it, and does so while it holds that mutex.
-    #[inline(always)]
-    pub fn note_last(&self, mutex: &HostMutex, word: Word) {
-        self.last.1.set(word);
-        self.last.0.store(std::ptr::from_ref(mutex).cast_mut(), Relaxed);
-    }
-
-    /// The word of `mutex`, if that is noted. Reading the mutex's own would fetch a line that waiters have taken.
-    #[inline(always)]
-    pub fn noted_word(&self, mutex: *const HostMutex) -> Option<Word> {
-        (self.last.0.load(Relaxed).cast_const() == mutex).then(|| self.last.1.get())
-    }
-
-    #[inline(always)]
-    pub fn forget_last(&self) {
-        self.last.0.store(null_mut(), Relaxed);
-    }
-
-    /// Frees all its seats, in a child.
-    pub fn vacate(&self) {
-        self.is_seated.iter().for_each(|seat| seat.store(false, Relaxed));
-    }
-
-    /// Takes a free seat for `mutex`, and gives its number.
-    #[inline(always)]
-    pub fn sit(&self, mutex: &HostMutex) -> Option<u16> {
-        // Acquire: pairs with the release of a seat by another thread, which unlocked its mutex.
-        let depth = self.is_seated.iter().position(|seat| !seat.load(Acquire));
-        let depth = depth.filter(|_| self.tally.is_some())?;
-        self.is_seated[depth].store(true, Relaxed);
-        self.mutexes[depth].store(std::ptr::from_ref(mutex).cast_mut(), Relaxed);
-        Some(self.first_seat + depth as u16)
     }
 }

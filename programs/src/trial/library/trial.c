@@ -18,10 +18,11 @@ size_t trial_board_size(void);
 bool trial_begin(void *board);
 void trial_after_fork(void **thread);
 void trial_end_thread(void **thread);
-int trial_lock(pthread_mutex_t *mutex, void **thread, const void *caller);
+void *trial_thread(void **thread);
+int trial_lock(pthread_mutex_t *mutex, void *thread, const void *caller);
 int trial_try_lock(pthread_mutex_t *mutex, void **thread, const void *caller);
 int trial_timed_lock(pthread_mutex_t *mutex, void **thread, clockid_t clock, const struct timespec *time);
-int trial_unlock(pthread_mutex_t *mutex, void **thread);
+int trial_unlock(pthread_mutex_t *mutex, void *thread);
 bool trial_before_wait(pthread_mutex_t *mutex, void **thread);
 void trial_after_wait(pthread_mutex_t *mutex, void **thread);
 void trial_progress(void **thread);
@@ -160,12 +161,17 @@ EXPORT int pthread_mutex_destroy(pthread_mutex_t *mutex)
 	return real.mutex_destroy(mutex);
 }
 
-EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
+RARE int lock_first(pthread_mutex_t *mutex, const void *caller)
 {
 	if (takes_part())
-		return trial_lock(mutex, &thread, CALLER);
+		return trial_lock(mutex, trial_thread(&thread), caller);
 	START();
 	return real.mutex_lock(mutex);
+}
+
+EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+	return LIKELY(thread && !forking) ? trial_lock(mutex, thread, CALLER) : lock_first(mutex, CALLER);
 }
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
@@ -193,12 +199,17 @@ int mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timesp
 }
 EXPORT_VERSIONS(mutex_clocklock)
 
-EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
+RARE int unlock_first(pthread_mutex_t *mutex)
 {
 	if (takes_part())
-		return trial_unlock(mutex, &thread);
+		return trial_unlock(mutex, trial_thread(&thread));
 	START();
 	return real.mutex_unlock(mutex);
+}
+
+EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+	return LIKELY(thread && !forking) ? trial_unlock(mutex, thread) : unlock_first(mutex);
 }
 
 /* ---- Condition variables ---- */

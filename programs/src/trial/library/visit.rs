@@ -1,62 +1,75 @@
 //! One call of a thread's on one mutex, which follows the protocol in the locks crate's `switch.rs`.
 
 use crate::board::{GROUPS, Spared};
+use crate::c_int;
 use crate::contenders::{Contender, Seat};
+use crate::holds::Hold;
 use crate::host_mutex::{HostMutex, Standing, Word};
-use crate::process::{Process, Thread, ThreadSlot};
+use crate::process::{Placed, Process, Thread, ThreadSlot};
 use crate::switch::{Kind, OWN, Switch};
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 pub struct Visit<'a> {
     mutex: &'a HostMutex,
     thread: &'static Thread,
-    /// The seat that it has taken, once it has needed one.
-    seat: Option<u16>,
-    /// One for this call only, if the thread has none free. The mutex then ends with its own lock.
-    spare: &'a mut MaybeUninit<Seat>,
-    needs_spare: bool,
+    seats: Seats<'a>,
 }
 
-/// Releases `mutex` if a contender guards it, and says whether one did.
-#[inline(always)]
-pub fn release_contender(mutex: &HostMutex, slot: &ThreadSlot) -> bool {
-    let noted = slot.get().and_then(|thread| thread.noted_word(mutex));
-    let word = noted.or_else(|| mutex.is_special().is_none().then(|| holders_word(mutex)));
-    let Some(word) = word.filter(|word| word.kind() != OWN) else { return false };
-    let process = Process::get();
-    process.end_hold(word.seat);
-    let placed = process.placed(word.kind());
-    let lock = placed.map(|placed| (&placed.contender, process.lock_of(mutex, placed)));
-    if let Some(((contender, lock), (seat, is_seated))) =
-        lock.zip(process.seat(word.seat, word.kind()))
-    {
-        // SAFETY: the word names the lock that is held, and the seat that took it.
-        unsafe { (contender.give)(contender, lock, seat) };
-        // Release: the seat's thread may use it again.
-        is_seated.store(false, Release);
+enum Seats<'a> {
+    Of(&'static Hold),
+    /// One for this call only, since the thread has no hold free. The mutex then ends with its own lock.
+    Spare(&'a mut Seat),
+}
+
+/// Counts an acquisition of a `mutex` that is left alone for this reason, if its `result` says that it was one.
+#[cold]
+pub fn spared(mutex: &HostMutex, thread: &Thread, why: Spared, result: c_int) -> c_int {
+    if result == 0 {
+        thread.holds.drop_stale(mutex);
+        thread.count(|tally| &tally.spared[why as usize]);
     }
-    true
+    result
+}
+
+/// Acquires any `mutex`, as `pthread_mutex_lock` does.
+#[cold]
+#[inline(never)]
+pub fn lock(mutex: &HostMutex, thread: &'static Thread, caller: *const c_void) -> c_int {
+    if let Some(why) = mutex.is_special() {
+        return spared(mutex, thread, why, mutex.own_lock());
+    }
+    Visit::make(mutex, thread, &mut |visit| {
+        let kind = visit.lock();
+        Some(visit.follow_orders(kind, caller))
+    });
+    0
+}
+
+/// The hold of a `mutex` that the caller is about to give up, if a contender guards it.
+#[inline(always)]
+pub fn contenders_hold(mutex: &HostMutex) -> Option<&'static Hold> {
+    let is_own = mutex.is_special().is_some() || holders_word(mutex).kind() == OWN;
+    if is_own { None } else { Process::get().hold_of(mutex) }
 }
 
 /// Gives `mutex`, which the caller holds, its own lock.
 pub fn change_holder_to_own(mutex: &HostMutex, slot: &ThreadSlot) {
-    let word = holders_word(mutex);
-    if word.kind() != OWN {
-        Process::get().end_hold(word.seat);
-        Visit::make(mutex, slot, |visit| {
-            visit.seat = Some(word.seat);
-            visit.change_to_own(word.kind());
-            OWN
-        });
+    let thread = Thread::of(slot);
+    if let Some(hold) = thread.holds.of(mutex).or_else(|| contenders_hold(mutex)) {
+        hold.end();
+        Visit { mutex, thread, seats: Seats::Of(hold) }.change_to_own(mutex.word().kind());
+        hold.vacate();
     }
 }
 
 /// Gives the mutexes that `forker` holds their own locks, before the child can start another thread.
 pub fn renew_held(forker: &Thread) {
-    forker.held().for_each(|mutex| _ = holders_word(mutex));
-    forker.vacate();
+    // One that the program has freed is only read.
+    let is_tried = |mutex: &&HostMutex| mutex.word().standing() == Standing::TRIED;
+    forker.holds.mutexes().filter(is_tried).for_each(|mutex| _ = holders_word(mutex));
+    forker.holds.used().for_each(Hold::end);
+    forker.holds.used().for_each(Hold::vacate);
 }
 
 /// The word of a `mutex` that the caller holds. If it was taken before a fork, its queues may have
@@ -70,7 +83,7 @@ fn holders_word(mutex: &HostMutex) -> Word {
                 mutex.clear_own();
                 mutex.own_lock();
             }
-            mutex.set_word(Word::new(OWN, Process::get().forks(), Standing::NEW, 0));
+            mutex.set_word(Word::new(OWN, Process::get().forks(), Standing::NEW));
         }
         mutex.word()
     }
@@ -79,48 +92,72 @@ fn holders_word(mutex: &HostMutex) -> Word {
 }
 
 impl Visit<'_> {
-    /// Lets `act` work on `mutex`. It gives the lock that the thread then has, or the mutex's own if it has none.
+    /// Lets `act` work on `mutex`. It gives the lock that the thread then has, if it has one.
     #[inline(always)]
-    pub fn make(mutex: &HostMutex, slot: &ThreadSlot, act: impl FnOnce(&mut Visit) -> Kind) {
-        let spare = &mut MaybeUninit::uninit();
-        let mut visit =
-            Visit { mutex, thread: Thread::of(slot), seat: None, spare, needs_spare: false };
-        visit.thread.forget_last();
+    pub fn make(
+        mutex: &HostMutex,
+        thread: &'static Thread,
+        act: &mut dyn FnMut(&mut Visit) -> Option<Kind>,
+    ) {
+        // Apart, so that only this case has a seat on the program's stack.
+        #[cold]
+        #[inline(never)]
+        fn with_spare(
+            mutex: &HostMutex,
+            thread: &'static Thread,
+            act: &mut dyn FnMut(&mut Visit) -> Option<Kind>,
+        ) {
+            let mut spare = Seat::BLANK;
+            let mut visit = Visit { mutex, thread, seats: Seats::Spare(&mut spare) };
+            let kind = act(&mut visit);
+            visit.finish(kind);
+        }
+        let Some(hold) = thread.holds.free() else { return with_spare(mutex, thread, act) };
+        hold.occupy();
+        let mut visit = Visit { mutex, thread, seats: Seats::Of(hold) };
         let kind = act(&mut visit);
-        match visit.seat {
-            Some(seat) if kind != OWN => {
-                let word = Word::new(kind, Process::get().forks(), mutex.word().standing, seat);
-                mutex.set_word(word);
-                visit.thread.note_last(mutex, word);
+        visit.finish(kind);
+    }
+
+    /// Goes on from having taken the lock `kind` of `mutex` with `hold`, and found another one current. Gives 0.
+    #[cold]
+    #[inline(never)]
+    pub fn go_on(
+        mutex: &HostMutex,
+        thread: &'static Thread,
+        hold: &'static Hold,
+        kind: Kind,
+    ) -> c_int {
+        hold.occupy();
+        let mut visit = Visit { mutex, thread, seats: Seats::Of(hold) };
+        let kind = visit.settle(kind);
+        visit.finish(Some(kind));
+        0
+    }
+
+    /// Notes that the thread holds the mutex under the lock `kind`, if it does.
+    fn finish(mut self, kind: Option<Kind>) {
+        if kind.is_some() {
+            self.thread.holds.drop_stale(self.mutex);
+        }
+        let grip = kind.and_then(|kind| self.grip(kind, false));
+        match (&self.seats, grip) {
+            (Seats::Of(hold), Some((placed, lock, _))) => {
+                hold.grip.set((Some(placed), lock));
+                hold.begin(self.mutex);
             }
-            // Release: as in `release_contender`.
-            Some(seat) => {
-                Process::get().seat(seat, OWN).iter().for_each(|own| own.1.store(false, Release))
-            }
-            None => visit.change_to_own(kind),
+            (Seats::Of(hold), None) => hold.vacate(),
+            (Seats::Spare(_), _) => self.change_to_own(kind.unwrap_or(OWN)),
         }
     }
 
     /// Counts an acquisition under the lock `kind`, and changes to the one that is wanted. Gives the
     /// lock that the thread then has.
-    #[inline(always)]
     pub fn follow_orders(&mut self, kind: Kind, caller: *const c_void) -> Kind {
-        let (process, word) = (Process::get(), self.mutex.word());
-        let is_in_order = (word.standing, word.forks()) == (Standing::TRIED, process.forks());
-        if is_in_order && kind == process.wanted() && !process.is_asked(self.mutex) {
-            self.thread.count(|tally| &tally.acquisitions);
-            return kind;
-        }
-        self.bring_into_order(kind, caller)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn bring_into_order(&mut self, kind: Kind, caller: *const c_void) -> Kind {
         unsafe extern "C" {
             safe fn trial_group(mutex: &HostMutex, caller: *const c_void) -> u32;
         }
-        let (process, mut standing) = (Process::get(), self.mutex.word().standing);
+        let (process, mut standing) = (Process::get(), self.mutex.word().standing());
         // Relaxed, on both: the flag is this thread's own, and a choice means something by itself.
         let is_in_plugin = self.thread.is_in_plugin.load(Relaxed);
         let is_chosen = || match trial_group(self.mutex, caller) as usize {
@@ -143,8 +180,7 @@ impl Visit<'_> {
             _ => {
                 self.thread.count(|tally| &tally.acquisitions);
                 let wanted = process.wanted();
-                self.find_seat();
-                let may_change = self.seat.is_some() && !is_in_plugin;
+                let may_change = matches!(self.seats, Seats::Of(_)) && !is_in_plugin;
                 return if may_change { self.try_change(kind, wanted) } else { kind };
             }
         };
@@ -163,51 +199,37 @@ impl Visit<'_> {
         OWN
     }
 
-    #[inline(always)]
+    /// Sets the word, unless it says so already.
     fn write(&self, kind: Kind, standing: Standing) {
-        self.mutex.set_word(Word::new(
-            kind,
-            Process::get().forks(),
-            standing,
-            self.seat.unwrap_or(0),
-        ));
-    }
-
-    /// Takes a seat, if it has none. Once it has gone without, it keeps to the spare.
-    #[inline(always)]
-    fn find_seat(&mut self) {
-        if self.seat.is_none() && !self.needs_spare {
-            self.seat = self.thread.sit(self.mutex);
-            self.needs_spare = self.seat.is_none();
+        let word = Word::new(kind, Process::get().forks(), standing);
+        if self.mutex.word() != word {
+            self.mutex.set_word(word);
         }
     }
 
-    /// Does `step` to the contender of this `kind`, if there is one. One that `is_new` begins a hold.
-    #[inline(always)]
+    /// The contender of this `kind`, if there is one, with its lock and a seat. One that `is_new` begins a hold.
+    fn grip(&mut self, kind: Kind, is_new: bool) -> Option<(&'static Placed, *mut u8, *mut Seat)> {
+        let placed = Process::get().placed(kind)?;
+        let seat = match &mut self.seats {
+            Seats::Of(hold) => hold.seat(kind),
+            Seats::Spare(seat) if is_new => {
+                **seat = Seat::BLANK;
+                &raw mut **seat
+            }
+            Seats::Spare(seat) => &raw mut **seat,
+        };
+        Some((placed, Process::get().lock_of(self.mutex, placed), seat))
+    }
+
+    /// Does `step` to the contender of this `kind`, if there is one.
     fn on_contender<R>(
         &mut self,
         kind: Kind,
         is_new: bool,
         step: impl FnOnce(&Contender, *mut u8, *mut Seat) -> R,
     ) -> Option<R> {
-        let process = Process::get();
-        let placed = process.placed(kind)?;
-        let lock = process.lock_of(self.mutex, placed);
-        self.find_seat();
-        let seat = match self.seat.and_then(|seat| process.seat(seat, kind)) {
-            Some((seat, _)) => seat,
-            None if is_new => self.spare.write(Seat::BLANK),
-            None => self.spare.as_mut_ptr(),
-        };
-        if !placed.contender.is_foreign() {
-            return Some(step(&placed.contender, lock, seat));
-        }
-        // Relaxed: the flag is this thread's own.
-        let was_in_plugin = self.thread.is_in_plugin.load(Relaxed);
-        self.thread.is_in_plugin.store(true, Relaxed);
-        let result = step(&placed.contender, lock, seat);
-        self.thread.is_in_plugin.store(was_in_plugin, Relaxed);
-        Some(result)
+        let (Placed { contender, .. }, lock, seat) = self.grip(kind, is_new)?;
+        Some(self.thread.in_plugin_if(contender.is_foreign(), || step(contender, lock, seat)))
     }
 }
 
@@ -220,13 +242,13 @@ impl Switch for Visit<'_> {
 
     #[inline(always)]
     fn set_current(&mut self, kind: Kind) {
-        self.write(kind, self.mutex.word().standing);
+        self.write(kind, self.mutex.word().standing());
     }
 
     #[inline(always)]
     fn take(&mut self, kind: Kind) {
         // contend waits for those who are still taking the last slice's lock. Relaxed: it only polls.
-        let tally = self.thread.tally.filter(|_| self.mutex.word().standing == Standing::TRIED);
+        let tally = self.thread.tally.filter(|_| self.mutex.word().standing() == Standing::TRIED);
         tally.inspect(|tally| tally.taking.store(kind + 1, Relaxed));
         if kind == OWN {
             if tally.is_some() && self.mutex.is_own_taken() {
