@@ -4,7 +4,7 @@
 
 #![doc(hidden)]
 
-mod image;
+mod inspect;
 pub mod launch;
 pub mod pgbench;
 pub mod profile;

@@ -1,6 +1,6 @@
 //! Runs a command and all that it leaves behind, and passes signals on to them.
 
-use crate::profile::parents;
+use crate::inspect::processes::parents;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, set_child_subreaper, wait};
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithRawSiginfo};

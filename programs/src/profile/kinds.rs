@@ -1,6 +1,6 @@
 //! Tells from a stack which kind of lock a thread is in, and whose lock that is.
 
-use crate::image::Place;
+use crate::inspect::image::Place;
 
 /// The keys of a profile's `cpu_share`.
 pub const KINDS: [&str; 5] = ["spin", "lwlock", "pthread", "kernel", "other"];

@@ -2,19 +2,17 @@
 
 mod events;
 mod kinds;
-mod processes;
 mod records;
 mod ring;
 mod summary;
-mod symbols;
 mod text;
 mod timeline;
-#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_unwind.rs")]
-mod unwind;
 
-pub use processes::{live_threads, parents};
+pub use crate::inspect::processes::{live_threads, parents};
 pub use summary::Profile;
 
+use crate::inspect::processes;
+use crate::inspect::symbols::{AddressSpace, Images};
 use contend_results::{Error, Result};
 use contend_round::explain_refusal;
 use events::{Events, PERIOD_NS, Target, now_ns};
@@ -22,7 +20,6 @@ use records::{PerfRecord, Sample, ThreadEvent};
 use std::collections::HashMap;
 use std::time::Duration;
 use summary::{Coverage, Tally};
-use symbols::{AddressSpace, Images};
 use timeline::{State, Timeline};
 
 /// How often [`Profiler::collect`] must be called, so that no ring overflows.
@@ -174,7 +171,11 @@ impl Profiler {
             ThreadEvent::Blocked => {
                 let stack = self.leaving.remove(&thread).zip(self.spaces.get(&pid));
                 let wait = stack.map(|(sample, space)| {
-                    kinds::of_blocked(&space.stack(&mut self.images, &sample))
+                    kinds::of_blocked(&space.stack(
+                        &mut self.images,
+                        &sample.registers,
+                        &sample.stack,
+                    ))
                 });
                 self.timeline.change(thread, State::Blocked(wait), time_ns);
             }

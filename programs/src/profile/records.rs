@@ -1,5 +1,6 @@
 //! What the profiler takes from the records in a perf ring buffer.
 
+use crate::inspect::processes::Mapping;
 use linux_perf_event_reader::{
     BranchSampleFormat, ContextSwitchRecord, CpuMode, Endianness, EventRecord, Mmap2FileId,
     RawData, RawEventRecord, ReadFormat, RecordIdParseInfo, RecordParseInfo, RecordType,
@@ -47,16 +48,6 @@ const LAYOUT: RecordParseInfo = RecordParseInfo {
     nonsample_record_time_offset_from_end: Some(8),
     sample_record_time_offset_from_start: Some(8),
 };
-
-/// Some code in a process.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Mapping {
-    pub addresses: Range<u64>,
-    pub file_offset: u64,
-    pub path: String,
-    /// A number that tells the file from another that has had its path.
-    pub inode: u64,
-}
 
 /// Where a thread was in user mode.
 pub struct Sample {

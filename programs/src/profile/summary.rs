@@ -2,9 +2,9 @@
 
 use super::kinds::{self, CONDITION, KINDS, NO_LOCK};
 use super::records::Sample;
-use super::symbols::{AddressSpace, Images};
 use super::timeline::{Totals, Wait};
-use crate::image::Place;
+use crate::inspect::image::Place;
+use crate::inspect::symbols::{AddressSpace, Images};
 use contend_report::ProgramWarning;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
@@ -41,7 +41,8 @@ impl Tally {
             let place = space.place(address);
             kind = kinds::of_function(place.function.as_deref());
             if (kind != NO_LOCK || kinds::is_outline_atomic(&place))
-                && let Some(wait) = kinds::of_running(&space.stack(images, sample))
+                && let Some(wait) =
+                    kinds::of_running(&space.stack(images, &sample.registers, &sample.stack))
             {
                 kind = wait.0;
                 *self.callers.entry(wait).or_default() += 1;

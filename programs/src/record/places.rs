@@ -2,7 +2,7 @@
 
 use super::layout::{MODULE_SHIFT, until_nul};
 use super::memory::SharedMemory;
-use crate::image::{Image, Place};
+use crate::inspect::image::{Image, Place};
 use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

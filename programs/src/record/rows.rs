@@ -6,7 +6,7 @@
 use super::layout::{CALIBRATION, Group, MOST_VARIABLES, OVERFLOW_GROUPS, until_nul};
 use super::memory::{SharedMemory, now_ns};
 use super::places::{Places, Variable};
-use crate::image::Place;
+use crate::inspect::image::Place;
 use std::collections::{HashMap, HashSet};
 use std::io;
 

@@ -1,9 +1,8 @@
 //! Turns a process's addresses into places in its files, and stacks into callers.
 
-use super::processes::mapped_file;
-use super::records::{Mapping, Sample};
+use super::processes::{Mapping, mapped_file};
 use super::unwind::{Cache, Unwinder};
-use crate::image::{Image, Place};
+use crate::inspect::image::{Image, Place};
 use contend_report::NoSymbols;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -73,9 +72,9 @@ impl AddressSpace {
         image.place(address.wrapping_sub(*bias))
     }
 
-    /// Where `sample` was, and then its callers, as far as its copy of the stack reaches.
-    pub fn stack(&self, images: &mut Images, sample: &Sample) -> Vec<Place> {
-        let addresses = self.unwinder.addresses(&mut images.cache, sample);
+    /// Where a thread with these `registers` was, and then its callers, as far as the copy of its `stack` reaches.
+    pub fn stack(&self, images: &mut Images, registers: &[u64], stack: &[u8]) -> Vec<Place> {
+        let addresses = self.unwinder.addresses(&mut images.cache, registers, stack);
         addresses.into_iter().map(|address| self.place(address)).collect()
     }
 }

@@ -1,7 +1,17 @@
 //! What `/proc` says of running processes.
 
-use super::records::Mapping;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
+
+/// Some code in a process.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mapping {
+    pub addresses: Range<u64>,
+    pub file_offset: u64,
+    pub path: String,
+    /// A number that tells the file from another that has had its path.
+    pub inode: u64,
+}
 
 /// The entries of `folder` whose names are numbers.
 fn numbered(folder: &str) -> impl Iterator<Item = u32> + use<> {

@@ -1,7 +1,6 @@
 //! Stands for the unwinder on processors that framehop does not know. A sample then has no callers.
 
-use super::records::Sample;
-use crate::image::Image;
+use crate::inspect::image::Image;
 use std::ops::Range;
 
 /// Nothing is learnt, so nothing is kept.
@@ -14,8 +13,8 @@ pub struct Unwinder;
 impl Unwinder {
     pub fn add(&mut self, _: Range<u64>, _: u64, _: &Image) {}
 
-    /// The address of `sample` alone.
-    pub fn addresses(&self, _: &mut Cache, sample: &Sample) -> Vec<u64> {
-        sample.registers.last().copied().into_iter().collect()
+    /// The last of the `registers` alone, which is the instruction pointer.
+    pub fn addresses(&self, _: &mut Cache, registers: &[u64], _: &[u8]) -> Vec<u64> {
+        registers.last().copied().into_iter().collect()
     }
 }
