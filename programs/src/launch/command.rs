@@ -1,56 +1,99 @@
 //! Runs a command and all that it leaves behind, and passes signals on to them.
 
+use super::witness::Witness;
 use crate::inspect::processes::parents;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, set_child_subreaper, wait};
-use signal_hook::iterator::{SignalsInfo, exfiltrator::WithRawSiginfo};
+use signal_hook::iterator::Signals;
 use std::collections::HashSet;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Signals that ask a program to end.
 const ENDING: [Signal; 3] = [Signal::INT, Signal::TERM, Signal::QUIT];
 /// Signals that a server may take to mean something else.
 const OTHERS: [Signal; 5] = [Signal::HUP, Signal::USR1, Signal::USR2, Signal::ALARM, Signal::WINCH];
 
+/// Signals by which a program crashes.
+const CRASHES: [(Signal, &str); 5] = [
+    (Signal::SEGV, "SIGSEGV"),
+    (Signal::BUS, "SIGBUS"),
+    (Signal::ILL, "SIGILL"),
+    (Signal::FPE, "SIGFPE"),
+    (Signal::ABORT, "SIGABRT"),
+];
+
+/// Whether SIGPIPE was ignored when this program began. Relaxed: it is set before there is a second thread.
+static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+
+/// The loader runs this before Rust's runtime, which ignores SIGPIPE and then resets it in every child.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: zeros are an action, and the call only writes to it.
+        let action = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+            action
+        };
+        IGNORED_SIGPIPE.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+    }
+    note
+};
+
 /// A running command. Processes whose parent ends become children of this one, so a server that
 /// puts itself in the background is still followed.
 pub struct Running {
     command: Pid,
-    signals: SignalsInfo<WithRawSiginfo>,
+    signals: Signals,
     /// The command's exit status as a shell gives it, once it has ended.
     pub status: Option<u8>,
+    /// The name of the signal with which it crashed, if it did.
+    pub crash: Option<&'static str>,
+    witness: Witness,
     /// Whether it has been asked to end, so that what it leaves behind must end too.
     is_ending: bool,
     told_to_end: HashSet<Pid>,
 }
 
-fn children() -> impl Iterator<Item = Pid> {
-    let own = parents().into_iter().filter(|&(_, parent)| parent == std::process::id());
-    own.filter_map(|(child, _)| Pid::from_raw(child as i32))
-}
-
 impl Running {
+    fn children(&self) -> Vec<Pid> {
+        let own = parents().into_iter().filter(|&(_, parent)| parent == std::process::id());
+        own.filter_map(|(child, _)| Pid::from_raw(child as i32))
+            .filter(|&child| child != self.witness.pid)
+            .collect()
+    }
+
     pub fn start(command: &mut Command) -> io::Result<Self> {
         set_child_subreaper(Some(rustix::process::getpid()))?;
         // While SIGCHLD is ignored, the kernel keeps no exit status for us.
-        // SAFETY: no handler is installed, here or in the child, and `signal` may be called after a fork.
-        unsafe {
-            if libc::signal(libc::SIGCHLD, libc::SIG_DFL) == libc::SIG_IGN {
-                command.pre_exec(|| {
-                    libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+        // SAFETY: no handler is installed.
+        let ignored_sigchld =
+            unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) } == libc::SIG_IGN;
+        let ignored =
+            [(libc::SIGCHLD, ignored_sigchld), (libc::SIGPIPE, IGNORED_SIGPIPE.load(Relaxed))];
+        for (signal, _) in ignored.into_iter().filter(|&(_, was_ignored)| was_ignored) {
+            // SAFETY: `signal` may be called after a fork.
+            unsafe {
+                command.pre_exec(move || {
+                    libc::signal(signal, libc::SIG_IGN);
                     Ok(())
                 });
             }
         }
+        let witness = Witness::start()?;
         let child = command.spawn()?;
         // Only now, since the command must inherit any of them that were being ignored.
-        let signals = SignalsInfo::new(ENDING.iter().chain(&OTHERS).map(|one| one.as_raw()))?;
+        let signals = Signals::new(ENDING.iter().chain(&OTHERS).map(|one| one.as_raw()))?;
         Ok(Running {
             command: Pid::from_child(&child),
             signals,
             status: None,
+            crash: None,
+            witness,
             is_ending: false,
             told_to_end: HashSet::new(),
         })
@@ -66,15 +109,13 @@ impl Running {
         }
     }
 
-    fn pass_on(&mut self, signal: Signal, is_from_terminal: bool) {
+    fn pass_on(&mut self, signal: Signal) {
         self.is_ending |= ENDING.contains(&signal);
-        // A terminal has told the whole of our group already.
+        let was_for_group = self.witness.has_had(signal);
         let was_told = |&child: &Pid| {
-            is_from_terminal
-                && rustix::process::getpgid(Some(child)) == Ok(rustix::process::getpgrp())
+            was_for_group && rustix::process::getpgid(Some(child)) == Ok(rustix::process::getpgrp())
         };
-        let receivers =
-            if self.status.is_none() { vec![self.command] } else { children().collect() };
+        let receivers = if self.status.is_none() { vec![self.command] } else { self.children() };
         for child in receivers.into_iter().filter(|child| !was_told(child)) {
             let _ = kill_process(child, signal);
         }
@@ -83,13 +124,17 @@ impl Running {
     /// Does what is due, and tells whether any process is left.
     pub fn poll(&mut self) -> io::Result<bool> {
         for caught in self.signals.pending().collect::<Vec<_>>() {
-            if let Some(signal) = Signal::from_named_raw(caught.si_signo) {
-                self.pass_on(signal, caught.si_code == libc::SI_KERNEL);
+            if let Some(signal) = Signal::from_named_raw(caught) {
+                self.pass_on(signal);
             }
         }
         loop {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((child, status))) if child == self.command => {
+                    let crash = CRASHES
+                        .iter()
+                        .find(|crash| Some(crash.0.as_raw()) == status.terminating_signal());
+                    self.crash = crash.map(|crash| crash.1);
                     let by_signal = status.terminating_signal().map(|signal| 128 + signal);
                     self.status = status.exit_status().or(by_signal).map(|code| code as u8);
                 }
@@ -100,7 +145,8 @@ impl Running {
             }
         }
         if self.is_ending && self.status.is_some() {
-            for child in children().filter(|&child| self.told_to_end.insert(child)) {
+            for child in self.children().into_iter().filter(|&child| self.told_to_end.insert(child))
+            {
                 let _ = kill_process(child, Signal::TERM);
             }
         }

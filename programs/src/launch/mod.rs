@@ -4,6 +4,7 @@ mod command;
 mod preload;
 mod program;
 mod shared_file;
+mod witness;
 
 pub use command::Running;
 pub(crate) use preload::{Library, Preload};

@@ -62,11 +62,17 @@ impl Preload {
         })?;
         let obstacle = Obstacle::in_command(command.get_program());
         if obstacle != Some(Obstacle::Foreign) {
-            // Ours comes last, so it calls nothing but the C library.
+            // Ours comes last, so that what the user preloads stays in front.
             let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
             list.push(if list.is_empty() { "" } else { ":" });
             list.push(copy.path());
             command.env("LD_PRELOAD", list);
+            // AddressSanitizer refuses to run after any other library, lest that replace malloc. Ours does not.
+            let mut options = std::ffi::OsString::from("verify_asan_link_order=0");
+            options.extend(
+                std::env::var_os("ASAN_OPTIONS").iter().flat_map(|own| [":".as_ref(), &**own]),
+            );
+            command.env("ASAN_OPTIONS", options);
         }
         Ok(Preload {
             _copy: copy,
