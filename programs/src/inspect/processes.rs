@@ -20,7 +20,7 @@ fn numbered(folder: &str) -> impl Iterator<Item = u32> + use<> {
 }
 
 /// The field of a `stat` file that comes so many after the name, which may itself hold anything.
-fn stat_field(folder: &str, index: usize) -> Option<String> {
+pub fn stat_field(folder: &str, index: usize) -> Option<String> {
     let stat = std::fs::read_to_string(format!("{folder}/stat")).ok()?;
     stat.rsplit_once(") ")?.1.split(' ').nth(index).map(String::from)
 }
@@ -46,10 +46,33 @@ pub fn family(pid: u32) -> Vec<u32> {
 
 /// The threads of `pid` that have not ended. Its first may have, while others go on.
 pub fn live_threads(pid: u32) -> impl Iterator<Item = u32> {
-    numbered(&format!("/proc/{pid}/task")).filter(move |thread| {
+    threads(pid).filter(move |thread| {
         stat_field(&format!("/proc/{pid}/task/{thread}"), 0)
             .is_some_and(|state| state != "Z" && state != "X")
     })
+}
+
+/// The threads of `pid`, with any that have just ended.
+pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
+    numbered(&format!("/proc/{pid}/task"))
+}
+
+/// The processes that the threads of `pid` have started. This is far quicker than [`parents`].
+pub fn children(pid: u32) -> Vec<u32> {
+    let list = |thread| std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok();
+    let lists: String = threads(pid).filter_map(list).collect();
+    lists.split(' ').filter_map(|child| child.parse().ok()).collect()
+}
+
+/// The CPU time of the process `id`, unless it has ended.
+pub fn cpu_ns(id: u32) -> Option<u64> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: both calls only write to what they are given.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(id as i32, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
 /// Whether `pid` belongs to another user, and this process is not root's.
@@ -79,9 +102,12 @@ pub fn code_mappings(thread: u32) -> Vec<Mapping> {
     String::from_utf8_lossy(&maps).lines().filter_map(of_line).collect()
 }
 
-/// The contents of the file that `thread` has as `mapping`. That may be in a container, or have been
+/// The file that `thread` has as `mapping`. That may be in a container, or have been
 /// replaced by an upgrade; and the thread may be gone.
-pub fn mapped_file(thread: u32, Mapping { addresses, path, .. }: &Mapping) -> Option<Vec<u8>> {
+pub fn mapped_file(
+    thread: u32,
+    Mapping { addresses, path, .. }: &Mapping,
+) -> Option<std::fs::File> {
     let executable = format!("/proc/{thread}/exe");
     let is_executable =
         std::fs::read_link(&executable).is_ok_and(|target| target.as_os_str() == &**path);
@@ -89,5 +115,5 @@ pub fn mapped_file(thread: u32, Mapping { addresses, path, .. }: &Mapping) -> Op
     let mapped = format!("/proc/{thread}/map_files/{:x}-{:x}", addresses.start, addresses.end);
     let by_path = [format!("/proc/{thread}/root{path}"), path.clone()];
     let ways = [mapped].into_iter().chain(is_executable.then_some(executable)).chain(by_path);
-    ways.into_iter().find_map(|way| std::fs::read(way).ok())
+    ways.into_iter().find_map(|way| std::fs::File::open(way).ok())
 }

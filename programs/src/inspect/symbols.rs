@@ -1,6 +1,6 @@
 //! Turns a process's addresses into places in its files, and stacks into callers.
 
-use super::processes::{Mapping, mapped_file};
+use super::processes::{Mapping, code_mappings, mapped_file};
 use super::unwind::{Cache, Unwinder};
 use crate::inspect::image::{Image, Place};
 use contend_report::NoSymbols;
@@ -24,11 +24,16 @@ pub struct AddressSpace {
 }
 
 impl Images {
+    /// Reads any separate debug files now, which would take long while samples are arriving.
+    pub fn prepare(&self) {
+        self.by_file.values().for_each(|image| _ = image.is_stripped());
+    }
+
     /// Why some code in the file called `name` has no function.
     pub fn why_unnamed(&self, name: &str) -> NoSymbols {
         let image = self.by_file.values().find(|image| &*image.name == name);
         match image.filter(|image| !image.segments.is_empty()) {
-            Some(image) if image.stripped => NoSymbols::Stripped,
+            Some(image) if image.is_stripped() => NoSymbols::Stripped,
             Some(_) => NoSymbols::Uncovered,
             None if name.ends_with("(deleted)") => NoSymbols::Replaced,
             None => NoSymbols::Unreadable,
@@ -47,8 +52,8 @@ impl AddressSpace {
                 .filter(|name| !name.is_empty())
                 .unwrap_or("anonymous")
                 .into();
-            let bytes = path.starts_with('/').then(|| mapped_file(thread, &mapping)).flatten();
-            Image::new(name, bytes.as_deref()).into()
+            let file = path.starts_with('/').then(|| mapped_file(thread, &mapping)).flatten();
+            Image::new(name, file).into()
         });
         // The mapping starts on a page, which may hold the end of the segment before.
         let last_byte = file_offset + (addresses.end - addresses.start);
@@ -63,18 +68,35 @@ impl AddressSpace {
         self.mappings.push((addresses, bias, image.clone()));
     }
 
+    /// The code of the process that `thread` belongs to, as it is now.
+    pub fn of(images: &mut Images, thread: u32) -> Self {
+        let mut space = AddressSpace::default();
+        code_mappings(thread).into_iter().for_each(|mapping| space.map(images, thread, mapping));
+        space
+    }
+
+    /// The file that has `address`, and the address as that states it.
+    pub fn locate(&self, address: u64) -> Option<(&Rc<Image>, u64)> {
+        let (_, bias, image) =
+            self.mappings.iter().rfind(|(addresses, ..)| addresses.contains(&address))?;
+        Some((image, address.wrapping_sub(*bias)))
+    }
+
     pub fn place(&self, address: u64) -> Place {
-        let Some((_, bias, image)) =
-            self.mappings.iter().rfind(|(addresses, ..)| addresses.contains(&address))
-        else {
-            return Place { image: "unknown".into(), function: None, address: None };
-        };
-        image.place(address.wrapping_sub(*bias))
+        let unknown = || Place { image: "unknown".into(), ..Place::default() };
+        self.locate(address).map_or_else(unknown, |(image, stated)| image.place(stated))
+    }
+
+    /// The addresses of which [`Self::stack`] gives the places.
+    pub fn unwind(&self, images: &mut Images, registers: &[u64], stack: &[u8]) -> Vec<u64> {
+        self.unwinder.addresses(&mut images.cache, registers, stack)
     }
 
     /// Where a thread with these `registers` was, and then its callers, as far as the copy of its `stack` reaches.
     pub fn stack(&self, images: &mut Images, registers: &[u64], stack: &[u8]) -> Vec<Place> {
-        let addresses = self.unwinder.addresses(&mut images.cache, registers, stack);
-        addresses.into_iter().map(|address| self.place(address)).collect()
+        self.unwind(images, registers, stack)
+            .into_iter()
+            .map(|address| self.place(address))
+            .collect()
     }
 }

@@ -96,7 +96,7 @@ mod tests {
         let place = |frame: &str| {
             let (image, function) = frame.split_once(':').unwrap();
             let function = Some(function).filter(|name| !name.is_empty()).map(Into::into);
-            Place { image: image.into(), function, address: Some(0x1a2b) }
+            Place { image: image.into(), function, address: Some(0x1a2b), source: None }
         };
         frames.split(' ').map(place).collect()
     }

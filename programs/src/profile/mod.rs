@@ -78,13 +78,12 @@ impl Profiler {
         let mut profiler = Self::new(events, true);
         // Files are read first, since the rings would fill meanwhile.
         for &(pid, thread) in &threads {
-            profiler.spaces.entry(pid).or_insert_with(|| {
-                let mut space = AddressSpace::default();
-                let mappings = processes::code_mappings(thread).into_iter();
-                mappings.for_each(|mapping| space.map(&mut profiler.images, thread, mapping));
-                space
-            });
+            profiler
+                .spaces
+                .entry(pid)
+                .or_insert_with(|| AddressSpace::of(&mut profiler.images, thread));
         }
+        profiler.images.prepare();
         let began_ns = now_ns();
         threads.iter().for_each(|&(pid, thread)| {
             profiler.timeline.start(pid, thread, State::Unknown, began_ns)

@@ -25,7 +25,7 @@ pub struct Variable {
 }
 
 /// Whether `place` only takes or makes a lock for its caller, as `port::Mutex::Lock` does.
-fn is_wrapper(place: &Place) -> bool {
+pub fn is_wrapper(place: &Place) -> bool {
     const CLASSES: [&str; 6] = ["Mutex", "mutex", "Lock", "_lock", "Guard", "CondVar"];
     const FUNCTIONS: [&str; 14] = [
         "mutex_lock",
@@ -61,30 +61,38 @@ impl Places {
                 let module = memory.module(index)?;
                 let path = Path::new(OsStr::from_bytes(until_nul(&module.path)));
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
-                let bytes = path.is_file().then(|| std::fs::read(path).ok()).flatten();
-                free.insert(Image::new(name.into(), bytes.as_deref()))
+                let file = path.is_file().then(|| std::fs::File::open(path).ok()).flatten();
+                free.insert(Image::new(name.into(), file))
             }
         };
         Some((image, place & ((1 << MODULE_SHIFT) - 1)))
     }
 
-    fn place(&mut self, memory: &SharedMemory, place: u64) -> Option<Place> {
+    /// The functions at `place`, of which all but the last were inlined.
+    fn frames(&mut self, memory: &SharedMemory, place: u64) -> Option<Vec<Place>> {
         let (image, address) = self.image(memory, place)?;
-        Some(Place { address: Some(address), ..image.place(address) })
+        Some(
+            image
+                .frames(address)
+                .into_iter()
+                .map(|frame| Place { address: Some(address), ..frame })
+                .collect(),
+        )
     }
 
     /// The variable at `place`, unless that is 0.
     pub fn variable(&mut self, memory: &SharedMemory, place: u64) -> Option<Variable> {
         let (image, address) = self.image(memory, place)?;
         let symbol = image.symbol_at(address).map(|(name, start)| (name, place - address + start));
-        Some(Variable { place: self.place(memory, place)?, symbol })
+        Some(Variable { place: Place { address: Some(address), ..image.place(address) }, symbol })
     }
 
     /// The innermost frame of the stack at `index` that is not a lock's wrapper.
     pub fn caller(&mut self, memory: &SharedMemory, index: usize) -> Option<Place> {
         if !self.callers.contains_key(&index) {
             let frames = memory.stack(index)?.frames;
-            let mut places = frames.into_iter().map_while(|frame| self.place(memory, frame));
+            let mut places =
+                frames.into_iter().map_while(|frame| self.frames(memory, frame)).flatten();
             let first = places.next()?;
             let own = is_wrapper(&first).then(|| places.find(|place| !is_wrapper(place))).flatten();
             self.callers.insert(index, own.unwrap_or(first));
@@ -105,7 +113,11 @@ mod tests {
     #[test]
     fn wrappers_are_told_from_functions_that_have_work_of_their_own() {
         let wraps = |name: &str| {
-            is_wrapper(&Place { image: "a.out".into(), function: Some(name.into()), address: None })
+            is_wrapper(&Place {
+                image: "a.out".into(),
+                function: Some(name.into()),
+                ..Place::default()
+            })
         };
         let wrappers = [
             "rocksdb::port::Mutex::Lock",
