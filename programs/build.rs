@@ -31,7 +31,10 @@ fn link(source: &str, library: &Path, more: &[&std::ffi::OsStr]) -> Result<(), S
     // Binding at load time keeps the loader from running under the program's locks.
     command.arg("-Wl,-z,now,--version-script=src/record/recorder/versions.map");
     // The unwinder is a private copy, so it shares no lock with the program's.
-    command.args(["-Wl,--wrap=_dl_find_object,--wrap=dl_iterate_phdr", "-lgcc_eh", "-lgcc"]);
+    command.arg("-Wl,--wrap=_dl_find_object,--wrap=dl_iterate_phdr,--wrap=_Unwind_Find_FDE");
+    command.args(["-lgcc_eh", "-lgcc"]);
+    // `dlopen`'s stand-in must end in a jump, whatever CFLAGS say.
+    command.args(["-O2", "-foptimize-sibling-calls"]);
     // Linking with the C library itself would ask for this one's versions of its functions.
     command.args(["-nodefaultlibs", "-Wl,--no-as-needed", "-l:libdl.so.2", "-l:libpthread.so.0"]);
     compile(&mut command)

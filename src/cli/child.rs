@@ -16,3 +16,8 @@ pub fn cannot_run(program: &OsStr, error: impl std::fmt::Display) -> Error {
 pub fn lost(error: std::io::Error) -> Error {
     Error::Host(format!("cannot follow the command: {error}"))
 }
+
+/// The warning about a program that a `signal` of its own making has ended.
+pub fn crashed(signal: &str) -> String {
+    format!("The command crashed with {signal}, so this covers only what it did before that.")
+}

@@ -1,14 +1,14 @@
 //! `contend record`: the locks of a real program, saved so that they can be replayed.
 
-use super::child::{POLL_EVERY, cannot_run, lost};
+use super::child::{POLL_EVERY, cannot_run, crashed, lost};
 use super::output::{new_folder, this_build};
 use super::print::{note, say_json};
 use contend_programs::launch::Running;
 use contend_programs::record::{FILE, FORMAT, Recorder, Recording, outline};
 use contend_report::{html, overview, terminal};
 use contend_results::input::parse_duration;
-use contend_results::{Error, Result, Store, files, refuse};
-use contend_round::Topology;
+use contend_results::{Error, Result, Store, files, median, refuse};
+use contend_round::{Topology, latency_matrix};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -81,7 +81,6 @@ fn follow(running: &mut Running, recorder: &mut Recorder, time_ns: Option<f64>) 
         if time_ns.is_some_and(|ns| start.elapsed().as_nanos() as f64 >= ns) {
             return Ok(true);
         }
-        recorder.seen.keep_up()?;
         ended = ended.or(running.status.map(|_| Instant::now()));
         if !has_told && ended.is_some_and(|ended| ended.elapsed() > PATIENCE) {
             note(
@@ -89,7 +88,7 @@ fn follow(running: &mut Running, recorder: &mut Recorder, time_ns: Option<f64>) 
             );
             has_told = true;
         }
-        std::thread::sleep(POLL_EVERY);
+        recorder.keep_up_for(POLL_EVERY)?;
     }
     Ok(false)
 }
@@ -107,12 +106,22 @@ fn await_end(running: &mut Running) -> Result<()> {
     Ok(())
 }
 
+/// The usual time that a cache line takes between two of the allowed cores, from a few of them.
+fn core_latency_ns(topology: &Topology) -> Option<f64> {
+    const MOST_CPUS: usize = 6;
+    let cpus = topology.given_cpus();
+    let some: Vec<_> =
+        cpus.iter().step_by(cpus.len().div_ceil(MOST_CPUS)).map(|cpu| cpu.id).collect();
+    median(latency_matrix(topology, &some, true).ok()?.matrix.into_iter().flatten().flatten())
+}
+
 pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     if arguments.time == Some(0.0) {
         refuse!("--time must be above 0");
     }
     let words = arguments.command.iter().map(|word| word.to_string_lossy().into_owned());
-    let begun = Topology::of_this_host()?.begin_run(words.collect(), this_build());
+    let topology = Topology::of_this_host()?;
+    let begun = topology.begin_run(words.collect(), this_build());
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]);
     if arguments.json {
@@ -130,10 +139,6 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
     })?;
     let is_timed_out = follow(&mut running, &mut recorder, arguments.time)?;
     let seconds = start.elapsed().as_secs_f64();
-    let (locks, warnings) = recorder.locks()?;
-    if is_timed_out {
-        running.terminate();
-    }
     let mut recording = Recording {
         format: FORMAT,
         machine: overview::machine(&begun),
@@ -142,13 +147,24 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         command: begun.command,
         build: begun.host.build,
         seconds,
-        warnings,
-        locks,
+        warnings: running.crash.map(crashed).into_iter().collect(),
+        cost_share: None,
+        recorder_share: None,
+        core_latency_ns: None,
+        unseen: None,
+        locks: Vec::new(),
     };
+    recorder.finish(&mut recording)?;
+    if is_timed_out {
+        running.terminate();
+    }
+    if let Some(latency_ns) = recording.locks.first().and_then(|_| core_latency_ns(&topology)) {
+        recording.set_core_latency(latency_ns);
+    }
     let saved = save(&recording, &folder);
     await_end(&mut running)?;
 
-    let next = outline::next_command(&recording, &folder.to_string_lossy());
+    let next = outline::next_steps(&recording, &folder.to_string_lossy());
     if arguments.json {
         recording.locks.iter_mut().for_each(|lock| lock.pairs.clear());
         say_json(&recording)?;
@@ -159,11 +175,8 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         ));
     }
     note(&format!("Report: {}", saved?.display()));
-    if let Some(next) = next {
-        note(&format!("To replay the lock, as on another host or with other threads:\n{next}"));
-    }
-    if let Some(trial) = outline::trial_command(&recording) {
-        note(&format!("To race other locks inside the program:\n{trial}"));
+    for (purpose, command) in next {
+        note(&format!("{purpose}:\n{command}"));
     }
     Ok(match running.status {
         Some(TERMINATED) if is_timed_out => ExitCode::SUCCESS,

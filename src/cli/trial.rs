@@ -1,6 +1,6 @@
 //! `contend try`: races locks inside a real program.
 
-use super::child::{POLL_EVERY, cannot_run, lost};
+use super::child::{POLL_EVERY, cannot_run, crashed, lost};
 use super::output::{Output, command_line, save, this_build};
 use super::print::{note, say_json};
 use contend_programs::launch::Running;
@@ -157,6 +157,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let has_time = || time.is_none_or(|ns| (began.elapsed().as_nanos() as f64) < ns);
     let raced =
         trial.race(&mut run, *control, &mut || Ok(running.poll().map_err(lost)? && has_time()));
+    run.warnings.extend(running.crash.map(crashed));
     let reported = raced.and_then(|()| {
         let saved = save(&mut run, &store);
         match output.json {

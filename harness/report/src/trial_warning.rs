@@ -10,6 +10,8 @@ pub enum TrialWarning {
     Obstacle(String),
     /// The library was not loaded into this program.
     NotStarted(String),
+    /// Some of the program would not have seen a contender, so the trial ended.
+    Withdrawn,
     /// The program took no mutex that can be changed.
     NoMutexes,
     /// It took none that has the name which `--lock` gave.
@@ -42,6 +44,10 @@ impl fmt::Display for TrialWarning {
                 to,
                 "contend's library did not start in {program}, so nothing was changed. File capabilities, a \
                  sandbox or a cleared environment can keep it out."
+            ),
+            Self::Withdrawn => to.write_str(
+                "The program got its own locks back, since it has a sanitizer or another library that wraps them, or \
+                 opened a library with RTLD_DEEPBIND. Neither would see a contender. Try a build without that.",
             ),
             Self::NoMutexes => to.write_str(
                 "The program took no plain pthread mutex, so there was nothing to change. Rust's, Go's and \

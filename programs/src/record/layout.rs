@@ -5,24 +5,27 @@ use bytemuck::{Pod, Zeroable};
 
 pub const MODULES: usize = 1 << 10;
 pub const STACKS: usize = 1 << 14;
-pub const GROUPS: usize = 1 << 12;
+pub const GROUPS: usize = 1 << 13;
+pub const SEATS: usize = 1 << 16;
 pub const TALLIES: usize = 1 << 18;
 pub const RUNS: usize = 1 << 17;
 pub const RUN_LENGTH: usize = 32;
 pub const MODULE_SHIFT: u32 = 48;
+pub const TICK_NS: u64 = 2_000_000;
+pub const LONG_HOLD_NS: f64 = 100_000.0;
 
 /// The kind of the group in which the recorder times itself. It follows those of real locks.
 pub const CALIBRATION: u32 = 5;
 /// Group `1 + kind` has the locks of that kind which found the table of groups full.
 pub const OVERFLOW_GROUPS: std::ops::RangeInclusive<usize> = 1..=1 + CALIBRATION as usize;
-/// More static locks than this from one site are taken to be an array.
-pub const MOST_VARIABLES: u32 = 16;
 
 /// Flags of a [`Sample`].
 pub const READ: u16 = 1;
 pub const HOLD_SLEPT: u16 = 2;
 pub const THINK_SLEPT: u16 = 4;
 pub const NO_THINK: u16 = 8;
+pub const WAITED: u16 = 16;
+pub const WAIT_SLEPT: u16 = 32;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -42,7 +45,7 @@ pub struct Module {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Stack {
     pub slot: Slot,
-    pub frames: [u64; 6],
+    pub frames: [u64; 8],
 }
 
 #[repr(C)]
@@ -57,7 +60,7 @@ pub struct Group {
     pub made: u32,
     pub first_used: u32,
     pub threads: u32,
-    pub variables: u32,
+    pub is_array: u32,
     pub more_locks: u32,
     pub name: [u8; 64],
 }
@@ -77,10 +80,10 @@ pub struct Tally {
     pub asleep_ns: u64,
     pub preempted_ns: u64,
     pub group: u32,
-    pub next: u32,
+    pub kind: u32,
     pub run: u32,
-    pub thread: u32,
-    pub process: u32,
+    pub seat: u32,
+    pub threads: u32,
     pub waiting: u32,
     pub is_estimated: u32,
     pub own_ns: u32,
@@ -93,6 +96,7 @@ pub struct Tally {
 pub struct Sample {
     pub think: f32,
     pub acquire: f32,
+    pub release: f32,
     pub hold: f32,
     pub lock: u32,
     pub stack: u16,
@@ -116,10 +120,31 @@ pub struct Header {
     pub groups: u64,
     pub tallies: u64,
     pub runs: u64,
-    pub unused: [u64; 12],
+    pub seats: u64,
+    pub deep_bindings: u64,
+    pub counting_ps: u64,
+    pub unused: [u64; 9],
     pub ticks_ns: [u64; 2],
     pub unused_too: [u64; 14],
 }
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Seat {
+    pub awaited: u64,
+    pub own_ns: u64,
+    pub unused: [u64; 6],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct CaughtHolds {
+    pub thousandths: u64,
+    pub ns: u64,
+}
+
+/// A group's long holds, by the flags [`READ`] and [`HOLD_SLEPT`], and by their class of length.
+pub type CaughtByClass = [[CaughtHolds; 8]; 4];
 
 /// The whole of it, which is never built: only its offsets and its size are used.
 #[repr(C)]
@@ -129,8 +154,11 @@ pub struct Layout {
     pub groups: [Group; GROUPS],
     pub modules: [Module; MODULES],
     pub stacks: [Stack; STACKS],
+    pub seats: [Seat; SEATS],
     pub tallies: [Tally; TALLIES],
     pub runs: [Run; RUNS],
+    pub long_holds: [CaughtByClass; GROUPS],
+    pub variables: [u32; STACKS],
     pub seen: [u64; 1 << 16],
 }
 

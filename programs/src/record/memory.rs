@@ -1,10 +1,11 @@
 //! Makes the memory that recorded processes share, and reads it.
 //!
-//! It is read as a file, never mapped, so a process that writes it meanwhile can give a stale figure
+//! It is read as a file, not through a mapping, so a process that writes it meanwhile can give a stale figure
 //! but cannot break anything here.
 
 use super::layout::{
-    GROUPS, Group, Header, Layout, MODULES, Module, RUNS, Run, STACKS, Stack, TALLIES, Tally,
+    CaughtByClass, GROUPS, Group, Header, Layout, MODULES, Module, RUNS, Run, SEATS, STACKS, Seat,
+    Stack, TALLIES, Tally,
 };
 use crate::launch::share_with;
 use bytemuck::Pod;
@@ -23,6 +24,9 @@ pub struct Snapshot {
     pub groups: Vec<Group>,
     pub tallies: Vec<Tally>,
     pub runs: Vec<Run>,
+    pub seats: Vec<Seat>,
+    /// By group.
+    pub long_holds: Vec<CaughtByClass>,
 }
 
 /// The time on the recorder's clock.
@@ -73,18 +77,34 @@ impl SharedMemory {
         self.0.write_all_at(&(other as u32).to_ne_bytes(), offset as u64)
     }
 
-    /// Moves the slow clock, by which threads notice a long wait that they did not time.
-    pub fn tick(&self, last_ns: u64) -> io::Result<()> {
-        let offset = offset_of!(Layout, header) + offset_of!(Header, ticks_ns);
-        self.0.write_all_at(bytemuck::bytes_of(&[now_ns(), last_ns]), offset as u64)
+    /// Its header, for the slow clock.
+    pub fn map_header(&self) -> io::Result<memmap2::MmapRaw> {
+        memmap2::MmapOptions::new().len(size_of::<Header>()).map_raw(&self.0)
+    }
+
+    /// The seats that threads have had.
+    pub fn seats(&self) -> io::Result<Vec<Seat>> {
+        self.read(offset_of!(Layout, seats), used(self.header()?.seats, SEATS))
     }
 
     pub fn snapshot(&self) -> io::Result<Snapshot> {
         let header = self.header()?;
-        let used = |taken: u64, most: usize| (taken.saturating_add(1) as usize).min(most);
         // In this order, each tally has counted all of its runs, and each group all of its tallies.
         let runs = self.read(offset_of!(Layout, runs), used(header.runs, RUNS))?;
         let tallies = self.read(offset_of!(Layout, tallies), used(header.tallies, TALLIES))?;
-        Ok(Snapshot { header, runs, tallies, groups: self.groups()? })
+        let long_holds = self.read(offset_of!(Layout, long_holds), GROUPS)?;
+        Ok(Snapshot {
+            header,
+            runs,
+            tallies,
+            long_holds,
+            seats: self.seats()?,
+            groups: self.groups()?,
+        })
     }
+}
+
+/// The length of a pool of at `most` so many items, of which so many have been `taken`.
+fn used(taken: u64, most: usize) -> usize {
+    (taken.saturating_add(1) as usize).min(most)
 }

@@ -3,27 +3,38 @@
 //! The recorder is a C library, in `recorder/`, which `build.rs` compiles into this program. It is
 //! preloaded into the command, and writes to shared memory, from which everything else is computed.
 
+mod blocking;
+mod costs;
+mod headline;
 mod layout;
 mod memory;
 pub mod outline;
 mod places;
+mod rarities;
 mod recording;
 mod replay;
 mod rows;
 mod samples;
+mod sharing;
+mod slow_clock;
 mod summary;
+mod unseen;
+mod watch;
 
 pub use recording::{FILE, FORMAT, RecordedLock, Recording};
 pub use replay::Replay;
 pub(crate) use {memory::now_ns, replay::named_lock};
 
 use crate::launch::{Library, Obstacle, Preload};
+use blocking::Cause;
 use contend_report::format::listed;
 use contend_results::input::distinct;
 use contend_results::{Error, Result};
 use memory::SharedMemory;
 use rows::Rows;
+use slow_clock::SlowClock;
 use std::process::Command;
+use watch::{ThreadTime, Watch};
 
 const RECORDER: Library = Library {
     name: "recorder",
@@ -34,8 +45,9 @@ const RECORDER: Library = Library {
 /// The recording of one command, while it runs.
 pub struct Recorder {
     preload: Preload,
-    /// Its locks so far.
-    pub seen: SeenLocks,
+    seen: SeenLocks,
+    watch: Watch,
+    _clock: SlowClock,
 }
 
 /// The locks that a running command has used, and their names.
@@ -56,7 +68,6 @@ impl SeenLocks {
     /// Has the library that is preloaded into `command` note its locks.
     pub(crate) fn new(command: &mut Command) -> Result<Self> {
         let memory = SharedMemory::new(command).map_err(lost)?;
-        memory.tick(0).map_err(lost)?;
         Ok(SeenLocks { memory, rows: Rows::default(), groups: 0, calls: 0 })
     }
 
@@ -66,10 +77,9 @@ impl SeenLocks {
         rows.flat_map(|row| row.groups.iter().copied())
     }
 
-    /// Names the locks that have come into use. Call it every 10 ms, since it also keeps the slow clock.
+    /// Names the locks that have come into use. Call it about every 10 ms.
     pub fn keep_up(&mut self) -> Result<()> {
-        let layout::Header { groups, ticks_ns, .. } = self.memory.header().map_err(lost)?;
-        self.memory.tick(ticks_ns[0]).map_err(lost)?;
+        let groups = self.memory.header().map_err(lost)?.groups;
         self.calls += 1;
         // A row may also change because one of its groups has gained locks.
         let is_due = self.calls.is_power_of_two() || self.calls.is_multiple_of(100);
@@ -83,33 +93,91 @@ impl SeenLocks {
 impl Recorder {
     /// Has `command` record its locks, once it is started.
     pub fn new(command: &mut Command) -> Result<Self> {
-        Ok(Recorder { seen: SeenLocks::new(command)?, preload: Preload::new(command, RECORDER)? })
+        let (seen, preload) = (SeenLocks::new(command)?, Preload::new(command, RECORDER)?);
+        let clock = SlowClock::start(&seen.memory).map_err(lost)?;
+        Ok(Recorder { seen, preload, watch: Watch::default(), _clock: clock })
     }
 
-    /// The locks as they stand now, and what a reader must know of them.
-    pub fn locks(&mut self) -> Result<(Vec<RecordedLock>, Vec<String>)> {
-        let snapshot = self.seen.memory.snapshot().map_err(lost)?;
+    /// Does what a running command needs, for about so `long`, which should be 10 ms.
+    pub fn keep_up_for(&mut self, long: std::time::Duration) -> Result<()> {
+        self.watch.keep_up(&self.seen.memory);
+        self.seen.keep_up()?;
+        self.watch.rest(long, &self.seen.memory);
+        Ok(())
+    }
+
+    /// Gives `recording` the locks as they stand now, their costs, and what a reader must know of them.
+    pub fn finish(&mut self, recording: &mut Recording) -> Result<()> {
+        let (snapshot, time) = (self.seen.memory.snapshot().map_err(lost)?, self.watch.finish());
         self.seen.rows.update(&self.seen.memory, &snapshot.groups).map_err(lost)?;
         let Rows { rows, places, .. } = &mut self.seen.rows;
         let caller = |stack| Some(places.caller(&self.seen.memory, stack)?.label());
-        let locks = summary::locks(&snapshot, rows, caller);
-        let mut warnings = self.unseen(&locks, snapshot.header.programs);
+        let (mut locks, marked_ns) = summary::locks(&snapshot, rows, caller);
+        let futexes = time.blocked_ns.iter().filter_map(|(cause, &ns)| match *cause {
+            Cause::Futex(index) => Some((index, ns)),
+            _ => None,
+        });
+        let unseen = unseen::locks(&self.watch.causes.waits, &futexes.collect());
+        let (unseen, all_ns) = costs::share_out(&mut locks, &time, unseen, marked_ns);
+
+        let acquisitions: f64 = locks.iter().map(|lock| lock.acquisitions as f64).sum();
+        let own_ns: f64 = snapshot.seats.iter().map(|seat| seat.own_ns as f64).sum();
+        let own_ns = own_ns + acquisitions * snapshot.header.counting_ps as f64 / 1e3;
+        recording.recorder_share = Some((1e3 * own_ns / all_ns).round().min(1e3) / 1e3);
+        recording.cost_share = Some(
+            locks.iter().filter_map(|lock| lock.cost_share).fold(0.0, |sum, share| sum + share),
+        );
+        let is_hidden = time.blocked_ns.get(&Cause::Hidden).is_some_and(|&ns| ns > 0.1 * all_ns);
+        let warnings = &mut recording.warnings;
+        warnings.extend(self.missing(&locks, snapshot.header.programs, &time, !unseen.is_empty()));
+        warnings.extend(is_hidden.then(|| {
+            "The kernel would not say what the command's threads were blocked on, so locks that the \
+             recorder cannot wrap may be missing. That happens once a program changes its user, or \
+             where kernel.yama.ptrace_scope is 2 or more. Record as root."
+                .into()
+        }));
         warnings.extend(self.stripped(&locks));
         warnings.extend(summary::warnings(&snapshot));
-        Ok((locks, warnings))
+        recording.unseen = (!is_hidden || !unseen.is_empty()).then_some(unseen);
+        recording.locks = locks;
+        Ok(())
     }
 
     /// Why locks may be missing, of a command in which so many `programs` loaded the recorder.
-    fn unseen(&self, locks: &[RecordedLock], programs: u64) -> Vec<String> {
+    /// One that `has_unseen` locks is known to have waited.
+    fn missing(
+        &self,
+        locks: &[RecordedLock],
+        programs: u64,
+        time: &ThreadTime,
+        has_unseen: bool,
+    ) -> Vec<String> {
+        /// A process with less than this share of the CPU time is only a helper.
+        const LEAST_SHARE: f64 = 0.05;
+        let unrecorded =
+            time.unrecorded_ns.iter().filter(|(_, ns)| **ns > LEAST_SHARE * time.cpu_ns);
+        let mut unrecorded: Vec<_> = unrecorded.map(|(name, _)| name.clone()).collect();
+        unrecorded.sort();
         let is_marked = locks.iter().any(|lock| lock.kind == recording::LockKind::Marked);
         let warning = match self.preload.obstacle {
             Some(Obstacle::Rust) if is_marked => return Vec::new(),
             Some(obstacle) => obstacle.warning(&self.preload.program),
             None if programs == 0 => format!(
                 "The recorder did not start in {}. File capabilities, a sandbox, or a limit on \
-                 address space (it needs 140 MB) can keep it out.",
+                 address space (it needs 170 MB) can keep it out.",
                 self.preload.program
             ),
+            None if !unrecorded.is_empty() => format!(
+                "The recorder was not loaded into {}, whose locks are missing from the table. A script may \
+                 have replaced LD_PRELOAD or cleared the environment, or the program may be static, or have \
+                 closed its descriptors and changed its user before it began. Put `contend record` after that step.",
+                listed(&unrecorded)
+            ),
+            None if has_unseen
+                || locks.iter().any(|lock| lock.cost_share > Some(headline::SMALL_SHARE)) =>
+            {
+                return Vec::new();
+            }
             None if locks
                 .iter()
                 .all(|lock| lock.total_wait_ns == 0 && lock.unfinished_waits == 0) =>
@@ -127,7 +195,14 @@ impl Recorder {
 
     /// Names the files whose missing symbols left the costliest `locks` without names.
     fn stripped(&self, locks: &[RecordedLock]) -> Option<String> {
-        let waited = || locks.iter().filter(|lock| lock.total_wait_ns > 0).take(3);
+        let waited = || {
+            locks
+                .iter()
+                .filter(|lock| {
+                    lock.total_wait_ns > 0 || lock.cost_share > Some(headline::SMALL_SHARE)
+                })
+                .take(3)
+        };
         let is_shown_by_address = |name: &&str| {
             let mut labels =
                 waited().flat_map(|lock| lock.callers.iter().take(1).chain([&lock.name]));
@@ -143,5 +218,15 @@ impl Recorder {
                 listed(&names)
             )
         })
+    }
+}
+
+impl Recording {
+    /// Gives its locks their knees, on a host where a cache line takes `latency_ns` from core to core.
+    pub fn set_core_latency(&mut self, latency_ns: f64) {
+        self.core_latency_ns = Some((10.0 * latency_ns).round() / 10.0);
+        self.locks
+            .iter_mut()
+            .for_each(|lock| lock.knee_threads = costs::knee_threads(lock, latency_ns));
     }
 }

@@ -1,11 +1,10 @@
 //! What the report of a recording says, whatever its format.
 
+use super::headline::{SMALL_SHARE, diagnosis, named, share, summary};
 use super::recording::{RecordedLock, Recording, Spread};
 use super::replay::{SATURATED, doubt_about_holds};
 use contend_report::document::{Block, Paragraph};
-use contend_report::format::{
-    UNKNOWN, counted, known, listed, nanoseconds, percent, quantity, shell_words,
-};
+use contend_report::format::{UNKNOWN, counted, known, listed, nanoseconds, quantity, shell_words};
 use contend_report::overview::started;
 use contend_report::tone::Tone;
 use contend_report::{Column, ProgramWarning, Table};
@@ -19,15 +18,6 @@ fn count(number: u64) -> String {
 
 fn time(ns: f64) -> String {
     if ns < 999.5 { format!("{ns:.0}ns") } else { nanoseconds(ns) }
-}
-
-/// A share, which reads as none only if it is.
-fn share(share: f64) -> String {
-    match 100.0 * share {
-        percent @ 0.05..9.95 => format!("{percent:.1}%"),
-        ..0.05 if share > 0.0 => "<0.1%".into(),
-        _ => percent(share),
-    }
 }
 
 fn of_acquisitions(lock: &RecordedLock, part: u64) -> String {
@@ -49,7 +39,8 @@ fn shortened(name: &str) -> String {
 }
 
 fn table(locks: &[RecordedLock]) -> Table {
-    let figures = ["threads", "acquired", "reads", "waited", "total wait", "hold", "think", "held"];
+    let figures =
+        ["cost", "threads", "acquired", "reads", "waited", "total wait", "hold", "think", "held"];
     let mut table =
         Table::new([Column::words("lock")].into_iter().chain(figures.map(Column::figures)));
     for (lock, number) in locks.iter().zip(1..) {
@@ -61,7 +52,8 @@ fn table(locks: &[RecordedLock]) -> Table {
         };
         table.push([
             format!("{number}. {}", shortened(&lock.name)),
-            lock.threads.to_string(),
+            known(lock.cost_share, share),
+            count(lock.threads as u64),
             count(lock.acquisitions),
             if lock.reads > 0 { of_acquisitions(lock, lock.reads) } else { String::new() },
             known(lock.contended, |contended| of_acquisitions(lock, contended)),
@@ -122,7 +114,7 @@ fn description(lock: &RecordedLock) -> String {
 
 fn details((lock, number): (&RecordedLock, usize)) -> [Block; 2] {
     let mut lines = vec![
-        Paragraph::new(format!("{number}. {}", lock.name), Tone::Title),
+        Paragraph::new(format!("{number}. {}", named(lock)), Tone::Title),
         Paragraph::new(description(lock), Tone::Plain),
     ];
     if let (Some(share @ SATURATED..), Some(hold), 2..) =
@@ -132,6 +124,7 @@ fn details((lock, number): (&RecordedLock, usize)) -> [Block; 2] {
             ProgramWarning::HeldTooLong { lock: lock.name.clone(), share, hold_ns: hold.mean };
         lines.push(Paragraph::new(warning.to_string(), Tone::Doubt));
     }
+    lines.extend(diagnosis(lock));
     lines.extend(doubt_about_holds(lock).map(|doubt| Paragraph::new(doubt, Tone::Doubt)));
     [Block::Lines(lines), Block::Table(distributions(lock))]
 }
@@ -157,7 +150,8 @@ fn ranking(recording: &Recording, rows: usize) -> Vec<Block> {
     if shown.is_empty() {
         return vec![Block::Text("No lock was seen.".into())];
     }
-    let mut legend = "The costliest lock is first. `waited` is the share that found it held; `hold` and `think` \
+    let mut legend = "The costliest lock is first. `cost` is the share of the threads' time that went to waiting for \
+        it, taking it and releasing it; `waited` is the share that found it held; `hold` and `think` \
         (from a release to the thread's next request) are means; `held` is the share of the time. \
         Below, `slept` is the share that were mostly spent asleep, and `timed` is how many were sampled."
         .to_owned();
@@ -165,6 +159,13 @@ fn ranking(recording: &Recording, rows: usize) -> Vec<Block> {
         legend += &format!(" The report has {} more.", rest.len());
     }
     vec![Block::Table(table(shown)), Block::Lines(vec![Paragraph::new(legend, Tone::Muted)])]
+}
+
+fn unseen(recording: &Recording) -> Option<Block> {
+    let locks = recording.unseen.as_ref().filter(|locks| !locks.is_empty())?;
+    let mut table = Table::new([Column::words("unseen lock"), Column::figures("blocked")]);
+    locks.iter().for_each(|lock| _ = table.push([lock.name.clone(), share(lock.blocked_share)]));
+    Some(Block::Table(table))
 }
 
 fn warnings(recording: &Recording) -> Block {
@@ -175,48 +176,72 @@ fn warnings(recording: &Recording) -> Block {
 /// The costliest locks, for a terminal or a mail.
 pub fn brief(recording: &Recording) -> Vec<Block> {
     let matter = recording.locks.iter().zip(1..).filter(|&(lock, number)| {
-        number == 1 || lock.total_wait_ns > 0 || lock.unfinished_waits > 0
+        let matters = lock.cost_share.map_or(lock.total_wait_ns > 0, |share| share >= SMALL_SHARE);
+        number == 1 || matters || lock.unfinished_waits > 0
     });
     let described = matter.take(ON_SCREEN.1).map(|one| Block::Group(details(one).into()));
-    [introduction(recording), Block::Group(ranking(recording, ON_SCREEN.0))]
-        .into_iter()
-        .chain(described)
-        .chain([warnings(recording)])
-        .collect()
+    [
+        introduction(recording),
+        Block::Lines(summary(recording)),
+        Block::Group(ranking(recording, ON_SCREEN.0)),
+    ]
+    .into_iter()
+    .chain(described)
+    .chain([warnings(recording)])
+    .collect()
 }
 
 /// Every lock.
 pub fn everything(recording: &Recording) -> Vec<Block> {
     let build = format!("{}, by contend {}", started(recording.started), recording.build.version);
     // A report may be read far from the recording, so it cannot name the folder.
-    let replay = next_command(recording, "DIR").map(|command| {
-        format!("To replay the lock, as on another host, run `{command}`, where DIR is the recording's folder.")
-    });
-    let trial = trial_command(recording)
-        .map(|command| format!("To race other locks inside the program, run `{command}`."));
-    let next = replay.into_iter().chain(trial);
+    let step = |(purpose, command): (&str, String)| {
+        let place = if command.contains("--replay DIR") {
+            ", where DIR is the recording's folder"
+        } else {
+            ""
+        };
+        format!("{purpose}, run `{command}`{place}.")
+    };
+    let next = next_steps(recording, "DIR").into_iter().map(step);
     [
         introduction(recording),
         Block::Lines(vec![Paragraph::new(build, Tone::Muted)]),
+        Block::Lines(summary(recording)),
         warnings(recording),
     ]
     .into_iter()
     .chain(ranking(recording, usize::MAX))
+    .chain(unseen(recording))
     .chain(next.map(|next| Block::Lines(vec![Paragraph::new(next, Tone::Plain)])))
     .chain(recording.locks.iter().zip(1..).flat_map(details))
     .collect()
 }
 
 /// The command that replays the costliest lock which can be replayed, from the recording in `folder`.
-pub fn next_command(recording: &Recording, folder: &str) -> Option<String> {
+fn replay_command(recording: &Recording, folder: &str) -> Option<String> {
     let index = recording.locks.iter().position(|lock| !lock.pairs.is_empty())?;
     let reference = if index == 0 { folder.into() } else { format!("{folder}:{}", index + 1) };
     Some(format!("contend run --replay {}", shell_words(&[reference])))
 }
 
 /// The command that races other locks in the recorded program, if it has a mutex that was waited for.
-pub fn trial_command(recording: &Recording) -> Option<String> {
+fn trial_command(recording: &Recording) -> Option<String> {
     let is_contended = |lock: &RecordedLock| lock.kind.is_mutex() && lock.contended > Some(0);
     let command = shell_words(&recording.command);
     recording.locks.iter().any(is_contended).then(|| format!("contend try -- {command}"))
+}
+
+/// The commands to run after the recording in `folder`, each with what it is for.
+pub fn next_steps(recording: &Recording, folder: &str) -> Vec<(&'static str, String)> {
+    if recording.leading_unseen().is_some() {
+        let command = format!("contend profile -- {}", shell_words(&recording.command));
+        return vec![("To see all that the unseen locks cost", command)];
+    }
+    let replay = replay_command(recording, folder).map(|command| {
+        ("To weigh splitting the lock, a shorter hold and other algorithms", command)
+    });
+    let trial =
+        trial_command(recording).map(|command| ("To race other locks inside the program", command));
+    replay.into_iter().chain(trial).collect()
 }

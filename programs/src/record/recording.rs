@@ -25,8 +25,24 @@ pub struct Recording {
     pub cpus: usize,
     pub build: Build,
     pub warnings: Vec<String>,
+    /// The share of the threads' time, idle waits aside, that went to taking and releasing the locks.
+    pub cost_share: Option<f64>,
+    /// About the share of that time which the recorder itself took.
+    pub recorder_share: Option<f64>,
+    /// The time that a cache line takes from one core to another.
+    pub core_latency_ns: Option<f64>,
+    /// The locks that threads blocked on and the recorder cannot wrap, the costliest first.
+    pub unseen: Option<Vec<Unseen>>,
     /// The costliest first.
     pub locks: Vec<RecordedLock>,
+}
+
+/// A lock of which only the blocking is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unseen {
+    pub name: String,
+    /// The share of the threads' time for which they were blocked on it.
+    pub blocked_share: f64,
 }
 
 /// The kinds of lock, in the order of the recorder's numbers.
@@ -70,8 +86,18 @@ impl LockKind {
 pub struct RecordedLock {
     pub name: String,
     pub kind: LockKind,
+    /// The share of the threads' time that went to taking and releasing it, with the waiting.
+    pub cost_share: Option<f64>,
     /// The function that first took it.
     pub first_used: Option<String>,
+    /// The file and the line at which that did.
+    pub location: Option<String>,
+    /// The mean time to take it when it is free, and to release it.
+    pub taking_ns: Option<f64>,
+    /// The name of a lock that other threads take, and that lies in the same cache line.
+    pub shares_line_with: Option<String>,
+    /// The threads beyond which it stops the program from scaling.
+    pub knee_threads: Option<u64>,
     /// The functions that took it, the most frequent first.
     pub callers: Vec<String>,
     /// How many locks these are.
@@ -128,6 +154,9 @@ pub struct Spread {
     pub max: f64,
     /// The share that were mostly spent asleep.
     pub slept: f64,
+    /// The part of the mean that is in those. It is not stored.
+    #[serde(skip)]
+    pub slept_mean: f64,
     /// How many were timed.
     pub samples: usize,
 }
@@ -155,9 +184,14 @@ impl RecordedLock {
             .iter()
             .chain(&self.think_ns)
             .flat_map(|one| [one.mean, one.p10, one.p50, one.p90, one.p99, one.max]);
-        let mut figures = times.chain(self.per_sec);
-        let mut shares =
-            self.hold_ns.iter().chain(&self.think_ns).map(|one| one.slept).chain(self.held_share);
+        let mut figures = times.chain(self.per_sec).chain(self.taking_ns);
+        let mut shares = self
+            .hold_ns
+            .iter()
+            .chain(&self.think_ns)
+            .map(|one| one.slept)
+            .chain(self.held_share)
+            .chain(self.cost_share);
         let flaws = [
             (
                 self.busy_threads == 0 || self.busy_threads > self.threads,
@@ -198,8 +232,22 @@ impl Recording {
             None if recording.seconds < 0.0 => {
                 Err("has been edited: its length is below zero".into())
             }
+            None if recording.shares().any(|share| !(0.0..=1.01).contains(&share)) => {
+                Err("has been edited: it has an impossible share".into())
+            }
             None => Ok(recording),
         }
+    }
+
+    fn shares(&self) -> impl Iterator<Item = f64> {
+        let unseen = self.unseen.iter().flatten().map(|one| one.blocked_share);
+        unseen.chain(self.cost_share).chain(self.recorder_share)
+    }
+
+    /// The lock that the recorder cannot wrap, if one cost more than any that it can.
+    pub fn leading_unseen(&self) -> Option<&Unseen> {
+        let seen = self.locks.first().and_then(|lock| lock.cost_share).unwrap_or(0.0);
+        self.unseen.as_ref()?.first().filter(|one| one.blocked_share > seen)
     }
 
     /// The name of the program.

@@ -3,7 +3,7 @@
 //! The recorder cannot read symbols, so it may put one array of locks into several groups. They
 //! are joined while the program runs, since a think must end at the next request for any of them.
 
-use super::layout::{CALIBRATION, Group, MOST_VARIABLES, OVERFLOW_GROUPS, until_nul};
+use super::layout::{CALIBRATION, Group, OVERFLOW_GROUPS, until_nul};
 use super::memory::{SharedMemory, now_ns};
 use super::places::{Places, Variable};
 use crate::inspect::image::Place;
@@ -21,6 +21,8 @@ pub struct LockRow {
     pub joined_ns: u64,
     /// The function that first took one of its locks.
     pub first_used: Option<String>,
+    /// The file and the line at which it did.
+    pub location: Option<String>,
 }
 
 /// A group, with its places named.
@@ -111,7 +113,16 @@ fn identities(groups: &[Named]) -> Vec<LockIdentity> {
             let mut alike = made_by_use.get(&group.first_used).into_iter().flatten().copied();
             // The recorder may have had no room to note where a lock was made.
             let first = alike.find(|other| group.made.is_none() || group.is_unrolled_with(other));
-            first.unwrap_or(group).site().cloned().map_or(LockIdentity::Unknown, LockIdentity::Site)
+            // A line that was inlined in many places is still one site.
+            let of_line = |site: &Place| Place {
+                address: site.address.filter(|_| site.source.is_none()),
+                ..site.clone()
+            };
+            first
+                .unwrap_or(group)
+                .site()
+                .map(of_line)
+                .map_or(LockIdentity::Unknown, LockIdentity::Site)
         }
     };
     groups.iter().map(identity).collect()
@@ -139,7 +150,7 @@ impl Rows {
             variable: self.places.variable(memory, group.variable),
             made: self.places.caller(memory, group.made as usize),
             first_used: self.places.caller(memory, group.first_used as usize),
-            is_array: group.variables > MOST_VARIABLES,
+            is_array: group.is_array != 0,
             has_several: group.locks > 1,
         }
     }
@@ -170,6 +181,7 @@ impl Rows {
                     groups: Vec::new(),
                     joined_ns: 0,
                     first_used: group.first_used.as_ref().map(Place::label),
+                    location: group.first_used.as_ref().and_then(Place::location),
                 });
                 self.rows.len() - 1
             });

@@ -1,6 +1,7 @@
 //! From timed runs of acquisitions to distributions, and to pairs that can be replayed.
 
-use super::layout::{HOLD_SLEPT, NO_THINK, READ, RUN_LENGTH, Run, Sample, THINK_SLEPT};
+use super::layout::{HOLD_SLEPT, NO_THINK, READ, RUN_LENGTH, Run, Sample, THINK_SLEPT, WAITED};
+use super::rarities::Rarities;
 use super::recording::{Pair, Spread};
 use contend_results::median;
 
@@ -13,8 +14,8 @@ pub struct Weighted<'a> {
     pub run: &'a Run,
     /// The acquisitions that each of its samples stands for.
     pub weight: f64,
-    /// Its process and thread.
-    pub thread: (u32, u32),
+    /// The seat of its thread.
+    pub thread: u32,
     pub group: usize,
 }
 
@@ -52,6 +53,24 @@ impl Overhead {
     pub fn acquire_ns(self, sample: &Sample) -> f64 {
         net(sample.acquire, self.hold_ns)
     }
+
+    /// The mean time in `runs` to take a lock that is free, and to release it.
+    pub fn taking_ns(self, runs: &[Weighted]) -> Option<f64> {
+        /// Waking a waiter takes less than this. What is longer has a preemption in it.
+        const LONGEST_NS: f64 = 20_000.0;
+        let mean = |ns: fn(&Sample) -> Option<f32>| {
+            let times = undisturbed(runs)
+                .filter_map(|(one, weight)| Some((net(ns(one)?, self.hold_ns), weight)));
+            let (sum, count) = times
+                .filter(|(ns, _)| *ns < LONGEST_NS)
+                .fold((0.0, 0.0), |sums, (ns, weight)| (sums.0 + ns * weight, sums.1 + weight));
+            (count > 0.0).then(|| sum / count)
+        };
+        Some(
+            mean(|one| (one.flags & WAITED == 0).then_some(one.acquire)).unwrap_or(0.0)
+                + mean(|one| Some(one.release))?,
+        )
+    }
 }
 
 fn net(read_ns: f32, overhead_ns: f64) -> f64 {
@@ -64,14 +83,19 @@ pub fn samples<'a>(runs: &[Weighted<'a>]) -> impl Iterator<Item = (&'a Sample, f
     runs.iter().flat_map(|one| one.run.samples().iter().map(|sample| (sample, one.weight)))
 }
 
-/// The distribution of the time that `ns` gives, in samples that slept if they have the flag `slept`.
-pub fn distribution(
-    runs: &[Weighted],
-    ns: impl Fn(&Sample) -> Option<f64>,
-    slept: u16,
-) -> Option<Spread> {
-    let of_sample = |(sample, weight)| Some((ns(sample)?, weight, sample.flags & slept != 0));
-    let mut times: Vec<(f64, f64, bool)> = samples(runs).filter_map(of_sample).collect();
+/// Those but the first of each run that stands for others. Its thread has just unwound its stack, and
+/// so finds the lock's lines gone.
+pub fn undisturbed<'a>(runs: &[Weighted<'a>]) -> impl Iterator<Item = (&'a Sample, f64)> {
+    runs.iter().flat_map(|&Weighted { run, weight, .. }| {
+        let all = run.samples();
+        let kept = &all[usize::from(weight > 1.0 && all.len() > 1)..];
+        kept.iter().map(move |sample| (sample, weight * all.len() as f64 / kept.len() as f64))
+    })
+}
+
+/// The distribution of some `times`, each with its weight and whether it slept.
+pub fn distribution(times: impl Iterator<Item = (f64, f64, bool)>) -> Option<Spread> {
+    let mut times: Vec<_> = times.collect();
     times.sort_by(|a, b| a.0.total_cmp(&b.0));
     let total: f64 = times.iter().map(|time| time.1).sum();
     let max = times.last()?.0.round();
@@ -92,19 +116,22 @@ pub fn distribution(
         p99,
         max,
         slept: times.iter().filter(|time| time.2).fold(0.0, |sum, time| sum + time.1) / total,
+        slept_mean: times.iter().filter(|time| time.2).fold(0.0, |sum, time| sum + time.0 * time.1)
+            / total,
         samples: times.len(),
     })
 }
 
 /// Whole runs, each as often as its weight deserves (systematic resampling).
-pub fn pairs(runs: &[Weighted], overhead: Overhead) -> Vec<Pair> {
+pub fn pairs(runs: &[Weighted], overhead: Overhead, rarities: &Rarities) -> Vec<Pair> {
     let pair = |sample: &Sample| {
         let flags =
             [(READ, Pair::READ), (HOLD_SLEPT, Pair::HOLD_SLEPT), (THINK_SLEPT, Pair::THINK_SLEPT)];
         let flags =
             flags.iter().filter(|(own, _)| sample.flags & own != 0).map(|flag| flag.1).sum();
         let (think_ns, hold_ns) = (overhead.think_ns(sample)?, overhead.hold_ns(sample));
-        Some(Pair(think_ns.round() as u64, hold_ns.round() as u64, flags))
+        let is_rare = rarities.is_pause(think_ns) || rarities.has_hold_of(sample);
+        (!is_rare).then(|| Pair(think_ns.round() as u64, hold_ns.round() as u64, flags))
     };
     let acquisitions: f64 = samples(runs).map(|(_, weight)| weight).sum();
     let step = (acquisitions / (KEPT_RUNS * RUN_LENGTH) as f64).max(1.0);
@@ -116,6 +143,7 @@ pub fn pairs(runs: &[Weighted], overhead: Overhead) -> Vec<Pair> {
             pairs.extend(run.samples().iter().filter_map(pair));
         }
     }
+    rarities.add_to(&mut pairs, acquisitions);
     pairs
 }
 
@@ -152,7 +180,7 @@ mod tests {
     }
 
     fn weighted(run: &Run, weight: f64, thread: u32) -> Weighted<'_> {
-        Weighted { run, weight, thread: (1, thread), group: 1 }
+        Weighted { run, weight, thread, group: 1 }
     }
 
     const CLOCK: Overhead = Overhead { think_ns: 30.0, hold_ns: 20.0 };
@@ -162,7 +190,10 @@ mod tests {
         let (short, mut long) = (run(120.0, &[0]), run(1020.0, &[0]));
         long.samples[0].flags = HOLD_SLEPT;
         let runs = [weighted(&short, 95.0, 1), weighted(&long, 5.0, 1)];
-        let found = distribution(&runs, |one| Some(CLOCK.hold_ns(one)), HOLD_SLEPT).unwrap();
+        let found = distribution(
+            samples(&runs).map(|(one, weight)| (CLOCK.hold_ns(one), weight, one.flags != 0)),
+        )
+        .unwrap();
         assert_eq!((found.mean, found.p90, found.p99, found.slept), (145.0, 100.0, 1000.0, 0.05));
     }
 
@@ -170,9 +201,13 @@ mod tests {
     fn runs_are_kept_whole_and_in_proportion() {
         let (mut rare, usual) = (run(1020.0, &[0; 3]), run(120.0, &[0; 2]));
         rare.samples[0].flags = NO_THINK;
-        let found = pairs(&[weighted(&rare, 1.0, 1), weighted(&usual, 2.0, 1)], CLOCK);
+        let found = pairs(
+            &[weighted(&rare, 1.0, 1), weighted(&usual, 2.0, 1)],
+            CLOCK,
+            &Rarities::default(),
+        );
         assert_eq!(found, [2020, 3040, 100, 220, 100, 220].map(|hold| Pair(100, hold, 0)));
-        let many = pairs(&[weighted(&usual, 1e9, 1)], CLOCK);
+        let many = pairs(&[weighted(&usual, 1e9, 1)], CLOCK, &Rarities::default());
         assert_eq!(many.len(), KEPT_RUNS * RUN_LENGTH);
     }
 

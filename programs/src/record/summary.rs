@@ -1,10 +1,16 @@
 //! From what the threads counted to the locks of a recording.
 
-use super::layout::{CALIBRATION, HOLD_SLEPT, READ, RUNS, Run, TALLIES, THINK_SLEPT, Tally};
+use super::layout::{
+    CALIBRATION, HOLD_SLEPT, READ, RUNS, Run, SEATS, TALLIES, THINK_SLEPT, Tally, WAIT_SLEPT,
+};
 use super::memory::Snapshot;
+use super::rarities::Rarities;
 use super::recording::{LockKind, RecordedLock, Spread};
 use super::rows::LockRow;
-use super::samples::{Overhead, Weighted, distribution, effective_instances, pairs, samples};
+use super::samples::{
+    Overhead, Weighted, distribution, effective_instances, pairs, samples, undisturbed,
+};
+use super::sharing::neighbours;
 use std::collections::{HashMap, HashSet};
 
 /// The most callers that are listed for a lock.
@@ -22,8 +28,8 @@ struct Use<'a> {
 }
 
 impl<'a> Use<'a> {
-    fn thread(&self) -> (u32, u32) {
-        (self.tally.process, self.tally.thread)
+    fn thread(&self) -> u32 {
+        self.tally.seat
     }
 
     /// Each run stands for the acquisitions that are nearer to it than to another.
@@ -68,29 +74,37 @@ fn uses_by_group(snapshot: &Snapshot) -> HashMap<usize, Vec<Use<'_>>> {
     by_group
 }
 
-/// One thread's part in a row.
+/// One seat's part in a row.
+#[derive(Default)]
 struct LockPart {
+    /// The threads that have had the seat.
+    threads: u32,
+    hold_ns: f64,
     acquisitions: f64,
     wait_ns: f64,
     /// When it made its first acquisition, and its last timed one.
     span_ns: (u64, u64),
 }
 
-fn threads(uses: &[&Use]) -> HashMap<(u32, u32), LockPart> {
+fn threads(uses: &[&Use]) -> HashMap<u32, LockPart> {
     let mut threads = HashMap::new();
     for one in uses {
         let Tally { acquisitions, wait_ns, first_ns, last_ns, .. } = *one.tally;
-        let none = LockPart { acquisitions: 0.0, wait_ns: 0.0, span_ns: (first_ns, first_ns) };
+        let none = LockPart { span_ns: (first_ns, first_ns), ..LockPart::default() };
         let part = threads.entry(one.thread()).or_insert(none);
         part.acquisitions += acquisitions as f64;
         part.wait_ns += wait_ns as f64;
+        part.threads = part.threads.max(one.tally.threads);
+        let runs: Vec<_> = one.weighted().collect();
+        part.hold_ns +=
+            samples(&runs).map(|(sample, weight)| f64::from(sample.hold) * weight).sum::<f64>();
         part.span_ns = (first_ns.min(part.span_ns.0), last_ns.max(part.span_ns.1));
     }
     threads
 }
 
-/// The threads of `uses` that did a real part of the work or the waiting, and the most of them at one time.
-fn busy_threads(uses: &[&Use]) -> (HashSet<(u32, u32)>, usize) {
+/// The threads of `uses` that did a real part of the acquiring, the holding or the waiting, and the most of them at one time.
+fn busy_threads(uses: &[&Use]) -> (HashSet<u32>, usize) {
     /// A thread that has less than this share of a typical thread's part only looked in.
     const LEAST_SHARE: f64 = 0.05;
     let mut threads = threads(uses);
@@ -99,7 +113,10 @@ fn busy_threads(uses: &[&Use]) -> (HashSet<(u32, u32)>, usize) {
         LEAST_SHARE * amounts().map(|one| one * one).sum::<f64>() / amounts().sum::<f64>().max(1.0)
     };
     let (acquisitions, wait_ns) = (least(|part| part.acquisitions), least(|part| part.wait_ns));
-    threads.retain(|_, part| part.acquisitions >= acquisitions || part.wait_ns > wait_ns);
+    let hold_ns = least(|part| part.hold_ns);
+    threads.retain(|_, part| {
+        part.acquisitions >= acquisitions || part.wait_ns > wait_ns || part.hold_ns > hold_ns
+    });
     let ends = |part: &LockPart| [(part.span_ns.0, false), (part.span_ns.1, true)];
     let mut changes: Vec<_> = threads.values().flat_map(ends).collect();
     changes.sort_unstable();
@@ -204,14 +221,26 @@ fn lock(
     let per_sec = cycle_ns.map(|ns| 1e9 / ns * busy_threads as f64);
     let sampled =
         |ns: &dyn Fn(&_) -> f64| samples(&runs).map(|(one, weight)| ns(one) * weight).sum::<f64>();
-    let alone_ns = sampled(&|one| if one.flags & READ == 0 { overhead.hold_ns(one) } else { 0.0 });
+    let rarities =
+        Rarities::of(&runs, row.groups.iter().map(|&group| &snapshot.long_holds[group]), overhead);
+    let usual = undisturbed(&runs).filter(|(one, _)| !rarities.has_hold_of(one));
+    let rare = rarities.holds.iter().flatten().map(|long| (long.each_ns, long.count, long.flags));
+    let holds: Vec<_> =
+        usual.map(|(one, weight)| (overhead.hold_ns(one), weight, one.flags)).chain(rare).collect();
+    let alone_ns: f64 =
+        holds.iter().filter(|hold| hold.2 & READ == 0).map(|hold| hold.0 * hold.1).sum();
     let instances = groups().map(|one| one.locks).fold(0, u64::saturating_add).max(1);
     let effective_instances = effective_instances(&runs).map(|count| count.min(instances as f64));
     let held_share = per_sec.zip(effective_instances).map(|(per_sec, instances)| {
         (alone_ns / sampled(&|_| 1.0) * per_sec / 1e9 / instances).min(1.0)
     });
-    let hold_ns = distribution(&runs, |one| Some(overhead.hold_ns(one)), HOLD_SLEPT);
-    let think_ns = distribution(&paced, |one| overhead.think_ns(one), THINK_SLEPT);
+    let hold_ns = distribution(
+        holds.iter().map(|&(ns, weight, flags)| (ns, weight, flags & HOLD_SLEPT != 0)),
+    );
+    let thinks = samples(&paced).filter_map(|(one, weight)| {
+        Some((overhead.think_ns(one)?, weight, one.flags & THINK_SLEPT != 0))
+    });
+    let think_ns = distribution(thinks.filter(|think| !rarities.is_pause(think.0)));
     // Counts give a thread's cycle without any clock in it. The timed parts should fit into that.
     let room_ns =
         cycle_ns.zip(hold_ns.zip(think_ns)).map(|(ns, (hold, think))| ns - hold.p50 - think.p50);
@@ -226,27 +255,45 @@ fn lock(
         .map(|_| long_wait_ns);
     let perturbed =
         unexplained_wait_ns.is_none() && excess.is_some_and(|excess| excess > MOST_EXCESS);
+    let total_wait_ns = match kind {
+        LockKind::Marked => {
+            let most_ns = room_ns.filter(|_| excess > Some(0.0)).unwrap_or(acquire_ns);
+            (most_ns * acquisitions as f64) as u64
+        }
+        _ => overhead.waits_ns(total(|one| one.wait_ns), total(|one| one.contended)),
+    };
+    // Reading the clock stretches every part of a timed cycle, so they shrink together until they fit.
+    let taking_ns = overhead.taking_ns(&runs).filter(|_| kind != LockKind::Marked).map(|ns| {
+        let timed_ns = hold_ns.zip(think_ns).map(|(hold, think)| ns + hold.mean + think.mean);
+        let counted_ns = cycle_ns.map(|ns| ns - total_wait_ns as f64 / acquisitions.max(1) as f64);
+        let fit =
+            counted_ns.zip(timed_ns).filter(|(counted, timed)| *counted > 0.0 && counted < timed);
+        (10.0 * ns * fit.map_or(1.0, |(counted, timed)| counted / timed)).round() / 10.0
+    });
     Some(RecordedLock {
         name: row.name.clone(),
         kind,
         first_used: row.first_used.clone(),
+        location: row.location.clone(),
+        cost_share: None,
+        taking_ns,
+        shares_line_with: None,
+        knee_threads: None,
         callers: callers(&runs, name_caller),
         instances,
         more_instances: groups().any(|one| one.more_locks != 0),
         effective_instances,
-        threads: threads(uses).len().max(1),
+        threads: threads(uses)
+            .values()
+            .map(|part| part.threads as usize)
+            .sum::<usize>()
+            .max(busy_threads),
         busy_threads,
         acquisitions,
         reads: total(|one| one.reads).min(acquisitions),
         contended: (kind != LockKind::Marked).then(|| total(|one| one.contended).min(acquisitions)),
         failed_attempts: total(|one| one.failures),
-        total_wait_ns: match kind {
-            LockKind::Marked => {
-                let most_ns = room_ns.filter(|_| excess > Some(0.0)).unwrap_or(acquire_ns);
-                (most_ns * acquisitions as f64) as u64
-            }
-            _ => overhead.waits_ns(total(|one| one.wait_ns), total(|one| one.contended)),
-        },
+        total_wait_ns,
         total_wait_is_estimated: kind == LockKind::Marked
             || total(|one| one.is_estimated.into()) > 0,
         unfinished_waits,
@@ -256,16 +303,16 @@ fn lock(
         hold_ns,
         think_ns,
         perturbed,
-        pairs: pairs(&paced, overhead),
+        pairs: pairs(&paced, overhead, &rarities),
     })
 }
 
-/// The locks of `rows`, the costliest first, with names that differ.
+/// The locks of `rows`, with no figure yet that depends on the whole command, and the time that threads slept for marked ones.
 pub fn locks(
     snapshot: &Snapshot,
     rows: &[LockRow],
     mut name_caller: impl FnMut(usize) -> Option<String>,
-) -> Vec<RecordedLock> {
+) -> (Vec<RecordedLock>, f64) {
     let by_group = uses_by_group(snapshot);
     let is_calibration =
         |group: usize| snapshot.groups.get(group).is_some_and(|one| one.kind == CALIBRATION);
@@ -275,30 +322,31 @@ pub fn locks(
     let of_row = |row: &LockRow| {
         let uses: Vec<_> =
             row.groups.iter().filter_map(|group| by_group.get(group)).flatten().collect();
-        lock(snapshot, row, &uses, overhead, &mut name_caller)
+        let lock = lock(snapshot, row, &uses, overhead, &mut name_caller)?;
+        let runs: Vec<_> = uses.iter().flat_map(|one| one.weighted()).collect();
+        Some(((lock.kind, runs), lock))
     };
-    let mut locks: Vec<_> = rows.iter().filter_map(of_row).collect();
-    let held_ns =
-        |lock: &RecordedLock| lock.hold_ns.map_or(0.0, |hold| hold.mean * lock.acquisitions as f64);
-    locks.sort_by(|a, b| {
-        let waits = |lock: &RecordedLock| (lock.total_wait_ns, lock.unfinished_waits);
-        waits(b).cmp(&waits(a)).then(held_ns(b).total_cmp(&held_ns(a)))
-    });
-    let mut uses_of_name = HashMap::<String, usize>::new();
-    for lock in &mut locks {
-        let count =
-            *uses_of_name.entry(lock.name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        if count > 1 {
-            lock.name = format!("{} ({count})", lock.name);
-        }
+    let (runs, mut locks): (Vec<_>, Vec<_>) = rows.iter().filter_map(of_row).unzip();
+    for (index, neighbour) in neighbours(&runs).into_iter().enumerate() {
+        locks[index].shares_line_with = neighbour.map(|other| locks[other].name.clone());
     }
-    locks
+    let marked = runs
+        .iter()
+        .filter(|(kind, _)| *kind == LockKind::Marked)
+        .flat_map(|(_, runs)| samples(runs));
+    let slept = marked.filter(|(one, _)| one.flags & WAIT_SLEPT != 0);
+    (locks, slept.map(|(one, weight)| f64::from(one.acquire) * weight).sum())
 }
 
-/// What the recorder had no room for.
+/// What the recorder could not reach, or had no room for.
 pub fn warnings(Snapshot { header, .. }: &Snapshot) -> Vec<String> {
     let warnings = [
-        (header.tallies >= TALLIES as u64).then(|| {
+        (header.deep_bindings > 0).then(|| {
+            "The program opened a library with RTLD_DEEPBIND, whose calls go straight to the C library. \
+             Its locks are missing from the table, and only blocking on them is seen."
+                .into()
+        }),
+        (header.tallies >= TALLIES as u64 || header.seats >= SEATS as u64).then(|| {
             "So many threads took locks that the later ones' acquisitions were only counted. Their \
              waits and times are missing: record for a shorter time."
                 .into()
@@ -321,11 +369,11 @@ mod tests {
     fn threads_that_only_set_up_or_that_follow_each_other_are_not_busy_at_once() {
         let spans = [(100, 0, 90), (9000, 10, 40), (7000, 10, 80), (8000, 50, 80)];
         let tallies =
-            spans.into_iter().zip(1..).map(|((acquisitions, first_ns, last_ns), thread)| Tally {
+            spans.into_iter().zip(1..).map(|((acquisitions, first_ns, last_ns), seat)| Tally {
                 acquisitions,
                 first_ns,
                 last_ns,
-                thread,
+                seat,
                 ..Tally::zeroed()
             });
         let tallies: Vec<_> = tallies.collect();
@@ -344,6 +392,7 @@ mod tests {
             p99: 0.0,
             max: mean,
             slept: 0.0,
+            slept_mean: 0.0,
             samples: 1,
         };
         // A flush in one of 100,000 holds, which no sample met; and a lock that is simply saturated.

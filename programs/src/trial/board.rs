@@ -2,14 +2,15 @@
 //! file. All of it starts as zeros. Every access is `Relaxed` unless it says otherwise, since each word
 //! means something by itself.
 
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 /// The most locks of a mutex, with its own.
 pub const KINDS: usize = 16;
 /// The most threads that are tallied at a time, over all processes.
 pub const THREADS: usize = 4096;
 /// The recorder's groups of locks.
-pub const GROUPS: usize = 4096;
+pub const GROUPS: usize = 1 << 13;
 /// The most mutexes of a process, where some contender does not fit inside one.
 pub const MUTEXES_APART: usize = 1 << 16;
 /// The most bytes of a plugin's lock.
@@ -92,6 +93,8 @@ pub struct Board {
     pub kinds: u32,
     /// How many programs have loaded the library.
     pub programs: AtomicU32,
+    /// Whether a process has ended the trial, since some of its code would not see the contenders.
+    pub is_withdrawn: AtomicBool,
     /// How many threads found no place for a tally.
     pub untallied: AtomicU32,
     /// How many places have ever been taken. They are taken from the first on.
@@ -99,4 +102,21 @@ pub struct Board {
     /// Whether `--lock` names the mutexes of each of the recorder's groups.
     pub chosen: [AtomicU8; GROUPS],
     pub tallies: [Tally; THREADS],
+}
+
+impl Board {
+    /// Has mutexes take the lock of this `kind`, unless a process has withdrawn.
+    pub fn order(&self, kind: u32) {
+        // SeqCst, here and in `withdraw`: whichever comes second sees the other.
+        self.orders.wanted.store(kind, SeqCst);
+        if self.is_withdrawn.load(SeqCst) {
+            self.withdraw();
+        }
+    }
+
+    /// Gives mutexes their own locks for good.
+    pub fn withdraw(&self) {
+        self.is_withdrawn.store(true, SeqCst);
+        self.orders.wanted.store(0, SeqCst);
+    }
 }

@@ -111,7 +111,7 @@ impl Trial {
 
     /// Has every mutex that is tried take the first entrant, for as long as this lives.
     pub fn keep(&self) {
-        self.board.orders.wanted.store(OWN + 1, Relaxed);
+        self.board.order(OWN + 1);
     }
 
     /// Does what a running command needs, which is due about every 10 ms.
@@ -220,6 +220,7 @@ impl Trial {
         let apart = kinds().filter(|&(kind, _)| self.fitting(kind) == Fitting::Apart as u8);
         let apart: Vec<_> = apart.map(|(_, entrant)| entrant.name.clone()).collect();
         let absence = match (obstacle, &self.only) {
+            _ if board.is_withdrawn.load(Relaxed) => Some(TrialWarning::Withdrawn),
             (Some(obstacle), _) if tried == 0 || obstacle == Obstacle::Rust => {
                 Some(TrialWarning::Obstacle(obstacle.warning(program)))
             }

@@ -2,6 +2,7 @@
 
 use super::board::{Board, THREADS, Tally};
 use super::summary::{Slice, Turn};
+use crate::inspect::processes::cpu_ns;
 use crate::record::now_ns;
 use contend_locks::switch::{Kind, OWN};
 use contend_results::Result;
@@ -45,17 +46,6 @@ fn tallies(board: &Board) -> &[Tally] {
 /// The sum of one `counter` over all threads.
 pub fn total(board: &Board, counter: impl Fn(&Tally) -> &AtomicU64) -> u64 {
     tallies(board).iter().map(|tally| counter(tally).load(Relaxed)).fold(0, u64::wrapping_add)
-}
-
-/// The CPU time of the process `id`, unless it has ended.
-fn cpu_ns(id: u32) -> Option<u64> {
-    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
-    // SAFETY: both calls only write to what they are given.
-    let is_read = unsafe {
-        libc::clock_getcpuclockid(id as i32, &mut clock) == 0
-            && libc::clock_gettime(clock, &mut time) == 0
-    };
-    is_read.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
 /// Frees the tallies of processes that have ended.
@@ -154,7 +144,7 @@ impl<'a> Rotation<'a> {
             let (lengths, mut turn) = (self.lengths(), Turn(vec![None; self.kinds.len()]));
             for &entrant in &order {
                 turn.0[entrant] = Some(self.slice(self.kinds[entrant], lengths));
-                if !going()? {
+                if !going()? || self.board.is_withdrawn.load(Relaxed) {
                     return Ok(());
                 }
             }
@@ -189,7 +179,7 @@ impl<'a> Rotation<'a> {
     }
 
     fn slice(&mut self, kind: Kind, [settle_ns, window_ns]: [u64; 2]) -> Slice {
-        self.board.orders.wanted.store(kind, Relaxed);
+        self.board.order(kind);
         self.drain(kind);
         std::thread::sleep(Duration::from_nanos(settle_ns));
         let before = Reading::of(self.board);

@@ -1,5 +1,5 @@
 /*
- * From a lock's address to its group, and from that to the calling thread's tally.
+ * From a lock's address to its group.
  *
  * Locks are grouped by the stack that initialised them, or else by the one that first took them.
  * A static variable has a group to itself, unless its site has many. These groups are finer than
@@ -20,6 +20,11 @@ enum { SPECIAL = 1 << 13 };
 /* The entry of a lock that was destroyed. */
 enum { FORGOTTEN = 1 };
 static uint64_t *entries;
+
+/* The addresses between which each module has static locks that were used. */
+static struct span {
+	uintptr_t first, last;
+} statics[MODULES];
 
 /* A lock, as one call sees it. */
 struct lock {
@@ -107,7 +112,7 @@ static void note_made(struct lock lock)
 }
 
 /* The group that has `key`. If it is new, `lock` is its first, and was `made` by that stack. */
-static uint32_t find_group(uint64_t key, const struct lock *lock, uint32_t made, uint64_t variable)
+static uint32_t find_group(uint64_t key, const struct lock *lock, uint32_t made, uint64_t variable, bool is_array)
 {
 	bool is_new;
 	uint32_t index = find_slot(shared->groups, sizeof(struct group), GROUPS, 1 + KINDS, key, &is_new);
@@ -117,7 +122,8 @@ static uint32_t find_group(uint64_t key, const struct lock *lock, uint32_t made,
 		group->variable = variable;
 		group->made = made;
 		group->first_used = stack_from(lock->caller);
-		strncat(group->name, lock->name ? lock->name : "", sizeof group->name - 1);
+		group->is_array = is_array;
+		copy_text(group->name, lock->name ? lock->name : "", sizeof group->name);
 		publish(&group->slot);
 		/* Release: contend looks for the groups that this count tells it of. */
 		__atomic_fetch_add(&shared->header.groups, 1, __ATOMIC_RELEASE);
@@ -125,22 +131,50 @@ static uint32_t find_group(uint64_t key, const struct lock *lock, uint32_t made,
 	return index ? index : 1 + lock->kind;
 }
 
+/* Notes that a static lock lies at `address`, which is this `place`. */
+static void note_static(uintptr_t address, uint64_t place)
+{
+	struct span *span = &statics[place >> MODULE_SHIFT];
+	for (uintptr_t seen = LOAD(span->first); (!seen || address < seen) && !REPLACE(span->first, seen, address);)
+		;
+	for (uintptr_t seen = LOAD(span->last); address > seen && !REPLACE(span->last, seen, address);)
+		;
+}
+
+/* Forgets the static locks and the sites of files that are no longer loaded, since others may take their place. */
+static void forget_unloaded(void)
+{
+	for (struct span *span = statics; span < statics + MODULES; span++) {
+		uintptr_t first = LOAD(span->first), last = LOAD(span->last);
+		if (!first || find_loaded(&(struct loaded){.address = first}))
+			continue;
+		for (uintptr_t address = first; address <= last; address += sizeof(pthread_spinlock_t)) {
+			forget((const void *)address, MUTEX);
+			forget((const void *)address, SPIN);
+		}
+		STORE(span->first, 0);
+		STORE(span->last, 0);
+	}
+	for (int index = 0; index < MEMOS; index++)
+		STORE(memos[index], 0);
+}
+
 static uint32_t choose_group(const struct lock *lock, uint32_t made)
 {
 	/* More static locks than this from one site are taken to be an array. */
 	enum { MOST_VARIABLES = 16 };
 	if (lock->name)
-		return find_group(mix_text(lock->kind, lock->name), lock, 0, 0);
-	uint64_t site = mix(mix(lock->kind, made), made ? 0 : usual_stack_from(lock->caller));
-	uint64_t variable = place_of((uintptr_t)lock->address);
-	uint32_t of_site = find_group(mix(site, !!variable), lock, made, variable);
-	struct group *group = &shared->groups[of_site];
-	if (!variable || LOAD(group->variables) > MOST_VARIABLES)
-		return of_site;
-	uint32_t own = find_group(mix(mix(lock->kind, variable), 0), lock, made, variable);
+		return find_group(mix_text(lock->kind, lock->name), lock, 0, 0, false);
+	uint32_t stack = made ? made : usual_stack_from(lock->caller);
+	uint64_t site = mix(mix(lock->kind, !made), stack), variable = place_of((uintptr_t)lock->address);
+	if (variable)
+		note_static((uintptr_t)lock->address, variable);
+	if (!variable || LOAD(shared->variables[stack]) > MOST_VARIABLES)
+		return find_group(mix(site, !!variable), lock, made, variable, variable);
+	uint32_t own = find_group(mix(mix(lock->kind, variable), 0), lock, made, variable, false);
 	/* Another process may have been here with the same variable, which is then no further one. */
-	if (!LOAD(shared->groups[own].locks))
-		ADD(group->variables, 1);
+	if (stack && !LOAD(shared->groups[own].locks))
+		ADD(shared->variables[stack], 1);
 	return own;
 }
 
@@ -150,7 +184,7 @@ static uint16_t examine(struct lock *lock)
 	bool is_special = false;
 	if (lock->kind == MUTEX) {
 		int kind = LOAD(((const pthread_mutex_t *)lock->address)->__data.__kind);
-		is_special = (kind & TYPE) == PTHREAD_MUTEX_RECURSIVE || kind & (ROBUST | INHERITS | PROTECTS);
+		is_special = is_special_kind(kind);
 		lock->between_processes = kind & PROCESS_SHARED;
 		lock->kind = (kind & TYPE) == PTHREAD_MUTEX_ADAPTIVE_NP ? ADAPTIVE : MUTEX;
 	} else if (lock->kind == RWLOCK) {
@@ -185,83 +219,4 @@ RARE uint16_t first_use(struct lock lock, uint64_t *entry)
 	}
 	leave(visit);
 	return value;
-}
-
-/* Takes an item from a pool of `count`. Gives 0 if there is none left. */
-static uint32_t take_from_pool(uint64_t *taken, uint32_t count)
-{
-	uint64_t index = LOAD(*taken) < count ? ADD(*taken, 1) + 1 : count;
-	return index < count ? (uint32_t)index : 0;
-}
-
-RARE struct tally *new_tally(uint32_t group)
-{
-	uint32_t index = take_from_pool(&shared->header.tallies, TALLIES);
-	if (!index)
-		return NULL;
-	ADD(shared->groups[group].threads, 1);
-	struct tally *tally = &shared->tallies[index];
-	*tally = (struct tally){.group = group, .next = self.buckets[group % TABLE(BUCKETS)], .first_ns = now_ns(),
-				.thread = thread_id(), .process = process_id};
-	self.buckets[group % TABLE(BUCKETS)] = index;
-	return tally;
-}
-
-/* A lock's group, and the calling thread's tally of that. */
-struct use {
-	/* Null if no tally was left. */
-	struct tally *tally;
-	uint32_t group;
-	bool between_processes, is_special;
-};
-
-INLINE struct recent *recent_of(const void *lock)
-{
-	return &self.recent[((uintptr_t)lock >> 3 ^ (uintptr_t)lock >> 6) % TABLE(RECENT)];
-}
-
-/* The tally of a `lock` that the thread has taken lately, if this acquisition is only to be counted. */
-INLINE struct tally *counting_tally(const void *lock, enum kind kind)
-{
-	const struct recent *recent = recent_of(lock);
-	bool is_current = recent->lock == lock && recent->kind == kind && recent->entry && LOAD(*recent->entry) == recent->was;
-	return LIKELY(is_current && recent->tally->countdown) ? recent->tally : NULL;
-}
-
-static struct tally *tally_of(uint32_t group)
-{
-	for (uint32_t index = self.buckets[group % TABLE(BUCKETS)]; index; index = shared->tallies[index].next)
-		if (LIKELY(shared->tallies[index].group == group))
-			return &shared->tallies[index];
-	return new_tally(group);
-}
-
-/* Whether the entry with this `value` is that of a freed lock of another `kind`. */
-INLINE bool is_of_other_kind(uint16_t value, enum kind kind)
-{
-	const struct group *group = &shared->groups[value % GROUPS];
-	/* Acquire: pairs with publishing the group. */
-	if (value & UNUSED || !__atomic_load_n(&group->slot.ready, __ATOMIC_ACQUIRE))
-		return false;
-	return (group->kind == ADAPTIVE ? MUTEX : group->kind) != kind;
-}
-
-INLINE struct use use_of(struct lock lock)
-{
-	uint64_t *entry = entry_of(lock.address, lock.kind);
-	uint16_t value = entry ? (uint16_t)LOAD(*entry) : UNUSED;
-	if (UNLIKELY(is_of_other_kind(value, lock.kind))) {
-		STORE(*entry, FORGOTTEN);
-		entry = NULL;
-		value = UNUSED;
-	}
-	if (UNLIKELY(value & UNUSED))
-		value = first_use(lock, entry);
-	uint32_t joined = LOAD(shared->joined[value % GROUPS]);
-	uint32_t group = joined ? joined % GROUPS : value % GROUPS;
-	struct use use = {tally_of(group), group, value & BETWEEN_PROCESSES, value & SPECIAL};
-	if (entry && use.tally && !use.is_special)
-		*recent_of(lock.address) =
-			(struct recent){lock.address, entry, entry_for(lock.address, value), use.tally, lock.kind};
-	return use;
 }

@@ -10,14 +10,20 @@
 enum {
 	MODULES = 1 << 10,
 	STACKS = 1 << 14,
-	GROUPS = 1 << 12,
+	SEATS = 1 << 16,
+	GROUPS = 1 << 13,
 	TALLIES = 1 << 18,
 	RUNS = 1 << 17,
 	SEEN_WORDS = 1 << 16,
 	/* The frames of a stack. */
-	DEPTH = 6,
+	DEPTH = 8,
 	/* The consecutive acquisitions in a run. */
 	RUN_LENGTH = 32,
+	/* The period of the slow clock, and the length from which that clock can catch a hold. */
+	TICK_NS = 2000000,
+	LONG_HOLD_NS = 100000,
+	/* Long holds are summed in so many classes, each four times as long as the last. */
+	HOLD_CLASSES = 8,
 };
 
 enum kind { MUTEX, ADAPTIVE, SPIN, RWLOCK, MARKED, CALIBRATION, KINDS };
@@ -60,15 +66,15 @@ struct group {
 	uint32_t made, first_used;
 	/* How many threads have a tally of it. */
 	uint32_t threads;
-	/* Static locks from this site that were given a group each. */
-	uint32_t variables;
+	/* Whether its site has too many static locks for each to have a group. */
+	uint32_t is_array;
 	/* Whether it has more locks than could be counted. */
 	uint32_t more_locks;
 	/* What the marks call it. */
 	char name[64];
 };
 
-/* One thread's use of one group. Only that thread writes it. */
+/* One seat's use of one group. Only the thread in that seat writes it. */
 struct tally {
 	uint64_t acquisitions, reads, contended, wait_ns;
 	/* Tries that found the lock held, and waits that timed out. */
@@ -81,11 +87,12 @@ struct tally {
 	/* The thread's time off the CPU by then, as `struct absence` has it. */
 	uint64_t asleep_ns, preempted_ns;
 	uint32_t group;
-	/* The thread's next tally in the same bucket. */
-	uint32_t next;
+	/* The group's kind, with an adaptive mutex as any other. */
+	uint32_t kind;
 	/* The run that is being filled, if one is. */
 	uint32_t run;
-	uint32_t thread, process;
+	/* The seat, and how many threads in it have used the group. */
+	uint32_t seat, threads;
 	/* Whether the thread is waiting now. */
 	uint32_t waiting;
 	/* Whether `wait_ns` is estimated from a sample of the waits. */
@@ -96,16 +103,16 @@ struct tally {
 	uint32_t untimed_waits, wait_weight;
 };
 
-enum { READ = 1, HOLD_SLEPT = 2, THINK_SLEPT = 4, NO_THINK = 8 };
+enum { READ = 1, HOLD_SLEPT = 2, THINK_SLEPT = 4, NO_THINK = 8, WAITED = 16, WAIT_SLEPT = 32 };
 
 /* One timed acquisition. Times are in nanoseconds, without any for which the thread was preempted. */
 struct sample {
 	/* From the thread's last release in the group to this request. */
 	float think;
-	/* From the request to the grant. This one does include preemption. */
-	float acquire;
+	/* From the request to the grant, and the time of the release. These do include preemption. */
+	float acquire, release;
 	float hold;
-	/* Tells the lock from the others of its group. */
+	/* The lock's address, moved by a number of cache lines that tells its process from others. */
 	uint32_t lock;
 	uint16_t stack;
 	uint16_t flags;
@@ -120,15 +127,33 @@ struct run {
 	struct sample samples[RUN_LENGTH];
 };
 
+/* The long holds of one class that were not timed, as the slow clock estimates them. */
+struct long_holds {
+	uint64_t thousandths, ns;
+};
+
+/* What a thread has while it lives, and the next thread of its process then gets. */
+struct seat {
+	/* The lock that it is waiting for, or 0. */
+	uint64_t awaited;
+	/* Its time in the recorder's slower code, as of its last tick. */
+	uint64_t own_ns;
+	uint64_t unused[6];
+};
+
 struct header {
 	/* How many programs have loaded the recorder. */
 	uint64_t programs;
 	/* How many groups are ready. */
 	uint64_t groups;
-	/* How many tallies and runs were asked for, which may be more than there are. */
-	uint64_t tallies, runs;
-	uint64_t unused[12];
-	/* The slow clock: the last two times at which contend wrote here, some 10 ms apart. */
+	/* How many tallies, runs and seats were asked for, which may be more than there are. */
+	uint64_t tallies, runs, seats;
+	/* How many libraries were opened with RTLD_DEEPBIND. */
+	uint64_t deep_bindings;
+	/* The picoseconds that the recorder adds to an acquisition that it only counts. */
+	uint64_t counting_ps;
+	uint64_t unused[9];
+	/* The slow clock: the last two times at which contend wrote here. */
 	uint64_t tick_ns, previous_tick_ns;
 	uint64_t unused_too[14];
 };
@@ -140,8 +165,13 @@ struct recording {
 	struct group groups[GROUPS];
 	struct module modules[MODULES];
 	struct stack stacks[STACKS];
+	struct seat seats[SEATS];
 	struct tally tallies[TALLIES];
 	struct run runs[RUNS];
+	/* By group, by the flags READ and HOLD_SLEPT, and by class. */
+	struct long_holds long_holds[GROUPS][4][HOLD_CLASSES];
+	/* How many static locks each stack has made or first taken. */
+	uint32_t variables[STACKS];
 	/* A bit for the hash of each lock between processes that some process has counted. */
 	uint64_t seen[SEEN_WORDS];
 };

@@ -46,7 +46,28 @@ int pthread_rwlock_clockwrlock(pthread_rwlock_t *, clockid_t, const struct times
 static struct {
 #define DECLARE(name) __typeof__(pthread_##name) *name;
 	FUNCTIONS(DECLARE)
+	__typeof__(pthread_cond_wait) *old_cond_wait;
+	__typeof__(pthread_cond_timedwait) *old_cond_timedwait;
+	__typeof__(dlopen) *dlopen;
+	__typeof__(dlclose) *dlclose;
 } real;
+
+/* Whether those are not the C library's after all, but another library's that wraps them, as a sanitizer's are. */
+static bool is_wrapped;
+
+/*
+ * Exports `pthread_cond_NAME`. On x86-64 the C library has two, and the one of 2002 has another layout,
+ * so each is given only to the programs that ask for it. `body` gets the real function.
+ */
+#ifdef __x86_64__
+#define EXPORT_CONDITION(name, parameters, body) \
+	EXPORT int cond_##name##_2003 parameters { body(real.cond_##name); } \
+	EXPORT int cond_##name##_2002 parameters { body(real.old_cond_##name); } \
+	__asm__(".symver cond_" #name "_2003, pthread_cond_" #name "@@GLIBC_2.3.2"); \
+	__asm__(".symver cond_" #name "_2002, pthread_cond_" #name "@GLIBC_2.2.5");
+#else
+#define EXPORT_CONDITION(name, parameters, body) EXPORT int pthread_cond_##name parameters { body(real.cond_##name); }
+#endif
 
 /* Reads a number and the space after it from `text`. */
 static uint64_t take_number(const char **text)
@@ -79,10 +100,36 @@ static void *next_function(const char *name)
 	return newer ? newer : dlsym(RTLD_NEXT, name);
 }
 
+static bool are_in_one_file(const void *one, const void *other)
+{
+	Dl_info files[2];
+	return dladdr(one, &files[0]) && dladdr(other, &files[1]) && files[0].dli_fbase == files[1].dli_fbase;
+}
+
 static bool is_shared_file(int file, uint64_t inode, size_t size)
 {
 	struct stat about;
 	return syscall(SYS_fstat, file, &about) == 0 && about.st_ino == inode && (size_t)about.st_size == size;
+}
+
+/* The library's large mappings, which `mlockall` must leave out. */
+static struct span own_mappings[3];
+
+static void *note_own(void *memory, size_t size)
+{
+	struct span *vacant = own_mappings;
+	while (vacant->last)
+		vacant++;
+	if (memory != MAP_FAILED)
+		*vacant = (struct span){(uintptr_t)memory, (uintptr_t)memory + size - 1};
+	return memory;
+}
+
+/* So many bytes of zeros, or null. It asks the kernel itself, since an allocator may stand in for mmap, and lock. */
+static void *new_pages(size_t size)
+{
+	long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	return address == -1 ? NULL : (void *)address;
 }
 
 /*
@@ -102,13 +149,14 @@ static void *map_shared(const char *variable, size_t size)
 		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
 	if (file != inherited && file >= 0)
 		close(file);
-	return memory;
+	return note_own(memory, size);
 }
 
-/* The child of a fork has one thread, which must not write to its parent's tallies. */
+/* Is called at the start, and in the child of a fork, which has one thread. */
 static void begin_process(void)
 {
-	self = (struct thread){0};
+	self = (struct own){0};
+	taken_side_stacks = 0;
 	process_id = (uint32_t)getpid();
 }
 
@@ -117,10 +165,11 @@ static void attach_recording(void)
 	void *memory = map_shared("CONTEND_RECORDING", sizeof *shared);
 	if (memory == MAP_FAILED)
 		return;
-	entries = mmap(NULL, (ENTRIES + WINDOW) * sizeof *entries, PROT_READ | PROT_WRITE,
-		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (entries == MAP_FAILED || readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
+	size_t size = SIDE_STACKS * sizeof *side_stacks + (ENTRIES + WINDOW) * sizeof *entries;
+	if (!(side_stacks = new_pages(size)) || readlink("/proc/self/exe", executable, sizeof executable - 1) < 0)
 		return;
+	note_own(side_stacks, size);
+	entries = (uint64_t *)(side_stacks + SIDE_STACKS);
 	/* A core dump would read all of it. */
 	madvise(memory, sizeof *shared, MADV_DONTDUMP);
 	begin_process();
@@ -147,6 +196,15 @@ RARE bool start(void)
 		stage = RESOLVING;
 #define RESOLVE(name) real.name = next_function("pthread_" #name);
 		FUNCTIONS(RESOLVE)
+#ifdef __x86_64__
+		real.old_cond_wait = dlvsym(RTLD_NEXT, "pthread_cond_wait", "GLIBC_2.2.5");
+		real.old_cond_timedwait = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.2.5");
+#endif
+		real.dlopen = next_function("dlopen");
+		real.dlclose = next_function("dlclose");
+		/* No wrapper has a use for these two. Before 2.34 they were in two files, which both had the lock. */
+		is_wrapped = !are_in_one_file(real.mutex_lock, next_function("pthread_mutexattr_setprotocol")) &&
+			     !are_in_one_file(real.mutex_lock, next_function("gnu_get_libc_version"));
 		real_find_object = glibc_minor() >= 35 ? next_function("_dl_find_object") : NULL;
 		/* By its version, which a library that is preloaded after us does not give its own. */
 		void *clock = dlvsym(RTLD_NEXT, "clock_gettime", "GLIBC_2.17");

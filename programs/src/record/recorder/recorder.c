@@ -6,15 +6,20 @@
  * that is not timed writes only to cache lines of its own thread's.
  */
 #define _GNU_SOURCE
-#include "loader.h"
+#include "process_calls.h"
 #include "timing.h"
 #include "waits.h"
 
-#include <linux/futex.h>
-
 static void attach(void)
 {
-	attach_recording();
+	if (getenv("CONTEND_RECORDING") && pthread_key_create(&thread_key, end_thread) == 0)
+		attach_recording();
+}
+
+static void note_deep_binding(void)
+{
+	if (shared)
+		ADD(shared->header.deep_bindings, 1);
 }
 
 /* ---- Taking and releasing any lock ---- */
@@ -29,67 +34,103 @@ INLINE bool is_held(int result)
 	return LIKELY(result == 0) || result == EOWNERDEAD;
 }
 
-/* Takes back the count of a request that came to no new hold, and had this `result`. */
-RARE void uncount(struct tally *tally, uint16_t flags, int result)
+/* The calling thread, if it has a seat and is not in the recorder. */
+INLINE struct thread *recorded_thread(void)
 {
+	return LIKELY(!self.busy) ? self.thread : NULL;
+}
+
+/* Takes back the count and the grant of a request for `lock` that came to no new hold, and had this `result`. */
+RARE void uncount(struct tally *tally, const void *lock, uint16_t flags, int result)
+{
+	take_grant(self.thread, lock);
 	tally->acquisitions--;
 	tally->reads -= flags & READ;
 	tally->failures += result == EBUSY || result == ETIMEDOUT;
 }
 
+enum { IS_FREE = -1 };
+
 /*
- * Returns the result of `call`, which takes the lock that is `wanted`. `attempt` must take it and
- * give 0, or give IS_FREE if the call will not wait, or else an error number. It may use `is_special`.
+ * Stands in for trying a `lock` first, where that would be noticed. A sanitizer takes a try for no risk of
+ * deadlock, and trying a special mutex has effects of its own, on a dead owner or on the thread's priority.
+ */
+RARE int look(const void *lock, enum kind kind, uint16_t flags)
+{
+	return seems_held(lock, kind, flags & READ) ? EBUSY : IS_FREE;
+}
+
+/* Counts a request in `tally`, and sets `result` to that of `call`. `ACQUIRE` has the rest. */
+#define TAKE(wanted, flags, attempt, call) \
+	count(tally, flags); \
+	struct grant *grant = push_grant(self.thread, (wanted).address, tally, flags); \
+	int result = attempt; \
+	bool has_waited = result > 0; \
+	if (has_waited) { \
+		uint64_t began_ns = begin_wait(tally, (wanted).address); \
+		result = call; \
+		end_wait(tally, began_ns, is_held(result), result == ETIMEDOUT); \
+		renew_grant(self.thread, grant); \
+	} else if (result) { \
+		result = call; \
+	}
+
+/*
+ * Returns the result of `call`, which takes the lock that is `wanted` in the `mode` READ or 0. If the call `may_wait`, then
+ * `try_call` first takes the lock and gives 0, or else gives an error number.
  *
  * The request is counted beforehand, since any work under a contended lock slows all its threads.
  */
-enum { IS_FREE = -1 };
-#define ACQUIRE(wanted, flags, attempt, call) \
+#define ACQUIRE(wanted, mode, may_wait, try_call, call) \
 	do { \
+		struct thread *thread = recorded_thread(); \
+		struct tally *tally = thread ? counting_tally(thread, (wanted).address, (wanted).kind) : NULL; \
+		if (LIKELY(tally)) { \
+			TAKE(wanted, mode, (may_wait) ? try_call : IS_FREE, call) \
+			if (UNLIKELY(result)) \
+				uncount(tally, (wanted).address, mode, result); \
+			return result; \
+		} \
+		START(); \
 		struct request request; \
-		bool is_timed = false, is_special = false; \
-		struct tally *tally = counting_tally((wanted).address, (wanted).kind); \
-		if (UNLIKELY(!tally)) { \
-			START(); \
-			if (!is_recorded() || !(tally = ask(&request, wanted, flags))) \
-				return call; \
-			is_timed = request.is_timed; \
-			is_special = request.use.is_special; \
-		} \
-		count(tally, flags); \
-		int result = attempt; \
-		if (result > 0) { \
-			uint64_t began_ns = begin_wait(tally); \
-			result = call; \
-			end_wait(tally, began_ns, is_held(result), result == ETIMEDOUT); \
-		} else if (result) { \
-			result = call; \
-		} \
-		if (UNLIKELY(!is_held(result) || (is_special && is_nested((wanted).address)))) \
-			uncount(tally, flags, result); \
-		else if (UNLIKELY(is_timed)) \
-			begin_hold(&request, (wanted).address); \
+		if (!is_recorded() || !(tally = ask(&request, wanted, mode))) \
+			return call; \
+		bool is_special = request.use.is_special; \
+		TAKE(wanted, mode, \
+		     !(may_wait) ? IS_FREE : is_wrapped || is_special ? look((wanted).address, (wanted).kind, mode) : try_call, call) \
+		request.sample.flags |= has_waited ? WAITED : 0; \
+		if (!is_held(result) || (is_special && is_nested((wanted).address))) \
+			uncount(tally, (wanted).address, mode, result); \
+		else if (request.is_timed) \
+			begin_hold(&request, grant); \
 		return result; \
 	} while (0)
 
-/* Returns the result of `call`, which releases the lock at `address` unless it `stays_held`. */
-#define RELEASE(address, stays_held, call) \
-	do { \
+/* Defines a function that returns the result of `call`, which releases its `lock` unless that `stays_held`. */
+#define RELEASE(name, type, stays_held, call) \
+	RARE int slowly_##name(type *lock) \
+	{ \
 		START(); \
-		if (LIKELY(!self.held_count)) \
+		if (!recorded_thread() || (stays_held)) \
 			return call; \
-		struct release release = begin_release((const void *)(address)); \
-		if (stays_held) \
-			return call; \
+		struct release release = begin_release((const void *)lock); \
 		int result = call; \
 		if (release.held) \
 			end_release(release); \
 		return result; \
-	} while (0)
+	} \
+	EXPORT int name(type *lock) \
+	{ \
+		struct thread *thread = recorded_thread(); \
+		return thread && !(stays_held) && pop_short_grant(thread, (const void *)lock) ? call : slowly_##name(lock); \
+	}
 
 /* Ends the hold of a lock whose release is not ours to time. */
 INLINE void end_hold(const void *lock)
 {
+	struct thread *thread = recorded_thread();
+	if (!thread || pop_short_grant(thread, lock))
+		return;
 	struct release release = begin_release(lock);
 	if (release.held)
 		end_release(release);
@@ -107,16 +148,6 @@ static int forget_if(int result, const void *address, enum kind kind)
 
 #define MUTEX_LOCK(mutex) ((struct lock){.address = mutex, .kind = MUTEX, .caller = CALLER})
 
-INLINE int attempt_mutex(pthread_mutex_t *mutex, bool is_special)
-{
-	int kind = is_special ? LOAD(mutex->__data.__kind) : 0;
-	if (LIKELY(!(kind & (ROBUST | INHERITS | PROTECTS))))
-		return real.mutex_trylock(mutex);
-	/* Trying these has effects of its own, on a dead owner's mutex or on the thread's priority. */
-	int word = LOAD(mutex->__data.__lock) & (kind & PROTECTS ? 3 : FUTEX_TID_MASK);
-	return word && !is_owner(mutex) ? EBUSY : IS_FREE;
-}
-
 EXPORT int pthread_mutex_init(pthread_mutex_t *mutex, const pthread_mutexattr_t *attributes)
 {
 	if (UNLIKELY(stage != STARTED) && !start())
@@ -131,32 +162,53 @@ EXPORT int pthread_mutex_destroy(pthread_mutex_t *mutex)
 	return forget_if(real.mutex_destroy(mutex), mutex, MUTEX);
 }
 
+RARE int lock_slowly(pthread_mutex_t *mutex, const void *caller)
+{
+	ACQUIRE(((struct lock){.address = mutex, .kind = MUTEX, .caller = caller}), 0, true, real.mutex_trylock(mutex), real.mutex_lock(mutex));
+}
+
+/* Goes on from a counted request that found `mutex` held. */
+RARE int wait_for(pthread_mutex_t *mutex, struct tally *tally)
+{
+	uint64_t began_ns = begin_wait(tally, mutex);
+	int result = real.mutex_lock(mutex);
+	end_wait(tally, began_ns, is_held(result), false);
+	renew_grant(self.thread, &self.thread->grants[(self.thread->depth - 1) % MOST_HELD]);
+	if (UNLIKELY(result))
+		uncount(tally, mutex, 0, result);
+	return result;
+}
+
+/* Some programs make ten million of these calls a second, so the usual case is apart, and saves few registers. */
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
-	ACQUIRE(MUTEX_LOCK(mutex), 0, attempt_mutex(mutex, is_special), real.mutex_lock(mutex));
+	struct thread *thread = recorded_thread();
+	struct tally *tally = LIKELY(thread) ? counting_tally(thread, mutex, MUTEX) : NULL;
+	if (UNLIKELY(!tally))
+		return lock_slowly(mutex, CALLER);
+	count(tally, 0);
+	push_grant(thread, mutex, tally, 0);
+	return LIKELY(real.mutex_trylock(mutex) == 0) ? 0 : wait_for(mutex, tally);
 }
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-	ACQUIRE(MUTEX_LOCK(mutex), 0, IS_FREE, real.mutex_trylock(mutex));
+	ACQUIRE(MUTEX_LOCK(mutex), 0, false, 0, real.mutex_trylock(mutex));
 }
 
 EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *time)
 {
-	ACQUIRE(MUTEX_LOCK(mutex), 0, attempt_mutex(mutex, is_special), real.mutex_timedlock(mutex, time));
+	ACQUIRE(MUTEX_LOCK(mutex), 0, true, real.mutex_trylock(mutex), real.mutex_timedlock(mutex, time));
 }
 
 int mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
 {
-	ACQUIRE(MUTEX_LOCK(mutex), 0, is_valid(clock, time) ? attempt_mutex(mutex, is_special) : IS_FREE,
+	ACQUIRE(MUTEX_LOCK(mutex), 0, is_valid(clock, time), real.mutex_trylock(mutex),
 		real.mutex_clocklock(mutex, clock, time));
 }
 EXPORT_VERSIONS(mutex_clocklock)
 
-EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
-{
-	RELEASE(mutex, is_nested(mutex), real.mutex_unlock(mutex));
-}
+RELEASE(pthread_mutex_unlock, pthread_mutex_t, is_nested(lock), real.mutex_unlock(lock))
 
 /* ---- Condition variables: a wait ends one hold, and its return begins another ---- */
 
@@ -170,25 +222,19 @@ static int reacquired(struct lock lock, int result)
 	return result;
 }
 
-EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
-{
-	START();
-	end_hold(mutex);
-	return reacquired(MUTEX_LOCK(mutex), real.cond_wait(condition, mutex));
-}
+#define WAIT_IN(call) \
+	START(); \
+	end_hold(mutex); \
+	return reacquired(MUTEX_LOCK(mutex), call)
+#define WAIT(function) WAIT_IN(function(condition, mutex))
+#define TIMED_WAIT(function) WAIT_IN(function(condition, mutex, time))
 
-EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *time)
-{
-	START();
-	end_hold(mutex);
-	return reacquired(MUTEX_LOCK(mutex), real.cond_timedwait(condition, mutex, time));
-}
+EXPORT_CONDITION(wait, (pthread_cond_t *condition, pthread_mutex_t *mutex), WAIT)
+EXPORT_CONDITION(timedwait, (pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *time), TIMED_WAIT)
 
 int cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
 {
-	START();
-	end_hold(mutex);
-	return reacquired(MUTEX_LOCK(mutex), real.cond_clockwait(condition, mutex, clock, time));
+	WAIT_IN(real.cond_clockwait(condition, mutex, clock, time));
 }
 EXPORT_VERSIONS(cond_clockwait)
 
@@ -213,18 +259,15 @@ EXPORT int pthread_spin_destroy(pthread_spinlock_t *spin)
 
 EXPORT int pthread_spin_lock(pthread_spinlock_t *spin)
 {
-	ACQUIRE(SPIN_LOCK(spin), 0, real.spin_trylock(spin), real.spin_lock(spin));
+	ACQUIRE(SPIN_LOCK(spin), 0, true, real.spin_trylock(spin), real.spin_lock(spin));
 }
 
 EXPORT int pthread_spin_trylock(pthread_spinlock_t *spin)
 {
-	ACQUIRE(SPIN_LOCK(spin), 0, IS_FREE, real.spin_trylock(spin));
+	ACQUIRE(SPIN_LOCK(spin), 0, false, 0, real.spin_trylock(spin));
 }
 
-EXPORT int pthread_spin_unlock(pthread_spinlock_t *spin)
-{
-	RELEASE(spin, false, real.spin_unlock(spin));
-}
+RELEASE(pthread_spin_unlock, pthread_spinlock_t, false, real.spin_unlock(lock))
 
 /* ---- Reader-writer locks ---- */
 
@@ -247,21 +290,21 @@ EXPORT int pthread_rwlock_destroy(pthread_rwlock_t *rwlock)
 #define RWLOCK_MODE(mode, flags) \
 	EXPORT int pthread_rwlock_##mode##lock(pthread_rwlock_t *rwlock) \
 	{ \
-		ACQUIRE(RW_LOCK(rwlock), flags, real.rwlock_try##mode##lock(rwlock), real.rwlock_##mode##lock(rwlock)); \
+		ACQUIRE(RW_LOCK(rwlock), flags, true, real.rwlock_try##mode##lock(rwlock), real.rwlock_##mode##lock(rwlock)); \
 	} \
 	EXPORT int pthread_rwlock_try##mode##lock(pthread_rwlock_t *rwlock) \
 	{ \
-		ACQUIRE(RW_LOCK(rwlock), flags, IS_FREE, real.rwlock_try##mode##lock(rwlock)); \
+		ACQUIRE(RW_LOCK(rwlock), flags, false, 0, real.rwlock_try##mode##lock(rwlock)); \
 	} \
 	EXPORT int pthread_rwlock_timed##mode##lock(pthread_rwlock_t *rwlock, const struct timespec *time) \
 	{ \
 		ACQUIRE(RW_LOCK(rwlock), flags, \
-			is_valid(CLOCK_REALTIME, time) ? real.rwlock_try##mode##lock(rwlock) : IS_FREE, \
+			is_valid(CLOCK_REALTIME, time), real.rwlock_try##mode##lock(rwlock), \
 			real.rwlock_timed##mode##lock(rwlock, time)); \
 	} \
 	int rwlock_clock##mode##lock(pthread_rwlock_t *rwlock, clockid_t clock, const struct timespec *time) \
 	{ \
-		ACQUIRE(RW_LOCK(rwlock), flags, is_valid(clock, time) ? real.rwlock_try##mode##lock(rwlock) : IS_FREE, \
+		ACQUIRE(RW_LOCK(rwlock), flags, is_valid(clock, time), real.rwlock_try##mode##lock(rwlock), \
 			real.rwlock_clock##mode##lock(rwlock, clock, time)); \
 	} \
 	EXPORT_VERSIONS(rwlock_clock##mode##lock)
@@ -269,10 +312,7 @@ EXPORT int pthread_rwlock_destroy(pthread_rwlock_t *rwlock)
 RWLOCK_MODE(rd, READ)
 RWLOCK_MODE(wr, 0)
 
-EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
-{
-	RELEASE(rwlock, false, real.rwlock_unlock(rwlock));
-}
+RELEASE(pthread_rwlock_unlock, pthread_rwlock_t, false, real.rwlock_unlock(lock))
 
 /* ---- Marks: `contend_marks.h` finds these by name, so their names and types are fixed ---- */
 
@@ -282,32 +322,27 @@ INLINE const void *key_of_marked(const void *lock)
 	return (const void *)((uintptr_t)lock ^ (uintptr_t)1 << 47);
 }
 
-/* The request that the thread's last mark made, and its lock if that has not been granted. */
-static __thread struct {
-	const void *lock;
-	struct request request;
-} marked __attribute__((tls_model("initial-exec")));
-
 EXPORT void contend_recorder_asked(const void *lock, const char *name, int is_shared)
 {
 	if (!is_recorded())
 		return;
-	marked.lock = lock = key_of_marked(lock);
-	if (LIKELY(marked.request.use.tally = counting_tally(lock, MARKED))) {
-		marked.request.is_timed = false;
-		marked.request.sample.flags = is_shared ? READ : 0;
+	const void *key = key_of_marked(lock);
+	struct request request = {.use.tally = self.thread ? counting_tally(self.thread, key, MARKED) : NULL, .sample.flags = is_shared ? READ : 0};
+	if (UNLIKELY(!request.use.tally) && !ask(&request, (struct lock){key, MARKED, true, CALLER, name ? name : ""}, request.sample.flags))
 		return;
-	}
-	ask(&marked.request, (struct lock){lock, MARKED, true, CALLER, name ? name : ""}, is_shared ? READ : 0);
+	self.thread->marked = request;
+	self.thread->marked_lock = key;
+	STORE(self.thread->seat->awaited, (uintptr_t)lock);
 }
 
 EXPORT void contend_recorder_granted(const void *lock)
 {
-	lock = key_of_marked(lock);
-	if (!is_recorded() || marked.lock != lock)
+	struct thread *thread = recorded_thread();
+	if (!thread || thread->marked_lock != key_of_marked(lock))
 		return;
-	marked.lock = NULL;
-	grant(&marked.request, lock);
+	thread->marked_lock = NULL;
+	STORE(thread->seat->awaited, 0);
+	grant(&thread->marked, key_of_marked(lock));
 }
 
 EXPORT void contend_recorder_released(const void *lock)
@@ -319,7 +354,24 @@ EXPORT void contend_recorder_released(const void *lock)
 
 RARE int take_for_calibration(pthread_mutex_t *mutex)
 {
-	ACQUIRE(((struct lock){mutex, CALIBRATION, false, CALLER, ""}), 0, attempt_mutex(mutex, is_special), real.mutex_lock(mutex));
+	ACQUIRE(((struct lock){mutex, CALIBRATION, false, CALLER, ""}), 0, true, real.mutex_trylock(mutex), real.mutex_lock(mutex));
+}
+
+/* A program or a sanitizer may have its own function of the exported name. */
+static __typeof__(pthread_mutex_unlock) release_for_calibration __attribute__((alias("pthread_mutex_unlock"), nothrow));
+
+/* The least time that 64 turns of taking and releasing `mutex` take, by these functions. */
+static uint64_t time_turns(pthread_mutex_t *mutex, int (*take)(pthread_mutex_t *), int (*release)(pthread_mutex_t *))
+{
+	uint64_t least_ns = UINT64_MAX;
+	for (int trial = 0; trial < 8; trial++) {
+		uint64_t began_ns = now_ns();
+		for (int turn = 0; turn < 64; turn++)
+			take(mutex), release(mutex);
+		uint64_t ns = now_ns() - began_ns;
+		least_ns = ns < least_ns ? ns : least_ns;
+	}
+	return least_ns;
 }
 
 /* The first program times a lock with no hold and no think. contend takes what that reads from all others. */
@@ -327,12 +379,16 @@ __attribute__((constructor)) static void begin_program(void)
 {
 	if (!start() || !shared)
 		return;
-	__register_atfork(NULL, NULL, begin_process, NULL);
+	__register_atfork(NULL, NULL, begin_child, NULL);
 	if (ADD(shared->header.programs, 1) > 0)
 		return;
 	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-	for (int turn = 0; turn < 16 * RUN_LENGTH; turn++) {
-		take_for_calibration(&mutex);
-		pthread_mutex_unlock(&mutex);
-	}
+	time_turns(&mutex, take_for_calibration, release_for_calibration);
+	struct tally *tally = use_of((struct lock){&mutex, CALIBRATION, false, NULL, ""}).tally;
+	if (!tally)
+		return;
+	tally->countdown = UINT32_MAX;
+	uint64_t counted_ns = time_turns(&mutex, take_for_calibration, release_for_calibration);
+	uint64_t bare_ns = time_turns(&mutex, real.mutex_trylock, real.mutex_unlock);
+	shared->header.counting_ps = counted_ns > bare_ns ? 1000 * (counted_ns - bare_ns) / 64 : 0;
 }

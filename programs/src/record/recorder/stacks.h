@@ -3,6 +3,8 @@
 
 #include "files.h"
 #include "glibc.h"
+#include "mappings.h"
+#include "side_stack.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -12,16 +14,43 @@
 /* The loader has no name for the executable. */
 static char executable[sizeof shared->modules[0].path];
 
-static uint32_t module_named(const char *name)
+static void copy_text(char *to, const char *from, size_t room)
+{
+	/* Volatile, so that this does not become a call of a function that a sanitizer watches. */
+	for (volatile char *next = to; *from && room-- > 1;)
+		*next++ = *from++;
+}
+
+struct naming {
+	uintptr_t address;
+	struct module *module;
+};
+
+static bool name_if_its_own(struct mapping mapping, void *argument)
+{
+	struct naming *naming = argument;
+	if (naming->address < mapping.end)
+		copy_text(naming->module->path, mapping.path, sizeof naming->module->path);
+	return naming->address >= mapping.end;
+}
+
+static void name_from_mappings(void *naming)
+{
+	visit_mappings(name_if_its_own, naming);
+}
+
+/* The module that the loader calls `name`, and that has its first bytes at `start`. */
+static uint32_t module_named(const char *name, uintptr_t start)
 {
 	bool is_new;
 	uint32_t index = find_slot(shared->modules, sizeof(struct module), MODULES, 1, mix_text(0, name), &is_new);
 	if (is_new) {
 		struct module *module = &shared->modules[index];
-		if (name[0] != '/' && getcwd(module->path, sizeof module->path - 1))
-			strcat(module->path, "/");
-		size_t start = strlen(module->path);
-		memcpy(module->path + start, name, strnlen(name, sizeof module->path - 1 - start));
+		/* A relative path is from a folder that the program may have left since. */
+		if (name[0] != '/')
+			run_aside(name_from_mappings, &(struct naming){start, module});
+		if (!module->path[0])
+			copy_text(module->path, name, sizeof module->path);
 		publish(&module->slot);
 	}
 	return index;
@@ -33,7 +62,7 @@ static uint64_t place_of(uintptr_t address)
 	struct loaded loaded = {.address = address};
 	if (!find_loaded(&loaded))
 		return 0;
-	uint64_t module = module_named(loaded.name[0] ? loaded.name : executable);
+	uint64_t module = module_named(loaded.name[0] ? loaded.name : executable, loaded.bias);
 	return module ? module << MODULE_SHIFT | (address - loaded.bias) : 0;
 }
 
@@ -56,26 +85,56 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
 	return place && walk->depth < DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+/*
+ * The linker sends the unwinder's lookups here. Where there are no tables, it would read the code at
+ * the address, and that may be any word at the end of a fiber's stack. So the walk ends there.
+ */
+const void *__real__Unwind_Find_FDE(void *address, void *bases);
+const void *__wrap__Unwind_Find_FDE(void *address, void *bases)
+{
+	const void *tables = __real__Unwind_Find_FDE(address, bases);
+	if (!tables && self.side)
+		__builtin_longjmp(self.side->escape, 1);
+	return tables;
+}
+
+static void walk_stack(void *walk)
+{
+	if (!__builtin_setjmp(self.side->escape))
+		_Unwind_Backtrace(add_frame, walk);
+}
+
+/* The kernel reads the set of signals before it refuses the request. Abseil's AddressIsReadable has this trick. */
+static bool is_readable(uintptr_t address)
+{
+	return syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -1 && errno != EFAULT;
+}
+
 extern void *__libc_stack_end;
 
 /*
- * Whether the thread seems to be on its own stack. A fiber's may end in a word that is no return
- * address, and the unwinder would crash on that. A thread's variables lie at the top of its stack,
- * but for the first thread's.
+ * Whether the thread is on its own stack, and not on a fiber's, past whose end the unwinder might read.
+ * A thread's variables lie at the top of its stack, but for the first thread's, and a guard lies below it.
  */
 static bool is_on_own_stack(void)
 {
-	enum { DEEPEST = 1 << 20 };
+	enum { DEEPEST = 8 << 20, PAGE = 4096 };
 	uintptr_t top = thread_id() == process_id ? (uintptr_t)__libc_stack_end : (uintptr_t)&self;
-	return top - (uintptr_t)__builtin_frame_address(0) < DEEPEST;
+	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+	if (top - here >= DEEPEST)
+		return false;
+	self.known_stack = self.known_stack ? self.known_stack : top / PAGE * PAGE;
+	while (here < self.known_stack && is_readable(self.known_stack - PAGE))
+		self.known_stack -= PAGE;
+	return here >= self.known_stack;
 }
 
 /* The index of this thread's stack, from the frame that `caller` is in. */
-static uint32_t stack_from(const void *caller)
+RARE uint32_t stack_from(const void *caller)
 {
 	struct walk walk = {.caller = (uintptr_t)caller};
 	if (is_on_own_stack())
-		_Unwind_Backtrace(add_frame, &walk);
+		run_aside(walk_stack, &walk);
 	if (walk.depth == 0)
 		walk.frames[0] = place_of(walk.caller - 1);
 	uint64_t key = 0;
@@ -84,11 +143,16 @@ static uint32_t stack_from(const void *caller)
 	bool is_new;
 	uint32_t index = find_slot(shared->stacks, sizeof(struct stack), STACKS, 1, key, &is_new);
 	if (is_new) {
-		memcpy(shared->stacks[index].frames, walk.frames, sizeof walk.frames);
+		for (int depth = 0; depth < DEPTH; depth++)
+			STORE(shared->stacks[index].frames[depth], walk.frames[depth]);
 		publish(&shared->stacks[index].slot);
 	}
 	return index;
 }
+
+/* Each has 32 bits of its key, a count of 16 bits, and a stack. */
+enum { MEMOS = 1024 };
+static uint64_t memos[MEMOS];
 
 /*
  * Does as stack_from, but unwinds only the first times that a site is reached at one depth of the
@@ -96,9 +160,7 @@ static uint32_t stack_from(const void *caller)
  */
 static uint32_t usual_stack_from(const void *caller)
 {
-	enum { MEMOS = 1024, UNWINDINGS = 256 };
-	/* Each has 32 bits of its key, a count of 16 bits, and a stack. */
-	static uint64_t memos[MEMOS];
+	enum { UNWINDINGS = 256 };
 	/* A thread's variables lie at the top of its stack, so the depth is the same in each. */
 	uint64_t key = mix((uintptr_t)caller, (uintptr_t)&self - (uintptr_t)__builtin_frame_address(0));
 	uint64_t memo = LOAD(memos[key % MEMOS]);

@@ -19,58 +19,27 @@
 #define REPLACE(word, seen, value) \
 	__atomic_compare_exchange_n(&(word), &(seen), value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)
 
-enum { BUCKETS = 64, MOST_HELD = 16, RECENT = 8 };
-
-/* A lock that the thread has taken lately. This holds while its entry has not changed. */
-struct recent {
-	const void *lock;
-	const uint64_t *entry;
-	uint64_t was;
-	struct tally *tally;
-	enum kind kind;
-};
-
-/* A timed acquisition that has not been released. */
-struct held {
-	const void *lock;
-	struct tally *tally;
-	struct sample sample;
-	uint64_t granted_ns, asleep_ns, preempted_ns;
-	uint32_t own_ns;
-};
-
-/* A thread's time off the CPU, summed over the long intervals that it has timed. */
-struct absence {
-	uint64_t asleep_ns, preempted_ns;
-	/* The clock, the thread's CPU time and its voluntary context switches, when last read. */
-	uint64_t wall_ns, cpu_ns, sleeps;
-};
-
-/* A thread's variables come out of its stack, so a library that records nothing keeps no tables there. */
-#ifdef RECORDS_NOTHING
-#define TABLE(length) 1
-#else
-#define TABLE(length) length
-#endif
-
-struct thread {
-	struct recent recent[TABLE(RECENT)];
-	/* Whether it is in the recorder, whose own locking is not recorded. */
-	bool busy;
-	uint32_t held_count;
-	/* The time that it has spent in the recorder, which wraps. That is no part of any hold or think. */
-	uint32_t own_ns;
+/* A thread's variables come out of its stack, which may be small. So these are few, and `threads.h` has the rest. */
+struct own {
+	/* What the recorder keeps for it, once that is needed. */
+	struct thread *thread;
+	uint64_t random;
+	/* The lowest address that is known to be in its stack, or 0. */
+	uintptr_t known_stack;
+	/* The side stack that it is on, if it is on one. */
+	struct side_stack *side;
 	/* The kernel's number for it, or 0 until that is needed. */
 	uint32_t id;
-	/* The first tally of each chain, by group. */
-	uint32_t buckets[TABLE(BUCKETS)];
-	struct held held[TABLE(MOST_HELD)];
-	struct absence absence;
-	uint64_t random;
+	/* The time that it has spent in the recorder, which wraps. That is no part of any hold or think. */
+	uint32_t own_ns;
+	/* Whether it is in the recorder, whose own locking is not recorded. */
+	bool busy;
+	/* How often it has been told that it is ending. */
+	uint8_t endings;
 };
 
 /* A preloaded library may use the model that needs no call, and so no allocation. */
-static __thread struct thread self __attribute__((tls_model("initial-exec")));
+static __thread struct own self __attribute__((tls_model("initial-exec")));
 
 /* Null if this process is not being recorded. */
 static struct recording *shared;

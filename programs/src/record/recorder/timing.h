@@ -9,54 +9,10 @@
  */
 #pragma once
 
-#include "groups.h"
+#include "long_holds.h"
 
-#include <sys/resource.h>
-
-/* No thread leaves its CPU and returns in less than this, so only longer intervals are looked into. */
-enum { LONG_NS = 4000 };
 /* After a think of this length, the time to unwind the stack does not matter. */
 enum { LEISURELY_NS = 50000 };
-
-/* An acquisition that has been asked for. */
-struct request {
-	struct use use;
-	bool is_timed;
-	uint64_t asked_ns;
-	struct sample sample;
-};
-
-/*
- * Adds the time that this thread has been off its CPU since it last looked. That was asleep if the
- * thread has given up its CPU since, and preempted if not.
- */
-static void note_absence(void)
-{
-	struct absence *absence = &self.absence;
-	struct rusage usage;
-	if (getrusage(RUSAGE_THREAD, &usage) != 0)
-		return;
-	uint64_t cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID), wall_ns = now_ns();
-	int64_t off_ns = (int64_t)(wall_ns - absence->wall_ns) - (int64_t)(cpu_ns - absence->cpu_ns);
-	if (absence->wall_ns && off_ns > LONG_NS / 2)
-		*((uint64_t)usage.ru_nvcsw > absence->sleeps ? &absence->asleep_ns : &absence->preempted_ns) += (uint64_t)off_ns;
-	absence->wall_ns = wall_ns;
-	absence->cpu_ns = cpu_ns;
-	absence->sleeps = (uint64_t)usage.ru_nvcsw;
-}
-
-/*
- * Takes any preemption out of an interval of `*ns`, and tells whether most of the rest was asleep.
- * The thread's absence was `asleep_ns` and `preempted_ns` when the interval began.
- */
-static bool settle(float *ns, uint64_t asleep_ns, uint64_t preempted_ns)
-{
-	if (*ns < LONG_NS)
-		return false;
-	float preempted = (float)(self.absence.preempted_ns - preempted_ns);
-	*ns = preempted < *ns ? *ns - preempted : 0;
-	return 2 * (float)(self.absence.asleep_ns - asleep_ns) > *ns;
-}
 
 /* An interval of `ns`, without the thread's time in the recorder since that stood at `own_ns`. */
 static float without_own(uint64_t ns, uint32_t own_ns)
@@ -70,8 +26,8 @@ static void end_run(struct tally *tally)
 {
 	/* A group gets about so many runs each time that its count grows by the factor e. */
 	enum { DENSITY = 256 };
-	uint64_t runs = LOAD(shared->header.runs), threads = LOAD(shared->groups[tally->group].threads);
-	uint64_t gap = tally->acquisitions * (threads < DENSITY / 8 ? threads : DENSITY / 8) / DENSITY;
+	uint64_t runs = LOAD(shared->header.runs), users = LOAD(shared->groups[tally->group].threads);
+	uint64_t gap = tally->acquisitions * (users < DENSITY / 8 ? users : DENSITY / 8) / DENSITY;
 	/* As the pool empties, what is left of it is spread further. */
 	if (runs > RUNS / 2)
 		gap = runs < RUNS ? (gap + RUN_LENGTH) * RUNS / (RUNS - runs) : UINT64_MAX / 4;
@@ -84,7 +40,7 @@ static void end_run(struct tally *tally)
 
 static void drop_held(uint32_t index)
 {
-	self.held[index] = self.held[--self.held_count];
+	self.thread->held[index] = self.thread->held[--self.thread->held_count];
 }
 
 /*
@@ -93,8 +49,8 @@ static void drop_held(uint32_t index)
  */
 static bool is_holding(struct tally *tally, struct lock lock, uint16_t flags)
 {
-	for (uint32_t index = 0; index < self.held_count; index++) {
-		const struct held *held = &self.held[index];
+	for (uint32_t index = 0; index < self.thread->held_count; index++) {
+		const struct held *held = &self.thread->held[index];
 		if (held->tally != tally)
 			continue;
 		const struct run *run = &shared->runs[tally->run];
@@ -128,7 +84,7 @@ RARE void begin_timing(struct request *request, struct lock lock)
 	/* A lock that is taken a few times in all may have another caller each time. */
 	bool is_early = tally->acquisitions < RUN_LENGTH && LOAD(shared->groups[tally->group].threads) <= 64;
 	/* Under another lock there is never time to spare. */
-	bool has_time = !self.held_count && (sample->think >= LEISURELY_NS || is_early);
+	bool has_time = !self.thread->held_count && (sample->think >= LEISURELY_NS || is_early);
 	if (!shared->runs[tally->run].length || has_time)
 		sample->stack = (uint16_t)stack_from(lock.caller);
 	if (!tally->run && (tally->run = take_from_pool(&shared->header.runs, RUNS))) {
@@ -139,7 +95,8 @@ RARE void begin_timing(struct request *request, struct lock lock)
 	}
 	if (!tally->run)
 		end_run(tally);
-	sample->lock = (uint32_t)mix((uintptr_t)lock.address, request->use.between_processes ? 0 : process_id);
+	uint64_t space = mix((uintptr_t)lock.address >> 32, request->use.between_processes ? 0 : process_id);
+	sample->lock = (uint32_t)((uintptr_t)lock.address + 64 * space);
 	tally->last_ns = asked_ns;
 	request->is_timed = tally->run;
 	request->asked_ns = leave(visit);
@@ -149,30 +106,39 @@ RARE void begin_timing(struct request *request, struct lock lock)
 RARE struct tally *ask(struct request *request, struct lock lock, uint16_t flags)
 {
 	*request = (struct request){.use = use_of(lock), .sample.flags = flags};
-	if (!request->use.tally)
+	if (!request->use.tally) {
 		ADD(shared->groups[request->use.group].untallied, 1);
-	else if (!request->use.tally->countdown)
+		return NULL;
+	}
+	if (self.thread->tick_ns != LOAD(shared->header.tick_ns))
+		note_tick();
+	if (!request->use.tally->countdown)
 		begin_timing(request, lock);
 	return request->use.tally;
 }
 
-RARE void begin_hold(const struct request *request, const void *lock)
+/* Starts timing the hold of a `request`, which has this `grant`. */
+RARE void begin_hold(const struct request *request, struct grant *grant)
 {
+	const void *lock = grant->lock;
+	grant->tick_ns = 0;
 	/* The outer holds are the longer ones, so an inner one makes way. */
-	if (self.held_count == MOST_HELD)
-		self.held[--self.held_count].tally->released_ns = 0;
-	struct held *held = &self.held[self.held_count++];
+	if (self.thread->held_count == MOST_HELD)
+		self.thread->held[--self.thread->held_count].tally->released_ns = 0;
+	struct held *held = &self.thread->held[self.thread->held_count++];
 	*held = (struct held){lock, request->use.tally, request->sample, .granted_ns = now_ns()};
 	held->sample.acquire = (float)(held->granted_ns - request->asked_ns);
 	/* Time off the CPU while waiting must not be taken for the holder's. */
 	if (held->sample.acquire >= LONG_NS) {
 		struct visit visit = enter();
+		uint64_t asleep_ns = self.thread->absence.asleep_ns;
 		note_absence();
+		held->sample.flags |= 2 * (float)(self.thread->absence.asleep_ns - asleep_ns) > held->sample.acquire ? WAIT_SLEPT : 0;
 		held->granted_ns = leave(visit);
 	}
 	held->own_ns = self.own_ns;
-	held->asleep_ns = self.absence.asleep_ns;
-	held->preempted_ns = self.absence.preempted_ns;
+	held->asleep_ns = self.thread->absence.asleep_ns;
+	held->preempted_ns = self.thread->absence.preempted_ns;
 }
 
 INLINE void count(struct tally *tally, uint16_t flags)
@@ -185,10 +151,13 @@ INLINE void count(struct tally *tally, uint16_t flags)
 /* Counts a `request` that has been granted, and starts timing its hold if that is due. */
 INLINE void grant(const struct request *request, const void *lock)
 {
-	if (request->use.tally)
-		count(request->use.tally, request->sample.flags);
+	if (!request->use.tally)
+		return;
+	count(request->use.tally, request->sample.flags);
+	struct grant *grant = push_grant(self.thread, lock, request->use.tally, request->sample.flags & READ);
+	renew_grant(self.thread, grant);
 	if (request->is_timed)
-		begin_hold(request, lock);
+		begin_hold(request, grant);
 }
 
 /* A timed hold that is ending. */
@@ -199,11 +168,15 @@ struct release {
 };
 
 /* Call this before releasing `lock`, and end_release afterwards if it was timed. */
-INLINE struct release begin_release(const void *lock)
+RARE struct release begin_release(const void *lock)
 {
-	for (uint32_t index = self.held_count; index--;)
-		if (self.held[index].lock == lock && !self.busy)
-			return (struct release){&self.held[index], now_ns()};
+	struct thread *thread = self.thread;
+	struct grant grant = take_grant(thread, lock);
+	if (grant.tick_ns)
+		catch_long_hold(&grant);
+	for (uint32_t index = thread->held_count; index--;)
+		if (thread->held[index].lock == lock)
+			return (struct release){&thread->held[index], now_ns()};
 	return (struct release){0};
 }
 
@@ -215,24 +188,25 @@ RARE void end_release(struct release release)
 	struct sample sample = release.held->sample;
 	sample.hold = without_own(release.began_ns - release.held->granted_ns, release.held->own_ns);
 	uint64_t release_ns = released_ns - release.began_ns, preempted_ns = release.held->preempted_ns;
+	sample.release = (float)release_ns;
 	if (released_ns - release.held->granted_ns >= LONG_NS)
 		note_absence();
 	/* Waking a waiter often costs the releaser its CPU. That is no part of the hold. */
 	if (release_ns >= LONG_NS) {
 		preempted_ns += release_ns;
-		preempted_ns = preempted_ns < self.absence.preempted_ns ? preempted_ns : self.absence.preempted_ns;
+		preempted_ns = preempted_ns < self.thread->absence.preempted_ns ? preempted_ns : self.thread->absence.preempted_ns;
 	}
 	if (settle(&sample.hold, release.held->asleep_ns, preempted_ns))
 		sample.flags |= HOLD_SLEPT;
-	drop_held((uint32_t)(release.held - self.held));
+	drop_held((uint32_t)(release.held - self.thread->held));
 
 	struct run *run = &shared->runs[tally->run];
 	uint32_t length = run->length % RUN_LENGTH;
 	run->samples[length] = sample;
 	/* Release: contend may be reading, and takes only the samples that this counts. */
 	__atomic_store_n(&run->length, length + 1, __ATOMIC_RELEASE);
-	tally->asleep_ns = self.absence.asleep_ns;
-	tally->preempted_ns = self.absence.preempted_ns;
+	tally->asleep_ns = self.thread->absence.asleep_ns;
+	tally->preempted_ns = self.thread->absence.preempted_ns;
 	tally->last_ns = tally->released_ns = released_ns;
 	if (length + 1 == RUN_LENGTH)
 		end_run(tally);

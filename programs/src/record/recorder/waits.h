@@ -8,20 +8,23 @@
  */
 #pragma once
 
-#include "state.h"
+#include "threads.h"
 
 enum { MANY_WAITS = 2048, SHORT_WAIT_NS = 5000, LONG_WAIT_NS = 1000000, ONE_WAIT_IN = 32 };
 
 /* Gives the time at which a wait begins: exactly if it is timed, and otherwise by the slow clock. */
-INLINE uint64_t begin_wait(struct tally *tally)
+INLINE uint64_t begin_wait(struct tally *tally, const void *lock)
 {
 	tally->waiting = 1;
+	STORE(self.thread->seat->awaited, (uintptr_t)lock);
 	return LIKELY(tally->untimed_waits) ? LOAD(shared->header.tick_ns) : now_ns();
 }
 
 RARE void add_wait(struct tally *tally, uint64_t began_ns, bool is_long)
 {
 	uint64_t ns = now_ns() - began_ns;
+	/* One that was not timed began between two ticks. */
+	ns -= tally->untimed_waits && ns > TICK_NS ? TICK_NS / 2 : 0;
 	if (ns >= LONG_WAIT_NS)
 		ADD(shared->groups[tally->group].long_wait_ns, ns);
 	tally->wait_ns += is_long || !tally->wait_weight ? ns : ns * tally->wait_weight;
@@ -39,6 +42,7 @@ RARE void add_wait(struct tally *tally, uint64_t began_ns, bool is_long)
 INLINE void end_wait(struct tally *tally, uint64_t began_ns, bool was_granted, bool has_timed_out)
 {
 	tally->waiting = 0;
+	STORE(self.thread->seat->awaited, 0);
 	tally->contended += was_granted;
 	if (!was_granted && !has_timed_out)
 		return;

@@ -91,6 +91,12 @@ extern "C" fn trial_begin(board: &'static Board) -> bool {
     Process::begin(board)
 }
 
+/// Ends the trial for all processes. It may be called before [`trial_begin`].
+#[unsafe(no_mangle)]
+extern "C" fn trial_withdraw(board: &Board) {
+    board.withdraw();
+}
+
 /// Is called in the child of a fork, which has one thread.
 #[unsafe(no_mangle)]
 extern "C" fn trial_after_fork(slot: &ThreadSlot) {

@@ -4,8 +4,7 @@
  * versions of symbols. `lib.rs` does the rest.
  */
 #define _GNU_SOURCE
-#define RECORDS_NOTHING
-#include "../../record/recorder/loader.h"
+#include "../../record/recorder/process_calls.h"
 
 #include <stddef.h>
 
@@ -16,6 +15,7 @@ _Static_assert(offsetof(pthread_mutex_t, __data.__count) == 4 && offsetof(pthrea
 /* `lib.rs` describes these. */
 size_t trial_board_size(void);
 bool trial_begin(void *board);
+void trial_withdraw(void *board);
 void trial_after_fork(void **thread);
 void trial_end_thread(void **thread);
 void *trial_thread(void **thread);
@@ -126,6 +126,13 @@ static void attach(void)
 		attach_recording();
 }
 
+/* Such a library would take a mutex's own lock while a contender guards it. */
+static void note_deep_binding(void)
+{
+	if (board && board != MAP_FAILED)
+		trial_withdraw(board);
+}
+
 static void end_thread(void *own)
 {
 	trial_end_thread(own);
@@ -135,7 +142,10 @@ static void end_thread(void *own)
 __attribute__((constructor)) static void begin_program(void)
 {
 	int program_errno = errno;
-	if (start() && board && board != MAP_FAILED && pthread_key_create(&thread_key, end_thread) == 0) {
+	/* A sanitizer would not see a contender, and would report races that are none. */
+	if (start() && is_wrapped && board && board != MAP_FAILED)
+		trial_withdraw(board);
+	else if (board && board != MAP_FAILED && pthread_key_create(&thread_key, end_thread) == 0) {
 		trial_own = (__typeof__(trial_own)){real.mutex_lock, real.mutex_trylock, real.mutex_unlock};
 		bool has_begun = trial_begin(board) && __register_atfork(before_fork, after_fork_in_parent, begin_child, NULL) == 0;
 		/* Release: whoever sees it must see the contenders. */
@@ -222,7 +232,7 @@ static void after_wait(void *mutex)
 }
 
 /* Returns the result of `call`. A thread that is cancelled in it must hold the mutex too. */
-#define WAIT(call) \
+#define WAIT_IN(call) \
 	do { \
 		START(); \
 		if (takes_part() && !trial_before_wait(mutex, &thread)) \
@@ -234,19 +244,15 @@ static void after_wait(void *mutex)
 		return result; \
 	} while (0)
 
-EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
-{
-	WAIT(real.cond_wait(condition, mutex));
-}
+#define WAIT(function) WAIT_IN(function(condition, mutex))
+#define TIMED_WAIT(function) WAIT_IN(function(condition, mutex, time))
 
-EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *time)
-{
-	WAIT(real.cond_timedwait(condition, mutex, time));
-}
+EXPORT_CONDITION(wait, (pthread_cond_t *condition, pthread_mutex_t *mutex), WAIT)
+EXPORT_CONDITION(timedwait, (pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *time), TIMED_WAIT)
 
 int cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock, const struct timespec *time)
 {
-	WAIT(real.cond_clockwait(condition, mutex, clock, time));
+	WAIT_IN(real.cond_clockwait(condition, mutex, clock, time));
 }
 EXPORT_VERSIONS(cond_clockwait)
 
