@@ -64,7 +64,7 @@ fn knob_as_json(knob: &Knob) -> Value {
     json!({
         "name": knob.name,
         "default": knob.default,
-        "unit": knob.is_duration.then_some("ns"),
+        "unit": (knob.unit == contend_round::KnobUnit::Nanoseconds).then_some("ns"),
         "range": knob.range_in_words(),
         "help": knob.help,
     })

@@ -63,7 +63,7 @@ pub struct Options {
     set: Vec<String>,
 
     /// Add variants of a contender with other constants: `mutex/cna:batch=64,1024`; `contend list`
-    /// shows the knobs
+    /// shows the knobs. A replay also has `shards=16` and `hold=0.5`
     #[arg(long, value_name = "ID:KNOB=LIST")]
     tune: Vec<String>,
 
@@ -144,6 +144,9 @@ impl Options {
         let mut catalog = with_plugins(catalog, &self.plugin)?;
         if let Some(path) = &self.section {
             set_section(&mut catalog, &Inspected::read("--section", path)?.section()?);
+        }
+        if let Some(reference) = &self.replay {
+            Replay::open(reference)?.add_remedies(&mut catalog, &self.selectors)?;
         }
         self.tune.iter().try_for_each(|spec| add_variants(&mut catalog, spec))?;
         Ok(catalog)

@@ -12,7 +12,7 @@ use contend_locks::mutex::Mutex;
 use contend_results::Params;
 use contend_round::{
     Contender, Done, Kind, Knob, Pace, Parameter, Probe, Role, SectionCode, Setup, Suite, Work,
-    Workload, instantiate,
+    Workload, instantiate, remedy,
 };
 use crossbeam::utils::CachePadded;
 
@@ -122,6 +122,7 @@ impl<L: Mutex> Workload for MutexWorkload<L> {
     fn new(setup: &Setup) -> Self {
         let context = &Context::new(setup);
         let [locks, lines] = ["locks", "lines"].map(|name| setup.params.count(name));
+        let locks = locks * setup.tuning.get(&remedy::SHARDS) as usize;
         let inline = if context.is_inline() && !L::SHARES_NOTHING { locks } else { 0 };
         let load = MutexWorkload {
             apart: context.place_all("lock", (inline..locks).map(|_| L::new(context).into())),

@@ -12,7 +12,7 @@ use contend_locks::rwlock::store::{DataStore, Under};
 use contend_results::Params;
 use contend_round::{
     Contender, Done, Knob, Pace, Probe, Role, Setup, Suite, WaitSamples, Work, Workload,
-    instantiate,
+    instantiate, remedy,
 };
 
 pub fn suite(contenders: Vec<Contender>) -> Suite {
@@ -34,16 +34,20 @@ pub fn suite(contenders: Vec<Contender>) -> Suite {
     }
 }
 
+/// One lock's data, and that of the user's section.
+type Shard<S> = (S, Option<&'static Guarded>);
+
 /// Shared data.
-pub struct RwLockWorkload<S> {
-    store: S,
-    section: Option<&'static Guarded>,
+pub struct RwLockWorkload<S: 'static> {
+    /// There are several only if a replay splits its lock.
+    shards: &'static [Shard<S>],
     is_plugin: bool,
 }
 
 pub struct RwLockWorker<S: DataStore> {
     store: S,
     section: Option<&'static Guarded>,
+    shards: &'static [Shard<S>],
     lines: usize,
     mix: ReadMix,
     /// Whether each hold says if it is a reader's, as a recorded one does.
@@ -75,11 +79,12 @@ impl<S: DataStore> Workload for RwLockWorkload<S> {
     const ROLES: Option<[&'static str; 2]> = Some(["read", "write"]);
 
     fn new(setup: &Setup) -> Self {
-        RwLockWorkload {
-            store: S::new(&Context::new(setup), setup.params.count("lines")),
-            section: code_of(setup).map(|code| &*Box::leak(Box::new(Guarded::new(setup, code)))),
-            is_plugin: setup.plugin.is_some(),
-        }
+        let shard = |_| {
+            let store = S::new(&Context::new(setup), setup.params.count("lines"));
+            (store, code_of(setup).map(|code| &*Box::leak(Box::new(Guarded::new(setup, code)))))
+        };
+        let shards = Vec::leak((0..setup.tuning.get(&remedy::SHARDS)).map(shard).collect());
+        RwLockWorkload { shards, is_plugin: setup.plugin.is_some() }
     }
 
     fn bytes(params: &Params, threads: usize) -> u64 {
@@ -89,8 +94,9 @@ impl<S: DataStore> Workload for RwLockWorkload<S> {
 
     fn worker(&self, index: usize, setup: &Setup) -> RwLockWorker<S> {
         RwLockWorker {
-            store: self.store,
-            section: self.section,
+            store: self.shards[0].0,
+            section: self.shards[0].1,
+            shards: self.shards,
             lines: setup.params.count("lines"),
             mix: ReadMix::new(setup),
             is_replayed: setup.shape("hold").sequence().is_some(),
@@ -104,6 +110,10 @@ impl<S: DataStore> Workload for RwLockWorkload<S> {
     /// the same two moments. So a reader that overlaps a writer sees an odd count, or a change.
     #[inline(always)]
     fn operate<P: Probe>(worker: &mut RwLockWorker<S>, hold: Work, probe: &mut P) -> Role {
+        if !P::BARE && worker.shards.len() > 1 {
+            (worker.store, worker.section) =
+                worker.shards[worker.mix.rng.usize(..worker.shards.len())];
+        }
         let store = worker.store;
         let is_read =
             if !P::BARE && worker.is_replayed { hold.is_read() } else { worker.mix.next_is_read() };
@@ -164,7 +174,7 @@ impl<S: DataStore> Workload for RwLockWorkload<S> {
     }
 
     fn is_bare(worker: &RwLockWorker<S>) -> bool {
-        worker.lines == 1 && worker.section.is_none()
+        worker.lines == 1 && worker.shards.len() == 1 && worker.section.is_none()
     }
 
     fn own_tallies(worker: &RwLockWorker<S>) -> Vec<(&'static str, u64)> {
@@ -176,7 +186,7 @@ impl<S: DataStore> Workload for RwLockWorkload<S> {
     }
 
     fn check(&self, workers: &[&RwLockWorker<S>], done: Done) -> Result<(), String> {
-        no_lost_updates(self.store.writes() / 2, done.writes)?;
+        no_lost_updates(self.shards.iter().map(|shard| shard.0.writes() / 2).sum(), done.writes)?;
         match workers.iter().any(|worker| worker.torn != 0) {
             true => Err("torn read: a reader saw the data in the middle of a write".into()),
             false => Ok(()),

@@ -2,6 +2,7 @@
 
 mod crossing;
 mod left_out;
+mod remedies;
 mod roles;
 
 use super::advice::Guide;
@@ -50,7 +51,8 @@ impl Answer {
         });
         let causes = match sweep.modelled() {
             true => traffic::hottest_lines(sweep.busiest()),
-            false => (load::saturation(guide.run, sweep).into_iter())
+            false => (remedies::line(guide, sweep).into_iter())
+                .chain(load::saturation(guide.run, sweep))
                 .chain([false, true].into_iter().filter_map(|crowded| cause(guide, sweep, crowded)))
                 .chain(roles::long_waits(guide.run, sweep))
                 .chain(adoption(guide, sweep))

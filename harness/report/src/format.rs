@@ -64,7 +64,7 @@ pub fn with_margin(ns: f64, margin_ns: f64) -> String {
 
 /// Whether `record` is the control that takes no lock at all.
 pub fn is_unlocked(record: &Record) -> bool {
-    record.control && !record.id.ends_with(CONTROL_SUFFIX)
+    record.control && !record.id.ends_with(CONTROL_SUFFIX) && !record.is_remedy()
 }
 
 /// The name of `record`, with a word of warning if it is not like the others of its suite.

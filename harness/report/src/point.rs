@@ -111,6 +111,7 @@ fn parameters(run: &Run, record: &Record, measured: &[&Record]) -> String {
         let took = || {
             measured
                 .iter()
+                .filter(|record| !record.is_remedy())
                 .filter_map(|record| *record.observed.achieved.get(name)?)
                 .filter(|&ns| ns > 0.0)
         };

@@ -262,7 +262,10 @@ fn judged_ns(record: &Record) -> Option<f64> {
 /// Whether the duration parameter `name` missed by more than 10%, and more than one
 /// step of work, which is about 2 ns.
 fn missed(record: &Record, name: &str) -> bool {
-    match (record.params.0.get(name), record.observed.achieved.get(name)) {
+    match (
+        record.params.0.get(name).filter(|_| !record.is_remedy()),
+        record.observed.achieved.get(name),
+    ) {
         (Some(Value::Number(asked)), Some(Some(took))) => {
             (took - asked).abs() > (0.1 * asked).max(2.0)
         }

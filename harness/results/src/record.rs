@@ -246,6 +246,11 @@ pub fn name_of(id: &str) -> &str {
 }
 
 impl Record {
+    /// Whether it is a change to a replayed program, such as a split lock, and no algorithm to choose.
+    pub fn is_remedy(&self) -> bool {
+        self.control && [":shards=", ":hold="].iter().any(|knob| self.id.contains(knob))
+    }
+
     /// Whether it is so far behind that its figure for the goal has no precise ratio.
     pub fn is_overwhelmed(&self) -> bool {
         self.throughput.collapsed || (self.load.saturated && self.standing.goal != Goal::Throughput)

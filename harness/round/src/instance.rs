@@ -5,6 +5,7 @@ use super::latency::WaitTimer;
 use super::observer::{Marked, Observer};
 use super::pacer::Pacer;
 use super::phase::Phase;
+use super::remedy;
 use super::tuning::Tuning;
 use super::window::{Operations, Passage};
 use super::workload::{Done, Role, Setup, Unobserved, Workload};
@@ -47,10 +48,12 @@ impl Instance {
         self.resting[index].lock().expect("a panic ends the round")
     }
 
-    /// Builds worker `index`, on its own thread.
-    pub(super) fn build_worker(&self, index: usize, setup: Setup) {
-        let worker = self.workload.worker(index, &Setup { tuning: &self.tuning, ..setup });
+    /// Builds worker `index`, on its own thread. Gives its pacer, if its work differs from the other contenders'.
+    pub(super) fn build_worker(&self, index: usize, setup: Setup) -> Option<Pacer> {
+        let setup = Setup { tuning: &self.tuning, ..setup };
+        let worker = self.workload.worker(index, &setup);
         self.slot(index).0 = worker;
+        self.tuning.given(&remedy::HOLD).map(|_| Pacer::new(&setup))
     }
 
     /// Has `drive` take worker `index` through one slice.

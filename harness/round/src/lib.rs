@@ -29,6 +29,7 @@ mod pacer;
 mod parameter;
 mod phase;
 mod plugin_file;
+pub mod remedy;
 mod section;
 pub mod seed;
 pub mod shape;
@@ -64,7 +65,7 @@ pub use parameter::{Kind, Parameter};
 pub use phase::{draining, set_draining, window_is_open};
 pub use plugin_file::PluginFile;
 pub use section::{Section, SectionCode, SectionSource};
-pub use tuning::{Knob, Tuning};
+pub use tuning::{Knob, KnobUnit, Tuning};
 pub use workload::{
     Done, HELD_ASLEEP_NS, HELD_BUSY_NS, KERNEL_NS, Probe, Role, Setup, Unobserved, Workload,
     give_up,

@@ -15,14 +15,25 @@ pub struct Knob {
     pub default: u32,
     /// The values that it takes.
     pub range: RangeInclusive<u32>,
-    /// Whether its values are nanoseconds, and not counts.
-    pub is_duration: bool,
+    /// What its values are.
+    pub unit: KnobUnit,
     /// The name of another knob of the same contender, which this one may not exceed.
     pub at_most: Option<&'static str>,
     /// The names of two knobs that this one must lie between, if it is set.
     pub between: Option<[&'static str; 2]>,
     /// One line for `contend list`.
     pub help: &'static str,
+}
+
+/// What the values of a [`Knob`] are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KnobUnit {
+    /// Whole numbers.
+    Count,
+    /// Nanoseconds, which are typed with a unit.
+    Nanoseconds,
+    /// Thousandths, which are typed as a number from 0 to 1.
+    Thousandths,
 }
 
 impl Knob {
@@ -33,7 +44,7 @@ impl Knob {
         range: RangeInclusive<u32>,
         help: &'static str,
     ) -> Self {
-        Knob { name, default, range, is_duration: false, at_most: None, between: None, help }
+        Knob { name, default, range, unit: KnobUnit::Count, at_most: None, between: None, help }
     }
 
     /// A knob that is a number of nanoseconds, from `least_ns` to a second.
@@ -43,7 +54,15 @@ impl Knob {
         least_ns: u32,
         help: &'static str,
     ) -> Self {
-        Knob { is_duration: true, ..Self::count(name, default_ns, least_ns..=1_000_000_000, help) }
+        Knob {
+            unit: KnobUnit::Nanoseconds,
+            ..Self::count(name, default_ns, least_ns..=1_000_000_000, help)
+        }
+    }
+
+    /// A knob that is a share, and is 1 by default.
+    pub const fn share(name: &'static str, help: &'static str) -> Self {
+        Knob { unit: KnobUnit::Thousandths, ..Self::count(name, 1000, 0..=1000, help) }
     }
 
     /// This knob, as a value that the algorithm keeps from `least` to `most`.
@@ -58,7 +77,11 @@ impl Knob {
 
     /// `value` as it would be typed.
     pub fn format(&self, value: u32) -> String {
-        if self.is_duration { format_duration(value.into()) } else { value.to_string() }
+        match self.unit {
+            KnobUnit::Count => value.to_string(),
+            KnobUnit::Nanoseconds => format_duration(value.into()),
+            KnobUnit::Thousandths => (f64::from(value) / 1e3).to_string(),
+        }
     }
 
     /// The values that it takes, in words.
@@ -68,10 +91,13 @@ impl Knob {
 
     /// Reads one value, and checks it against the range.
     pub fn parse(&self, text: &str) -> Result<u32> {
-        let number = if self.is_duration {
-            parse_duration(text)?.round() as u64
-        } else {
-            parse_count(text)?
+        let number = match self.unit {
+            KnobUnit::Count => parse_count(text)?,
+            KnobUnit::Nanoseconds => parse_duration(text)?.round() as u64,
+            KnobUnit::Thousandths => {
+                let share = text.trim().parse::<f64>().ok().filter(|share| *share >= 0.0);
+                share.map_or(u64::MAX, |share| (1e3 * share).round() as u64)
+            }
         };
         match u32::try_from(number) {
             Ok(value) if self.range.contains(&value) => Ok(value),

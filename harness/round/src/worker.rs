@@ -20,6 +20,7 @@ use crate::host::scheduler::thread_cpu_time;
 use crate::host::sleep::Overruns;
 use crate::host::threads::PinnedThread;
 use crate::host::work::Calibration;
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -120,6 +121,8 @@ pub(super) struct Worker<'a> {
     shared: &'a Shared,
     /// The round's draws, which serve every contender.
     pacer: Pacer,
+    /// The pacers of the contenders that have work of their own, by their indexes.
+    own_pacers: RefCell<HashMap<usize, Pacer>>,
 }
 
 impl<'a> Worker<'a> {
@@ -132,7 +135,12 @@ impl<'a> Worker<'a> {
 
     /// Makes the calling thread one that only helps, and so has no meter.
     pub fn helper(thread: &'a PinnedThread, shared: &'a Shared) -> Self {
-        Worker { thread, shared, pacer: Pacer::new(&shared.setup_of(thread)) }
+        Worker {
+            thread,
+            shared,
+            pacer: Pacer::new(&shared.setup_of(thread)),
+            own_pacers: RefCell::default(),
+        }
     }
 
     pub fn obey(&self, command: Command) -> Reply {
@@ -141,14 +149,17 @@ impl<'a> Worker<'a> {
             Command::Build { contender } => {
                 contender.occupy(&thread.arena);
                 thread.arena.scatter(subseed(!shared.setup.seed, thread.index));
-                shared
+                let pacer = shared
                     .instance(contender.index)
                     .build_worker(thread.index, shared.setup_of(thread));
+                self.own_pacers.borrow_mut().extend(pacer.map(|pacer| (contender.index, pacer)));
                 Reply::Done
             }
             Command::Run { contender, orders, regime } => {
                 contender.occupy(&thread.arena);
-                let outcome = self.run(&shared.instance(contender.index), orders, regime);
+                let pacer =
+                    self.own_pacers.borrow().get(&contender.index).unwrap_or(&self.pacer).clone();
+                let outcome = self.run(&shared.instance(contender.index), pacer, orders, regime);
                 pin::verify(thread.cpu.id)
                     .map_or_else(Reply::Moved, |()| Reply::Ran(outcome.into()))
             }
@@ -184,7 +195,13 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn run(&self, instance: &Instance, orders: SliceOrders, regime: Regime) -> (Passage, Observed) {
+    fn run(
+        &self,
+        instance: &Instance,
+        pacer: Pacer,
+        orders: SliceOrders,
+        regime: Regime,
+    ) -> (Passage, Observed) {
         let SliceOrders { pass, lengths, turn } = orders;
         let Shared {
             setup: RoundSetup { cpus, counters, offer, seed, .. }, window, crowded, ..
@@ -206,8 +223,7 @@ impl<'a> Worker<'a> {
             instance.run(self.thread.index, pacer, observer, &mut drive)
         };
         // Workers that share a recorded sequence must not go through it in step.
-        let pacer =
-            self.pacer.starting_at(subseed(subseed(*seed, turn), self.thread.index) as usize);
+        let pacer = pacer.starting_at(subseed(subseed(*seed, turn), self.thread.index) as usize);
         let (passage, observed) = match pass {
             Pass::Throughput => {
                 let passage = run(pacer, AnyObserver::None);

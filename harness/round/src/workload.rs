@@ -239,7 +239,7 @@ impl<'a> Setup<'a> {
 
     /// The shape of the work parameter `name`. One that the suite lacks takes no time.
     pub fn shape(&self, name: &str) -> Shape {
-        match (self.shapes.get(name), self.params.0.get(name)) {
+        match (self.tuning.reshaped(self.shapes).get(name), self.params.0.get(name)) {
             (Some(shape), _) => shape.clone(),
             (None, Some(&Value::Number(ns))) => Shape::constant(ns),
             (None, _) => Shape::constant(0.0),

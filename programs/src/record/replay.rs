@@ -1,12 +1,14 @@
 //! Turns a recorded lock into the workload of a run, and says how far that run may be believed.
 
+use super::layout::{LONG_HOLD_NS, RUN_LENGTH};
 use super::recording::{LockKind, Pair, RecordedLock, Recording};
-use contend_measure::Request;
+use contend_measure::{Request, add_variants};
 use contend_report::ProgramWarning;
 use contend_report::format::{counted, listed, nanoseconds, printable};
 use contend_results::input::{ThreadCount, same_name};
 use contend_results::{Error, Record, Result, Run};
 use contend_round::shape::{Draw, Shape};
+use contend_round::{Suite, remedy};
 use std::path::Path;
 
 /// The suites that can replay a lock.
@@ -88,14 +90,29 @@ fn longest_ns(times: impl Iterator<Item = u64>, most_ns: f64) -> f64 {
     limit_ns.max(1e6).min(most_ns)
 }
 
-/// `pairs`, with evenly spaced runs of them repeated until their number is a power of two.
+/// The runs of `pairs` in a shuffled order, with some repeated until the pairs' number is a power of two.
+/// In their own order, a slice would meet one phase of the program, or one thread's job, and the next another.
 fn filled(pairs: &[Pair]) -> Vec<Pair> {
     let length = pairs.len().next_power_of_two().max(LEAST_PAIRS);
-    let runs: Vec<_> = pairs.chunks(super::layout::RUN_LENGTH).collect();
-    let whole = pairs.iter().cycle().take(length / pairs.len() * pairs.len());
-    let extra = (length % pairs.len()).div_ceil(super::layout::RUN_LENGTH);
-    let spaced = (0..extra).flat_map(|index| runs[index * runs.len() / extra]);
-    whole.chain(spaced).chain(pairs).copied().take(length).collect()
+    let runs: Vec<_> = pairs.chunks(RUN_LENGTH).collect();
+    let extra = (length % pairs.len()).div_ceil(RUN_LENGTH);
+    let spaced = (0..extra).map(|index| runs[index * runs.len() / extra]);
+    let whole = runs.iter().copied().cycle().take(length / pairs.len() * runs.len());
+    let mut filled: Vec<_> =
+        whole.chain(spaced).flatten().chain(pairs).copied().take(length).collect();
+    // A rare long hold is repeated or is not, which would decide the mean.
+    let is_long = |pair: &Pair| pair.1 as f64 >= LONG_HOLD_NS;
+    let long_ns = |all: &[Pair]| {
+        all.iter().filter(|pair| is_long(pair)).map(|pair| pair.1 as f64).sum::<f64>()
+            / all.len() as f64
+    };
+    let scale = long_ns(pairs) / long_ns(&filled);
+    filled
+        .iter_mut()
+        .filter(|pair| is_long(pair))
+        .for_each(|pair| pair.1 = (pair.1 as f64 * scale) as u64);
+    fastrand::Rng::with_seed(1).shuffle(filled.as_chunks_mut::<RUN_LENGTH>().0);
+    filled
 }
 
 impl Replay {
@@ -116,7 +133,8 @@ impl Replay {
             ));
         }
         let most_think_ns = longest_ns(lock.pairs.iter().map(|pair| pair.0), 100e6);
-        let most_hold_ns = longest_ns(lock.pairs.iter().map(|pair| pair.1), 1e9);
+        // A long hold is no pause, since other threads wait through it.
+        let most_hold_ns = 1e9;
         let is_cut = |pair: &&Pair| pair.0 as f64 > most_think_ns || pair.1 as f64 > most_hold_ns;
         let pairs = filled(&lock.pairs);
         let draw = |ns: u64, most_ns: f64, flags: u8, slept: u8| Draw {
@@ -158,9 +176,39 @@ impl Replay {
         self.lock.effective_instances.unwrap_or(alone).round().min(MOST_LOCKS)
     }
 
+    /// Lets the contenders of `catalog` take remedies, and adds the usual ones unless the `selectors` name contenders.
+    pub fn add_remedies(&self, catalog: &mut [Suite], selectors: &[String]) -> Result<()> {
+        for suite in catalog.iter_mut().filter(|suite| SUITES.contains(&suite.name)) {
+            // A thread's handle on another reader-writer lock may serve only one.
+            let can_split =
+                |name: &str| suite.name == "mutex" || ["pthread", "lwlock"].contains(&name);
+            for contender in
+                suite.contenders.iter_mut().filter(|one| can_split(&one.name) && !one.control)
+            {
+                contender.knobs.extend([remedy::SHARDS, remedy::HOLD]);
+                contender.default |=
+                    self.lock.kind.is_mutex() && contender.name == "pthread-adaptive";
+            }
+        }
+        let mut named = selectors.iter().flat_map(|list| list.split(','));
+        if selectors.is_empty()
+            || named.any(|one| same_name(one.trim().trim_end_matches("/*"), self.suite()))
+        {
+            for setting in ["shards=16", "hold=0.5"] {
+                add_variants(catalog, &format!("{}:{setting}", self.baseline()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The suite of the recorded lock.
+    fn suite(&self) -> &'static str {
+        self.baseline().split('/').next().unwrap_or_default()
+    }
+
     /// Gives `request` the recorded workload, and whatever else it leaves open.
     pub fn shape(&self, request: &mut Request) -> Result<()> {
-        let own_suite = self.baseline().split('/').next().unwrap_or_default();
+        let own_suite = self.suite();
         if request.selectors.is_empty() {
             request.selectors.push(own_suite.into());
         }
@@ -311,17 +359,34 @@ mod tests {
     use super::*;
 
     #[test]
-    fn filling_keeps_the_order_and_the_mean() {
+    fn filling_keeps_every_run_and_the_mean() {
         for count in [1, 31, 100, 4096, 5000, 8191, 33_000] {
             let pairs: Vec<_> = (0..count).map(|index| Pair(index, 0, 0)).collect();
             let filled = filled(&pairs);
-            assert!(filled.len().is_power_of_two() && filled.starts_with(&pairs), "{count}");
+            let has_run =
+                |run: &[Pair]| filled.chunks(RUN_LENGTH).any(|other| other.starts_with(run));
+            assert!(
+                filled.len().is_power_of_two() && pairs.chunks(RUN_LENGTH).all(has_run),
+                "{count}"
+            );
+            assert!(count < 4096 || !filled.starts_with(&pairs), "{count}");
             let mean = filled.iter().map(|pair| pair.0).sum::<u64>() as f64 / filled.len() as f64;
             assert!(
                 (mean - (count - 1) as f64 / 2.0).abs() <= 0.01 * count as f64,
                 "{count}: {mean}"
             );
         }
+    }
+
+    #[test]
+    fn filling_keeps_the_time_of_one_long_hold() {
+        let mut pairs = vec![Pair(0, 0, 0); 20_000];
+        pairs[77].1 = 10_000_000;
+        let filled = filled(&pairs);
+        assert_eq!(
+            (filled.iter().map(|pair| pair.1).sum::<u64>() as f64 / filled.len() as f64).round(),
+            500.0
+        );
     }
 
     #[test]

@@ -160,6 +160,9 @@ impl<'a> Plan<'a> {
         for point in &self.points {
             let each = point.entrants.iter().map(|entrant| {
                 (entrant.contender.bytes)(&point.params, point.threads())
+                    .saturating_mul(
+                        entrant.contender.tuning.get(&contend_round::remedy::SHARDS).into(),
+                    )
                     .saturating_add(point.threads() as u64 * BYTES_PER_THREAD)
             });
             let draws = point.shapes.values().map(Draws::count).sum::<usize>() * point.threads();

@@ -48,6 +48,14 @@ impl Point<'_> {
         self.cpu_choice.cpus.len()
     }
 
+    /// The shapes of the work that the entrant of `record` does.
+    pub(crate) fn shapes_of(&self, record: &Record) -> std::borrow::Cow<'_, Shapes> {
+        let entrant = self.entrants.iter().find(|entrant| entrant.id == record.id);
+        entrant
+            .map_or(contend_round::Tuning::NONE, |entrant| &entrant.contender.tuning)
+            .reshaped(&self.shapes)
+    }
+
     /// The CPU of each worker.
     pub fn cpus(&self) -> &[Cpu] {
         &self.cpu_choice.cpus

@@ -3,6 +3,7 @@
 use super::select::pick_one;
 use contend_results::input::{nearest, parse_list, same_name};
 use contend_results::{Error, Result, limits, refuse};
+use contend_round::remedy::{HOLD, SHARDS};
 use contend_round::{Contender, Knob, Suite};
 
 /// Adds to `catalog` the variants that `spec` describes, as in `mutex/cna:batch=64,1024`. Several
@@ -42,6 +43,7 @@ fn variants(catalog: &[Suite], spec: &str) -> Result<(usize, Vec<Contender>)> {
             let mut variant = variant.clone();
             variant.name += &format!(":{}={}", knob.name, knob.format(value));
             variant.tuning.0.insert(knob.name.into(), value);
+            variant.control |= variant.tuning.is_remedy();
             variant
         };
         variants = (variants.iter())
@@ -55,6 +57,8 @@ fn variants(catalog: &[Suite], spec: &str) -> Result<(usize, Vec<Contender>)> {
 fn find_knob<'a>(id: &str, contender: &'a Contender, name: &str) -> Result<&'a Knob> {
     if let Some(knob) = contender.knobs.iter().find(|knob| same_name(knob.name, name)) {
         return Ok(knob);
+    } else if let Some(knob) = [SHARDS, HOLD].iter().find(|knob| same_name(knob.name, name)) {
+        refuse!("{} needs --replay, and a mutex, rwlock/pthread or rwlock/lwlock", knob.name);
     } else if contender.knobs.is_empty() {
         refuse!("{id} has no knobs; `contend list` shows the contenders that have some");
     }

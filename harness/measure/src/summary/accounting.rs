@@ -189,7 +189,7 @@ struct Solo {
 fn alone(point: &Point, record: &Record, throughput: &Series, solo: &Series) -> Option<Solo> {
     let usage = Usage::of(&solo.all().collect::<Vec<_>>()).filter(|_| solo.ops() > 0.0)?;
     let op_ns = solo.timed_ns() / solo.ops();
-    let work = GivenWork::of(point, &record.observed.achieved, throughput, solo, op_ns);
+    let work = GivenWork::of(point, record, throughput, solo, op_ns);
     let cpu_ns = usage.cpu * op_ns;
     let calls_kernel =
         usage.kernel_ticks >= LEAST_KERNEL_TICKS || usage.asleep > Some(LEAST_ASLEEP);
@@ -266,7 +266,7 @@ pub(super) fn add_parts(record: &mut Record, point: &Point, passes: &Passes, met
     // One thread has nobody to wait for, though a lock that cannot be tried is marked as if it had.
     let (spin_share, spin_margin) =
         if record.threads > 1 { spin_share(record, passes) } else { (0.0, 0.0) };
-    let work = GivenWork::of(point, &record.observed.achieved, throughput, throughput, total_ns);
+    let work = GivenWork::of(point, record, throughput, throughput, total_ns);
     let cpu_ns = usage.cpu * total_ns;
     let samples = passes.sampling.observed().samples;
     // At an offered rate, the think includes idling, whose length differs from slice to slice.

@@ -17,9 +17,17 @@ pub(super) fn add_metrics(
     let rounds = || throughput.rounds.iter().map(|(round, _)| round);
     let overrun_ns = throughput.observed().overruns.mean_ns();
     let slowing = slowing(throughput) * super::work::stretch(throughput).value;
+    let shapes = point.shapes_of(record);
     for name in rounds().take(1).flat_map(|round| round.achieved.keys()) {
-        let timed = rounds().filter_map(|round| *round.achieved.get(name)?);
-        let (asleep_ns, late_ns) = (point.shapes.get(name))
+        // A round times the point's work, of which a remedy has more or less.
+        let means = shapes
+            .get(name)
+            .zip(point.shapes.get(name))
+            .map(|(own, usual)| (own.mean_ns(), usual.mean_ns()));
+        let more_ns = means.map_or(0.0, |(own, usual)| own - usual);
+        let timed =
+            rounds().filter_map(|round| Some(((*round.achieved.get(name)?)? + more_ns).max(0.0)));
+        let (asleep_ns, late_ns) = (shapes.get(name))
             .map_or((0.0, 0.0), |shape| (shape.asleep_ns(), shape.asleep_share() * overrun_ns));
         let in_slices = |ns: f64| (ns - asleep_ns) * slowing + asleep_ns + late_ns;
         record.observed.achieved.insert(name.clone(), median(timed).map(in_slices));

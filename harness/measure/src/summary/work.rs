@@ -2,7 +2,7 @@
 
 use super::series::Series;
 use crate::plan::Point;
-use contend_results::{Bounded, Figures};
+use contend_results::{Bounded, Record};
 use contend_round::observed::Observed;
 use contend_round::shape::Shape;
 use contend_round::{HELD_ASLEEP_NS, HELD_BUSY_NS};
@@ -40,23 +40,24 @@ pub(super) struct GivenWork {
 }
 
 impl GivenWork {
-    /// The work in `series`, in which a thread spent `op_ns` on each operation. `achieved` is
+    /// The work in `series`, in which a thread spent `op_ns` on each operation. `record` has
     /// what the parameters took in the `throughput` slices.
     pub fn of(
         point: &Point,
-        achieved: &Figures,
+        record: &Record,
         throughput: &Series,
         series: &Series,
         op_ns: f64,
     ) -> Self {
         let Observed { tallies, overruns, served, .. } = series.observed();
+        let (achieved, shapes) = (&record.observed.achieved, point.shapes_of(record));
         let usual_overrun_ns = throughput.observed().overruns.mean_ns();
         let stretch = stretch(throughput);
         let error = stretch.high.map_or(0.0, |high| high - stretch.value).hypot(LEAST_ERROR);
         let parameter = |name: &str| {
             let slept_ns = |overrun_ns: f64| {
                 let each = |shape: &Shape| shape.asleep_ns() + shape.asleep_share() * overrun_ns;
-                point.shapes.get(name).map_or(0.0, each)
+                shapes.get(name).map_or(0.0, each)
             };
             let took_ns = achieved.get(name).copied().flatten().unwrap_or(0.0);
             Given {

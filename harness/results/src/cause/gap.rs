@@ -115,7 +115,9 @@ impl Gap {
         let difference = |sink: Sink| {
             let ours = sink.of(loser)?;
             let difference = ours.minus(sink.of(winner)?);
-            let controls = point.iter().filter(|one| one.control && one.status == Status::Ok);
+            let controls = point
+                .iter()
+                .filter(|one| one.control && !one.is_remedy() && one.status == Status::Ok);
             let is_own = |control: &Record| match (sink.of(control), sink.of(&point[0])) {
                 (Some(copy), Some(original)) if control.id.ends_with(CONTROL_SUFFIX) => {
                     // Within its margin, that noise is the baseline's own and says nothing of others.
