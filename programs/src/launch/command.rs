@@ -25,6 +25,15 @@ const CRASHES: [(Signal, &str); 5] = [
     (Signal::ABORT, "SIGABRT"),
 ];
 
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are an action, and the call only writes to it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Whether SIGPIPE was ignored when this program began. Relaxed: it is set before there is a second thread.
 static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
@@ -33,13 +42,7 @@ static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static NOTE_SIGPIPE: extern "C" fn() = {
     extern "C" fn note() {
-        // SAFETY: zeros are an action, and the call only writes to it.
-        let action = unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
-            action
-        };
-        IGNORED_SIGPIPE.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+        IGNORED_SIGPIPE.store(is_ignored(libc::SIGPIPE), Relaxed);
     }
     note
 };
@@ -69,25 +72,24 @@ impl Running {
 
     pub fn start(command: &mut Command) -> io::Result<Self> {
         set_child_subreaper(Some(rustix::process::getpid()))?;
-        // While SIGCHLD is ignored, the kernel keeps no exit status for us.
-        // SAFETY: no handler is installed.
-        let ignored_sigchld =
-            unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) } == libc::SIG_IGN;
-        let ignored =
-            [(libc::SIGCHLD, ignored_sigchld), (libc::SIGPIPE, IGNORED_SIGPIPE.load(Relaxed))];
-        for (signal, _) in ignored.into_iter().filter(|&(_, was_ignored)| was_ignored) {
-            // SAFETY: `signal` may be called after a fork.
-            unsafe {
+        let passed_on = || ENDING.iter().chain(&OTHERS).map(|one| one.as_raw());
+        // The command inherits what was being ignored, though this process stops ignoring it.
+        let ignored = passed_on().chain([libc::SIGCHLD]).filter(|&signal| is_ignored(signal));
+        let ignored: Vec<_> =
+            ignored.chain(IGNORED_SIGPIPE.load(Relaxed).then_some(libc::SIGPIPE)).collect();
+        // SAFETY: no handler is installed, here or in the child, and `signal` may be called after a fork.
+        unsafe {
+            // While SIGCHLD is ignored, the kernel keeps no exit status for us.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            if !ignored.is_empty() {
                 command.pre_exec(move || {
-                    libc::signal(signal, libc::SIG_IGN);
+                    ignored.iter().for_each(|&signal| _ = libc::signal(signal, libc::SIG_IGN));
                     Ok(())
                 });
             }
         }
-        let witness = Witness::start()?;
+        let (witness, signals) = (Witness::start()?, Signals::new(passed_on())?);
         let child = command.spawn()?;
-        // Only now, since the command must inherit any of them that were being ignored.
-        let signals = Signals::new(ENDING.iter().chain(&OTHERS).map(|one| one.as_raw()))?;
         Ok(Running {
             command: Pid::from_child(&child),
             signals,
