@@ -7,6 +7,7 @@ mod answer;
 mod attribution;
 mod big_host;
 mod c2c;
+mod costs;
 mod explain;
 mod input;
 mod page;
@@ -21,6 +22,7 @@ mod saving;
 mod section;
 mod signals;
 mod trial;
+mod unharmed;
 mod validate;
 mod workloads;
 

@@ -16,7 +16,7 @@ pub fn with_program(name: &str, options: &[&str]) -> tempfile::TempDir {
 }
 
 /// What `record --json` prints for `command`, whose recording is saved in `out`.
-fn record(dir: &Path, command: &str) -> Value {
+pub fn record(dir: &Path, command: &str) -> Value {
     let output = succeed(&mut contend(dir, &format!("record --json --out out -- {command}")));
     serde_json::from_slice(&output.stdout).unwrap()
 }
@@ -25,13 +25,13 @@ fn stored(dir: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(dir.join("out/recording.json")).unwrap()).unwrap()
 }
 
-fn lock<'a>(recording: &'a Value, name: &str) -> &'a Value {
+pub fn lock<'a>(recording: &'a Value, name: &str) -> &'a Value {
     let found = recording["locks"].as_array().unwrap().iter().find(|lock| lock["name"] == name);
     found.unwrap_or_else(|| panic!("no {name} in {recording:#}"))
 }
 
 /// The figures that have these `keys` in the lock called `name`.
-fn counts<const N: usize>(recording: &Value, name: &str, keys: [&str; N]) -> [u64; N] {
+pub fn counts<const N: usize>(recording: &Value, name: &str, keys: [&str; N]) -> [u64; N] {
     keys.map(|key| lock(recording, name)[key].as_u64().unwrap())
 }
 
@@ -59,7 +59,7 @@ fn counts_are_exact_and_a_holder_that_sleeps_is_seen() {
         "{cheap}"
     );
     let locks = recording["locks"].as_array().unwrap();
-    assert!(locks.is_sorted_by_key(|lock| std::cmp::Reverse(lock["total_wait_ns"].as_u64())));
+    assert!(locks.is_sorted_by(|a, b| a["cost_share"].as_f64() >= b["cost_share"].as_f64()));
     assert!(
         dear["contended"].as_u64() > Some(0) && dear["total_wait_ns"].as_u64() > Some(0),
         "{dear}"

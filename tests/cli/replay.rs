@@ -55,6 +55,32 @@ fn a_replay_does_the_recorded_work_in_the_recorded_roles() {
 }
 
 #[test]
+fn a_replay_weighs_splitting_and_a_shorter_hold() {
+    for (lock, baseline) in [("dear_mu", "mutex/pthread"), ("map_lock", "rwlock/pthread")] {
+        let dir = with_lock(lock, |lock| lock["pairs"] = serde_json::json!([[10_000, 40_000, 0]]));
+        let plan = json(&mut contend(dir.path(), "run --dry-run --replay rec"));
+        let has = |id: &str| results(&plan).iter().any(|result| result["id"] == id);
+        assert!(has(&format!("{baseline}:shards=16")) && has(&format!("{baseline}:hold=0.5")));
+        assert_eq!(has("mutex/pthread-adaptive"), lock == "dear_mu");
+
+        let tune = format!("--tune {baseline}:shards=4 --tune {baseline}:hold=0.25");
+        let words = format!(
+            "run {baseline} {tune} --replay rec --threads 2 --rounds 1 --time 100ms --quick --out out"
+        );
+        let run = json(&mut contend(dir.path(), &words));
+        let [usual, split, short] = results(&run) else { panic!("{run}") };
+        let hold_ns = |result: &Value| result["achieved"]["hold"].as_f64().unwrap();
+        assert!(split["status"] == "ok" && hold_ns(short) < 0.8 * hold_ns(usual), "{run}");
+        let report = text(&succeed(&mut contend(dir.path(), "report out")).stdout);
+        assert!(report.contains("splitting the lock 4") && !report.contains("no lock"), "{report}");
+    }
+    assert!(
+        refusal(scratch().path(), "run mutex --tune mutex/pthread:shards=2")
+            .contains("needs --replay")
+    );
+}
+
+#[test]
 fn a_replay_that_is_unlike_its_program_is_warned_of() {
     let dir = with_lock("dear_mu", |lock| lock["per_sec"] = 1e6.into());
     let run = json(&mut contend(dir.path(), "run mutex/pthread --replay rec --rounds 1 --quick"));
