@@ -32,6 +32,8 @@ pub struct Replay {
     thinks: Shape,
     /// How many thinks and holds were cut short.
     cut: usize,
+    /// A thread's time from one rare long hold to the next, if it has any.
+    spacing_ns: Option<f64>,
 }
 
 fn refusal<T>(message: String) -> Result<T> {
@@ -115,6 +117,24 @@ fn filled(pairs: &[Pair]) -> Vec<Pair> {
     filled
 }
 
+/// Spaces the holds of `pairs` that are both long and rare evenly, and gives the time from one to the
+/// next, if there are any. A window of a few such times then has its share of them, and not a chance one.
+fn space_rare_holds(pairs: &mut [Pair]) -> Option<f64> {
+    /// More than so many are not rare, and less than this share of the time does not matter.
+    const RARE: (usize, f64) = (100, 0.05);
+    let least_ns = (pairs.iter().map(|pair| pair.1).max()? / 4).max(LONG_HOLD_NS as u64);
+    let (rare, mut usual): (Vec<Pair>, Vec<_>) = pairs.iter().partition(|pair| pair.1 >= least_ns);
+    let time_ns = |pairs: &[Pair]| pairs.iter().map(|pair| (pair.0 + pair.1) as f64).sum::<f64>();
+    if rare.len() > RARE.0 || time_ns(&rare) <= RARE.1 * time_ns(pairs) {
+        return None;
+    }
+    rare.iter()
+        .enumerate()
+        .for_each(|(index, &pair)| usual.insert(index * pairs.len() / rare.len(), pair));
+    pairs.copy_from_slice(&usual);
+    Some(time_ns(pairs) / rare.len() as f64)
+}
+
 impl Replay {
     /// Opens the lock that `reference` names, as `DIR[:LOCK]`.
     pub fn open(reference: &str) -> Result<Self> {
@@ -136,7 +156,8 @@ impl Replay {
         // A long hold is no pause, since other threads wait through it.
         let most_hold_ns = 1e9;
         let is_cut = |pair: &&Pair| pair.0 as f64 > most_think_ns || pair.1 as f64 > most_hold_ns;
-        let pairs = filled(&lock.pairs);
+        let mut pairs = filled(&lock.pairs);
+        let spacing_ns = space_rare_holds(&mut pairs);
         let draw = |ns: u64, most_ns: f64, flags: u8, slept: u8| Draw {
             ns: (ns as f64).min(most_ns),
             asleep: flags & slept != 0 && ns > 0,
@@ -154,6 +175,7 @@ impl Replay {
             holds: Shape::recorded(holds.collect()),
             thinks: Shape::recorded(thinks.collect()),
             cut: lock.pairs.iter().filter(is_cut).count(),
+            spacing_ns,
             lock,
         })
     }
@@ -248,6 +270,9 @@ impl Replay {
         if request.threads.is_empty() {
             request.threads.push(ThreadCount::Exactly(self.lock.busy_threads as u64));
         }
+        // That is three windows, each of which has three such holds if that takes no more than 100 ms.
+        request.time_ns =
+            request.time_ns.or(self.spacing_ns.map(|ns| (9.0 * ns).clamp(24e6, 300e6)));
         request.recorded =
             [("hold".into(), self.holds.clone()), ("think".into(), self.thinks.clone())].into();
         Ok(())
