@@ -38,7 +38,7 @@ const OWN_NAME: &str = "own";
 /// A lock that is found taken in a smaller share of its acquisitions is hardly contended.
 const CONTENDED_SHARE: f64 = 0.001;
 /// With less CPU time than this for each acquisition, the library's own code can hide part of a gain.
-const FREQUENT_NS: f64 = 2000.0;
+const FREQUENT_NS: f64 = 1000.0;
 /// A gain is suspect if some thread keeps no more than this share of its acquisitions.
 const STARVED_SHARE: f64 = 0.7;
 
