@@ -86,6 +86,27 @@ fn a_plugin_takes_part() {
 }
 
 #[test]
+fn a_plugins_own_mutexes_are_not_given_the_plugin() {
+    let dir = with_program("changes", &[]);
+    let source = "#include <pthread.h>\n#include <stdlib.h>\n#include <sched.h>\n#include <contend.h>\n static pthread_mutex_t inner; static __thread int depth;
+        size_t contend_lock_size(void) { return 4; } void contend_lock_init(void *lock) {}
+        void contend_lock_acquire(void *lock, void *node) { if (depth) abort(); while (__atomic_exchange_n((int *)lock, 1, __ATOMIC_ACQUIRE)) sched_yield(); }
+        void contend_lock_release(void *lock, void *node)
+        { depth++; pthread_mutex_lock(&inner); __atomic_store_n((int *)lock, 0, __ATOMIC_RELEASE); pthread_mutex_unlock(&inner); depth--; }";
+    std::fs::write(dir.path().join("nested.c"), source).unwrap();
+    let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/include");
+    succeed(Command::new("cc").current_dir(dir.path()).args([
+        "-shared",
+        "-fPIC",
+        include,
+        "nested.c",
+        "-o",
+        "nested.so",
+    ]));
+    succeed(&mut contend(dir.path(), "try --plugin nested.so --keep -- ./program 2000 2"));
+}
+
+#[test]
 fn only_the_lock_that_is_named_changes() {
     let dir = with_program("tried", &[]);
     succeed(&mut contend(dir.path(), "record --out locks -- ./program once"));

@@ -6,7 +6,7 @@
 use crate::c_int;
 use crate::contenders::Seat;
 use crate::host_mutex::HostMutex;
-use crate::process::Placed;
+use crate::process::{Placed, Thread};
 use crate::switch::Kind;
 use std::cell::Cell;
 use std::ptr::{from_ref, null_mut};
@@ -65,11 +65,11 @@ impl Hold {
         self.is_in_use.store(true, Relaxed);
     }
 
-    /// Releases its mutex, and gives 0.
+    /// Has `thread` release its mutex, and gives 0.
     #[inline(always)]
-    pub fn release(&self) -> c_int {
+    pub fn release(&self, thread: &Thread) -> c_int {
         // SAFETY: a hold that has begun has the contender that guards its mutex.
-        unsafe { (self.grip.get().0.unwrap_unchecked().contender.steady.unlock)(self) }
+        unsafe { (self.grip.get().0.unwrap_unchecked().contender.steady.unlock)(self, thread) }
     }
 }
 

@@ -4,7 +4,7 @@
 //! `__count`, and only a robust one `__list`.
 
 use crate::board::Spared;
-use crate::switch::Kind;
+use crate::switch::{Kind, OWN};
 use crate::{c_int, timespec};
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU32;
@@ -50,8 +50,15 @@ impl Word {
         Word(kind | (forks as u32) << 8 | (standing.0 as u32) << 16)
     }
 
+    /// A mutex in a file may have the recorder's stamp here, which reads as new.
     pub fn kind(self) -> Kind {
-        self.0 & 0xFF
+        if self.standing() == Standing::NEW { OWN } else { self.0 & 0xFF }
+    }
+
+    /// Whether a mutex that is known to be tried has the lock of this `kind`.
+    #[inline(always)]
+    pub fn is_still(self, kind: Kind) -> bool {
+        self.0 & 0xFF == kind
     }
 
     pub fn forks(self) -> u8 {

@@ -68,7 +68,6 @@ mod postgres {
 pub use stand_ins::*;
 
 use board::Board;
-use holds::Hold;
 use host_mutex::HostMutex;
 use process::{Process, Thread, ThreadSlot};
 use std::ffi::c_void;
@@ -189,9 +188,12 @@ extern "C" fn trial_unlock(mutex: *const HostMutex, thread: &Thread) -> c_int {
         // SAFETY: the caller holds it. The reference is not used once another thread could free it.
         let held = unsafe { &*mutex };
         let hold = thread.holds.of(mutex).or_else(|| visit::contenders_hold(held));
-        hold.map_or_else(|| held.own_unlock(), Hold::release)
+        hold.map_or_else(|| held.own_unlock(), |hold| hold.release(thread))
     }
-    thread.holds.first_if_of(mutex).map_or_else(|| look_further(mutex, thread), Hold::release)
+    thread
+        .holds
+        .first_if_of(mutex)
+        .map_or_else(|| look_further(mutex, thread), |hold| hold.release(thread))
 }
 
 /// Gives a mutex that is tried its own lock, for a condition wait. False if it is not tried.

@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 #[derive(Clone, Copy)]
 pub struct Steady {
     lock: fn(&HostMutex, &'static Thread, &'static Hold, &'static Placed) -> c_int,
-    pub unlock: fn(&Hold) -> c_int,
+    pub unlock: fn(&Hold, &Thread) -> c_int,
 }
 
 impl Steady {
@@ -82,7 +82,7 @@ fn lock_own(mutex: &HostMutex, thread: &'static Thread, hold: &'static Hold) -> 
         thread.count(|tally| &tally.waits);
     }
     counted(thread, OWN, || _ = mutex.own_lock());
-    if mutex.word().kind() == OWN { 0 } else { Visit::go_on(mutex, thread, hold, OWN) }
+    if mutex.word().is_still(OWN) { 0 } else { Visit::go_on(mutex, thread, hold, OWN) }
 }
 
 fn lock_contender<S: Steps, const INSIDE: bool>(
@@ -98,20 +98,22 @@ fn lock_contender<S: Steps, const INSIDE: bool>(
     // SAFETY: that is its own lock, and a seat that nothing else is using.
     let take = || unsafe { S::take(&placed.contender, lock, hold.seat(placed.kind)) };
     counted(thread, placed.kind, || thread.in_plugin_if(S::IS_FOREIGN, take));
-    if mutex.word().kind() != placed.kind {
+    if !mutex.word().is_still(placed.kind) {
         return Visit::go_on(mutex, thread, hold, placed.kind);
     }
     hold.begin(mutex);
     0
 }
 
-fn unlock_contender<S: Steps>(hold: &Hold) -> c_int {
+fn unlock_contender<S: Steps>(hold: &Hold, thread: &Thread) -> c_int {
     let (placed, lock) = hold.grip.get();
     hold.end();
     // SAFETY: the hold had begun, so it has the lock that is held, and the seat that took it.
     unsafe {
         let placed = placed.unwrap_unchecked();
-        S::give(&placed.contender, lock, hold.seat(placed.kind));
+        thread.in_plugin_if(S::IS_FOREIGN, || {
+            S::give(&placed.contender, lock, hold.seat(placed.kind))
+        });
     }
     hold.vacate();
     0
