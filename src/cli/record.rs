@@ -150,6 +150,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         warnings: running.crash.map(crashed).into_iter().collect(),
         cost_share: None,
         recorder_share: None,
+        is_partial: false,
         core_latency_ns: None,
         unseen: None,
         locks: Vec::new(),

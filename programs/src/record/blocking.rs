@@ -114,7 +114,8 @@ impl Causes {
         if let (Cause::Futex(index), Some((Cause::Futex(other), thread, turns))) = (cause, earlier)
         {
             let is_mutex = call.is_like_a_mutex() && self.waits[other].is_like_a_mutex;
-            self.waits[index].recurs |= is_mutex && turns_differ(&thread, turns);
+            self.waits[index].recurs |=
+                is_mutex && thread != folder && has_run_since(&thread, turns);
             self.waits[index].shares_futex_with.insert(other);
         }
         Some(cause)
@@ -147,7 +148,7 @@ impl Causes {
 }
 
 /// Whether the thread that has this `folder` has run since it had so many `turns`.
-fn turns_differ(folder: &str, turns: u64) -> bool {
+fn has_run_since(folder: &str, turns: u64) -> bool {
     Scheduled::of(folder).is_some_and(|now| now.turns != turns)
 }
 

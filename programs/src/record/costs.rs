@@ -14,20 +14,22 @@ fn cost_ns(lock: &RecordedLock) -> f64 {
 }
 
 /// Gives `locks` their shares of the threads' `time`, sorts them by that, and makes their names differ.
-/// Threads were blocked so long on each of the `unseen` ones, and slept `marked_ns` for marked ones.
+/// Threads were blocked so long on each of the `unseen` ones, and the recorder saw them sleep `slept_ns` for its own.
 /// Gives those that are unseen with their shares, and the time that all shares are of.
 pub fn share_out(
     locks: &mut [RecordedLock],
     time: &ThreadTime,
     unseen: Vec<(String, f64)>,
-    marked_ns: f64,
+    slept_ns: f64,
 ) -> (Vec<Unseen>, f64) {
     let blocked_ns = |cause| time.blocked_ns.get(&cause).copied().unwrap_or(0.0);
     let sum = |figure: &dyn Fn(&RecordedLock) -> f64| locks.iter().map(figure).sum::<f64>();
     let (wait_ns, unfinished) =
         (sum(&|lock| lock.total_wait_ns as f64), sum(&|lock| lock.unfinished_waits as f64));
-    let recorded_ns =
-        (blocked_ns(Cause::Recorded) + blocked_ns(Cause::Hidden).min(wait_ns)).max(marked_ns);
+    // Threads that end soon, or sleep in a marked lock's own way, are known only from the recorder.
+    let watched_ns =
+        time.queued_ns + blocked_ns(Cause::Recorded) + blocked_ns(Cause::Hidden).min(wait_ns);
+    let delayed_ns = watched_ns.max(slept_ns);
     // The recorder learns the length of a wait only when that ends.
     let unfinished_ns = (blocked_ns(Cause::Recorded) - wait_ns).max(0.0) / unfinished.max(1.0);
     let cost_ns =
@@ -38,9 +40,7 @@ pub fn share_out(
     };
     let holding_ns = locks.iter().map(asleep_ns).fold(blocked_ns(Cause::Device), f64::max);
     let unseen_ns: f64 = unseen.iter().map(|one| one.1).sum();
-    let all_ns =
-        (time.cpu_ns + time.queued_ns + recorded_ns + holding_ns).max(sum(&cost_ns)).max(1.0)
-            + unseen_ns;
+    let all_ns = (time.cpu_ns + delayed_ns + holding_ns).max(sum(&cost_ns)).max(1.0) + unseen_ns;
 
     let rounded = |ns: f64| (1e6 * ns / all_ns).round() / 1e6;
     locks.sort_by(|a, b| cost_ns(b).total_cmp(&cost_ns(a)));

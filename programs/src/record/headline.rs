@@ -52,11 +52,17 @@ pub fn summary(recording: &Recording) -> Vec<Paragraph> {
             )),
         ),
         Some(costliest) => (
-            format!(
-                "Locks took {} of the threads' time, so no change to them can gain more than about {}.",
-                share(all),
-                most_gain(all)
-            ),
+            match recording.is_partial {
+                true => format!(
+                    "Locks took at least {} of the threads' time. The warnings say what could not be measured.",
+                    share(all)
+                ),
+                false => format!(
+                    "Locks took {} of the threads' time, so no change to them can gain more than about {}.",
+                    share(all),
+                    most_gain(all)
+                ),
+            },
             Some(format!("The costliest is {}{}", named(costliest), usual_taker(costliest)))
                 .filter(|_| all >= SMALL_SHARE)
                 .map(|text| match unseen {

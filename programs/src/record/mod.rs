@@ -112,18 +112,19 @@ impl Recorder {
         self.seen.rows.update(&self.seen.memory, &snapshot.groups).map_err(lost)?;
         let Rows { rows, places, .. } = &mut self.seen.rows;
         let caller = |stack| Some(places.caller(&self.seen.memory, stack)?.label());
-        let (mut locks, marked_ns) = summary::locks(&snapshot, rows, caller);
+        let (mut locks, slept_ns) = summary::locks(&snapshot, rows, caller);
         let futexes = time.blocked_ns.iter().filter_map(|(cause, &ns)| match *cause {
             Cause::Futex(index) => Some((index, ns)),
             _ => None,
         });
         let unseen = unseen::locks(&self.watch.causes.waits, &futexes.collect());
-        let (unseen, all_ns) = costs::share_out(&mut locks, &time, unseen, marked_ns);
+        let (unseen, all_ns) = costs::share_out(&mut locks, &time, unseen, slept_ns);
 
         let acquisitions: f64 = locks.iter().map(|lock| lock.acquisitions as f64).sum();
         let own_ns: f64 = snapshot.seats.iter().map(|seat| seat.own_ns as f64).sum();
         let own_ns = own_ns + acquisitions * snapshot.header.counting_ps as f64 / 1e3;
-        recording.recorder_share = Some((1e3 * own_ns / all_ns).round().min(1e3) / 1e3);
+        recording.recorder_share =
+            Some((1e3 * own_ns / all_ns.max(1e9 * recording.seconds)).round().min(1e3) / 1e3);
         recording.cost_share = Some(
             locks.iter().filter_map(|lock| lock.cost_share).fold(0.0, |sum, share| sum + share),
         );
@@ -136,6 +137,16 @@ impl Recorder {
              where kernel.yama.ptrace_scope is 2 or more. Record as root."
                 .into()
         }));
+        let is_polled = |lock: &&RecordedLock| lock.failed_attempts > lock.acquisitions.max(1000);
+        let polled = locks.iter().find(is_polled);
+        warnings.extend(polled.map(|lock| {
+            format!("Most tries of {} failed. If the program loops around trylock, the time of that is in no figure.", lock.name)
+        }));
+        recording.is_partial = is_hidden
+            || polled.is_some()
+            || snapshot.header.deep_bindings > 0
+            || self.preload.obstacle.is_some()
+            || !time.unrecorded().is_empty();
         warnings.extend(self.stripped(&locks));
         warnings.extend(summary::warnings(&snapshot));
         recording.unseen = (!is_hidden || !unseen.is_empty()).then_some(unseen);
@@ -152,12 +163,7 @@ impl Recorder {
         time: &ThreadTime,
         has_unseen: bool,
     ) -> Vec<String> {
-        /// A process with less than this share of the CPU time is only a helper.
-        const LEAST_SHARE: f64 = 0.05;
-        let unrecorded =
-            time.unrecorded_ns.iter().filter(|(_, ns)| **ns > LEAST_SHARE * time.cpu_ns);
-        let mut unrecorded: Vec<_> = unrecorded.map(|(name, _)| name.clone()).collect();
-        unrecorded.sort();
+        let unrecorded = time.unrecorded();
         let is_marked = locks.iter().any(|lock| lock.kind == recording::LockKind::Marked);
         let warning = match self.preload.obstacle {
             Some(Obstacle::Rust) if is_marked => return Vec::new(),
@@ -178,9 +184,9 @@ impl Recorder {
             {
                 return Vec::new();
             }
-            None if locks
-                .iter()
-                .all(|lock| lock.total_wait_ns == 0 && lock.unfinished_waits == 0) =>
+            None if locks.iter().all(|lock| {
+                lock.total_wait_ns == 0 && lock.unfinished_waits + lock.failed_attempts == 0
+            }) =>
             {
                 "No thread waited for a pthread lock. The recorder does not see a static program, \
                  one that is started with a cleared environment, or locks of a program's own, such \

@@ -107,7 +107,7 @@ fn description(lock: &RecordedLock) -> String {
     }
     if lock.unfinished_waits > 0 {
         let threads = counted(lock.unfinished_waits as usize, "thread");
-        sentences.push(format!("The waits of {threads} had not ended, and are left out"));
+        sentences.push(format!("The waits of {threads} had not ended, and are only in its cost"));
     }
     sentences.join(". ") + "."
 }

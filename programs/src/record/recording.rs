@@ -27,8 +27,11 @@ pub struct Recording {
     pub warnings: Vec<String>,
     /// The share of the threads' time, idle waits aside, that went to taking and releasing the locks.
     pub cost_share: Option<f64>,
-    /// About the share of that time which the recorder itself took.
+    /// About the share which the recorder itself took: of that time, or of the recording's if that is longer.
     pub recorder_share: Option<f64>,
+    /// Whether some locks are known to have cost more than the shares have.
+    #[serde(default)]
+    pub is_partial: bool,
     /// The time that a cache line takes from one core to another.
     pub core_latency_ns: Option<f64>,
     /// The locks that threads blocked on and the recorder cannot wrap, the costliest first.
@@ -122,7 +125,7 @@ pub struct RecordedLock {
     pub total_wait_ns: u64,
     /// Whether that comes from a sample of the waits.
     pub total_wait_is_estimated: bool,
-    /// Waits that had not ended when the recording did. They are in no other figure.
+    /// Waits that had not ended when the recording did. They are only in its cost.
     #[serde(default)]
     pub unfinished_waits: u64,
     /// The part of the total wait that was in waits far longer than any timed hold, if that is more

@@ -2,6 +2,7 @@
 
 use super::layout::{
     CALIBRATION, HOLD_SLEPT, READ, RUNS, Run, SEATS, TALLIES, THINK_SLEPT, Tally, WAIT_SLEPT,
+    WAITED,
 };
 use super::memory::Snapshot;
 use super::rarities::Rarities;
@@ -206,7 +207,7 @@ fn lock(
         return None;
     }
     // A request is counted before it is granted.
-    let unfinished_waits = total(|one| one.waiting.into());
+    let unfinished_waits = total(|one| (one.waiting > 0).into());
     let acquisitions = acquisitions.saturating_sub(unfinished_waits);
     let runs: Vec<_> = uses.iter().flat_map(|one| one.weighted()).collect();
     let (paced, thinks_are_too_long) = with_true_thinks(row, &runs);
@@ -290,7 +291,7 @@ fn lock(
             .max(busy_threads),
         busy_threads,
         acquisitions,
-        reads: total(|one| one.reads).min(acquisitions),
+        reads: total(|one| one.reads.saturating_sub((one.waiting > 1).into())).min(acquisitions),
         contended: (kind != LockKind::Marked).then(|| total(|one| one.contended).min(acquisitions)),
         failed_attempts: total(|one| one.failures),
         total_wait_ns,
@@ -307,7 +308,7 @@ fn lock(
     })
 }
 
-/// The locks of `rows`, with no figure yet that depends on the whole command, and the time that threads slept for marked ones.
+/// The locks of `rows`, with no figure yet that depends on the whole command, and the time that threads slept in waits for them.
 pub fn locks(
     snapshot: &Snapshot,
     rows: &[LockRow],
@@ -330,12 +331,18 @@ pub fn locks(
     for (index, neighbour) in neighbours(&runs).into_iter().enumerate() {
         locks[index].shares_line_with = neighbour.map(|other| locks[other].name.clone());
     }
-    let marked = runs
-        .iter()
-        .filter(|(kind, _)| *kind == LockKind::Marked)
-        .flat_map(|(_, runs)| samples(runs));
-    let slept = marked.filter(|(one, _)| one.flags & WAIT_SLEPT != 0);
-    (locks, slept.map(|(one, weight)| f64::from(one.acquire) * weight).sum())
+    let slept_ns = |(lock, (kind, runs)): (&RecordedLock, &(LockKind, Vec<Weighted>))| {
+        let time_ns = |flag: u16| {
+            samples(runs)
+                .filter(|(one, _)| one.flags & flag == flag)
+                .map(|(one, weight)| f64::from(one.acquire) * weight)
+                .sum::<f64>()
+        };
+        let waited = if *kind == LockKind::Marked { 0 } else { WAITED };
+        lock.total_wait_ns as f64 * time_ns(waited | WAIT_SLEPT) / time_ns(waited).max(1.0)
+    };
+    let slept_ns = locks.iter().zip(&runs).map(slept_ns).sum();
+    (locks, slept_ns)
 }
 
 /// What the recorder could not reach, or had no room for.

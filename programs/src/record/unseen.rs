@@ -38,8 +38,8 @@ pub struct FutexWait {
     frames: Frames,
     /// Whether each has waited as a mutex does.
     pub is_like_a_mutex: bool,
-    /// Whether a futex was seen to be waited on like that again, after its waiter had woken. The
-    /// counter of a condition variable or a barrier may look like a mutex's word, but only once.
+    /// Whether one thread waited on a futex like that, and another did after it had woken. The counter
+    /// of a condition variable may look like a mutex's word, but only once, and an event has one waiter.
     pub recurs: bool,
     /// The indexes of waits that were seen on one of its futexes.
     pub shares_futex_with: BTreeSet<usize>,
@@ -77,14 +77,22 @@ impl FutexWait {
         let is_inner =
             |place: &&Place| is_wrapper(place) || has(place, &["parking_lot", "lock_api"]);
         let (inner, outer) = places.split_at(places.iter().take_while(is_inner).count());
-        if !self.recurs && !inner.iter().any(|place| has(place, &LOCKING)) {
+        let is_of_openmp =
+            self.is_like_a_mutex && inner.iter().any(|place| has(place, &["libgomp"]));
+        if !self.recurs && !is_of_openmp && !inner.iter().any(|place| has(place, &LOCKING)) {
             return None;
         }
         let owner = OWNERS.iter().find(|(_, parts)| inner.iter().any(|place| has(place, parts)));
         let caller = outer.first().map(Place::label);
         Some(Naming {
             owner: owner.map(|one| one.0),
-            image: inner.last().or(places.first())?.image.clone(),
+            image: inner
+                .last()
+                .filter(|place| place.function.as_deref() != Some("syscall"))
+                .or(outer.first())
+                .or(places.first())?
+                .image
+                .clone(),
             caller,
         })
     }

@@ -119,6 +119,15 @@ impl Blocked {
 }
 
 impl ThreadTime {
+    /// The names of the processes that did not load the recorder, and were more than helpers.
+    pub fn unrecorded(&self) -> Vec<String> {
+        const LEAST_SHARE: f64 = 0.05;
+        let busy = self.unrecorded_ns.iter().filter(|(_, ns)| **ns > LEAST_SHARE * self.cpu_ns);
+        let mut names: Vec<_> = busy.map(|(name, _)| name.clone()).collect();
+        names.sort();
+        names
+    }
+
     fn end_process(
         &mut self,
         WatchedProcess { threads, cpu_ns, unrecorded, mut ended, .. }: WatchedProcess,

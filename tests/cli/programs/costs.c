@@ -1,14 +1,17 @@
 /* Programs whose costs have a known cause, chosen by the first argument. */
 #define _GNU_SOURCE
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 pthread_mutex_t innocent_mu = PTHREAD_MUTEX_INITIALIZER, slow_mu = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 pthread_barrier_t ready;
+int event = 2;
 /* The first two have a cache line in common, and the last two do not. */
 _Alignas(128) pthread_mutex_t packed[2], spaced[2][16];
 
@@ -33,6 +36,7 @@ static void *hold_asleep(void *unused)
 	for (int turn = 0; turn < 20; turn++) {
 		pthread_mutex_lock(&slow_mu);
 		usleep(10000);
+		syscall(SYS_futex, &event, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 		pthread_mutex_unlock(&slow_mu);
 		usleep(100);
 	}
@@ -56,6 +60,14 @@ static void *idle(void *unused)
 	pthread_mutex_lock(&innocent_mu);
 	for (;;)
 		pthread_cond_wait(&never, &innocent_mu);
+	return unused;
+}
+
+/* Waits for work on an event whose sleepers say 2, as a mutex's do. */
+static void *await_event(void *unused)
+{
+	for (;;)
+		syscall(SYS_futex, &event, FUTEX_WAIT_PRIVATE, 2, NULL, NULL, 0);
 	return unused;
 }
 
@@ -83,6 +95,7 @@ int main(int count, char **words)
 	pthread_t pool;
 	for (int index = 0; index < 4; index++)
 		pthread_create(&pool, NULL, idle, NULL);
+	pthread_create(&pool, NULL, await_event, NULL);
 	pthread_barrier_init(&ready, NULL, 2);
 	if (!strcmp(job, "seen"))
 		in_threads(2, hold_asleep);

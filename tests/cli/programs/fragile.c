@@ -79,6 +79,13 @@ static void fiber(void)
 	in_thread(run_fiber, NULL);
 }
 
+static void *map_and_unmap(void *unused)
+{
+	for (;;)
+		munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+	return unused;
+}
+
 static void locked_memory(void)
 {
 	struct rlimit limit;
@@ -88,7 +95,14 @@ static void locked_memory(void)
 	/* Root has no limit. */
 	if (getuid() == 0 && setuid(65534) != 0)
 		puts("still root");
-	int result = mlockall(MCL_CURRENT | MCL_FUTURE);
+	pthread_t other;
+	pthread_attr_t small;
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 1 << 18);
+	pthread_create(&other, &small, map_and_unmap, NULL);
+	int result = 0;
+	for (int turn = 0; turn < 50; turn++)
+		result |= mlockall(MCL_CURRENT | MCL_FUTURE);
 	take();
 	/* The kernel will not drop pages that are locked. */
 	void *page = (void *)((long)&outside & -sysconf(_SC_PAGESIZE));

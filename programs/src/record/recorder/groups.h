@@ -141,6 +141,18 @@ static void note_static(uintptr_t address, uint64_t place)
 		;
 }
 
+static void forget_between(uintptr_t first, uintptr_t last)
+{
+	bool is_wide = last - first > ENTRIES / 8;
+	for (uint64_t *entry = entries; is_wide && entry < entries + ENTRIES + WINDOW; entry++)
+		if ((LOAD(*entry) >> 16) - first <= last - first)
+			STORE(*entry, FORGOTTEN);
+	for (uintptr_t address = first; !is_wide && address <= last; address += sizeof(pthread_spinlock_t)) {
+		forget((const void *)address, MUTEX);
+		forget((const void *)address, SPIN);
+	}
+}
+
 /* Forgets the static locks and the sites of files that are no longer loaded, since others may take their place. */
 static void forget_unloaded(void)
 {
@@ -148,10 +160,7 @@ static void forget_unloaded(void)
 		uintptr_t first = LOAD(span->first), last = LOAD(span->last);
 		if (!first || find_loaded(&(struct loaded){.address = first}))
 			continue;
-		for (uintptr_t address = first; address <= last; address += sizeof(pthread_spinlock_t)) {
-			forget((const void *)address, MUTEX);
-			forget((const void *)address, SPIN);
-		}
+		forget_between(first, last);
 		STORE(span->first, 0);
 		STORE(span->last, 0);
 	}

@@ -93,7 +93,7 @@ struct tally {
 	uint32_t run;
 	/* The seat, and how many threads in it have used the group. */
 	uint32_t seat, threads;
-	/* Whether the thread is waiting now. */
+	/* One more than the mode, READ or 0, in which the thread is waiting now; or 0. */
 	uint32_t waiting;
 	/* Whether `wait_ns` is estimated from a sample of the waits. */
 	uint32_t is_estimated;

@@ -67,7 +67,7 @@ RARE int look(const void *lock, enum kind kind, uint16_t flags)
 	int result = attempt; \
 	bool has_waited = result > 0; \
 	if (has_waited) { \
-		uint64_t began_ns = begin_wait(tally, (wanted).address); \
+		uint64_t began_ns = begin_wait(tally, (wanted).address, flags); \
 		result = call; \
 		end_wait(tally, began_ns, is_held(result), result == ETIMEDOUT); \
 		renew_grant(self.thread, grant); \
@@ -170,7 +170,7 @@ RARE int lock_slowly(pthread_mutex_t *mutex, const void *caller)
 /* Goes on from a counted request that found `mutex` held. */
 RARE int wait_for(pthread_mutex_t *mutex, struct tally *tally)
 {
-	uint64_t began_ns = begin_wait(tally, mutex);
+	uint64_t began_ns = begin_wait(tally, mutex, 0);
 	int result = real.mutex_lock(mutex);
 	end_wait(tally, began_ns, is_held(result), false);
 	renew_grant(self.thread, &self.thread->grants[(self.thread->depth - 1) % MOST_HELD]);

@@ -13,9 +13,9 @@
 enum { MANY_WAITS = 2048, SHORT_WAIT_NS = 5000, LONG_WAIT_NS = 1000000, ONE_WAIT_IN = 32 };
 
 /* Gives the time at which a wait begins: exactly if it is timed, and otherwise by the slow clock. */
-INLINE uint64_t begin_wait(struct tally *tally, const void *lock)
+INLINE uint64_t begin_wait(struct tally *tally, const void *lock, uint16_t mode)
 {
-	tally->waiting = 1;
+	tally->waiting = 1 + mode;
 	STORE(self.thread->seat->awaited, (uintptr_t)lock);
 	return LIKELY(tally->untimed_waits) ? LOAD(shared->header.tick_ns) : now_ns();
 }
