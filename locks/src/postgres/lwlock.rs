@@ -24,8 +24,8 @@
 use super::backend::Backend;
 pub use super::backend::Mode;
 use super::spinlock::SpinDelay;
-use super::waitlist::{WaitList, Wish, status};
-use crate::memory::{Atomic, Memory, fields};
+use super::waitlist::{PackedList, WaitList, Waiters, Wish, status};
+use crate::memory::{Atomic, Cell, Memory, fields};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
 /// One shared holder; bits 0 to 23 count them.
@@ -50,19 +50,33 @@ impl Mode {
 }
 
 /// An `LWLock`. With `XADD`, a reader's attempt is a fetch-and-add, not a compare-and-swap.
+#[repr(C)]
 pub struct LwLock<M: Memory, const XADD: bool = false> {
     state: M::U32,
-    waiters: WaitList<M>,
+    /// This and the next are a [`PackedList`].
+    last_waiter: M::U32,
+    waiters: M::Cell,
 }
 
 /// An `LWLock` whose readers fetch and add.
 pub type XaddLwLock<M> = LwLock<M, true>;
 
-fields!([M: Memory, const XADD: bool] LwLock<M, XADD>: state, waiters);
+fields!([M: Memory, const XADD: bool] LwLock<M, XADD>: state, last_waiter, waiters);
+
+const _: () = assert!(size_of::<LwLock<crate::memory::Native>>() == 16);
 
 impl<M: Memory, const XADD: bool> LwLock<M, XADD> {
     pub fn unlocked() -> Self {
-        LwLock { state: Atomic::new(RELEASE_OK), waiters: WaitList::new() }
+        LwLock {
+            state: Atomic::new(RELEASE_OK),
+            last_waiter: Atomic::new(0),
+            waiters: Cell::new(0),
+        }
+    }
+
+    #[inline(always)]
+    fn waiters(&self) -> PackedList<'_, M> {
+        PackedList { word: &self.waiters, half: &self.last_waiter }
     }
 
     /// Runs `section` between [`Self::acquire`] and [`Self::release`].
@@ -196,8 +210,8 @@ impl<M: Memory, const XADD: bool> LwLock<M, XADD> {
         let chosen = WaitList::new();
         self.lock_list(backend);
         // Watchers queue at the head.
-        for waiter in self.waiters.iter().take_while(|waiter| waiter.wish() == Wish::UntilFree) {
-            self.waiters.remove(waiter);
+        for waiter in self.waiters().iter().take_while(|waiter| waiter.wish() == Wish::UntilFree) {
+            self.waiters().remove(waiter);
             chosen.push_tail(waiter);
             // Relaxed: the list lock orders it.
             waiter.status.store(status::PENDING_WAKEUP, Relaxed);
@@ -264,8 +278,8 @@ impl<M: Memory, const XADD: bool> LwLock<M, XADD> {
         process.status.store(status::WAITING, Relaxed);
         process.set_wish(wish);
         match wish {
-            Wish::UntilFree => self.waiters.push_head(process),
-            Wish::Exclusive | Wish::Shared => self.waiters.push_tail(process),
+            Wish::UntilFree => self.waiters().push_head(process),
+            Wish::Exclusive | Wish::Shared => self.waiters().push_tail(process),
         }
         self.unlock_list();
     }
@@ -276,9 +290,9 @@ impl<M: Memory, const XADD: bool> LwLock<M, XADD> {
         // Relaxed: only a holder of the list lock changes it from WAITING.
         let queued = process.status.load(Relaxed) == status::WAITING;
         if queued {
-            self.waiters.remove(process);
+            self.waiters().remove(process);
         }
-        if self.waiters.is_empty() && self.state.load(Relaxed) & HAS_WAITERS != 0 {
+        if self.waiters().is_empty() && self.state.load(Relaxed) & HAS_WAITERS != 0 {
             self.state.fetch_and(!HAS_WAITERS, SeqCst);
         }
         self.unlock_list();
@@ -300,12 +314,12 @@ impl<M: Memory, const XADD: bool> LwLock<M, XADD> {
         let chosen = WaitList::new();
         let mut will_retry = false;
         self.lock_list(backend);
-        for waiter in self.waiters.iter() {
+        for waiter in self.waiters().iter() {
             let wish = waiter.wish();
             if will_retry && wish == Wish::Exclusive {
                 continue;
             }
-            self.waiters.remove(waiter);
+            self.waiters().remove(waiter);
             chosen.push_tail(waiter);
             // Relaxed: the list lock orders it.
             waiter.status.store(status::PENDING_WAKEUP, Relaxed);
@@ -316,7 +330,7 @@ impl<M: Memory, const XADD: bool> LwLock<M, XADD> {
         }
 
         let clear =
-            LIST_LOCKED | RELEASE_OK | if self.waiters.is_empty() { HAS_WAITERS } else { 0 };
+            LIST_LOCKED | RELEASE_OK | if self.waiters().is_empty() { HAS_WAITERS } else { 0 };
         let set = if will_retry { 0 } else { RELEASE_OK };
         let mut state = self.state.load(Relaxed);
         while let Err(now) =

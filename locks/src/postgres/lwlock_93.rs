@@ -7,7 +7,7 @@
 use super::backend::Backend;
 use super::lwlock::Mode;
 use super::spinlock::SpinLock;
-use super::waitlist::{WaitList, Wish, status};
+use super::waitlist::{WaitList, Waiters, Wish, status};
 use crate::memory::{Atomic, Cell, Memory, fields};
 use std::sync::atomic::Ordering::Relaxed;
 

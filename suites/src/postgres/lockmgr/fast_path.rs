@@ -85,8 +85,7 @@ impl<M: Memory> Group<'_, M> {
 pub trait Slots<M: Memory>: Fields + Send + Sync + 'static {
     /// Whether the groups are in an array apart from the `PGPROC`s.
     const APART: bool;
-    /// The unused fields between `myProcLocks` and `fpInfoLock`, less the 8 bytes by which our
-    /// LWLock is larger than the server's.
+    /// The unused fields between `myProcLocks` and `fpInfoLock`.
     type Gap: Send + Sync;
 
     /// The empty slots of `PGPROC` number `number`, in a server whose array has this `layout`.
@@ -107,7 +106,7 @@ impl<M: Memory> Fields for InlineSlots<M> {}
 
 impl<M: Memory> Slots<M> for InlineSlots<M> {
     const APART: bool = false;
-    type Gap = [u64; 37];
+    type Gap = [u64; 38];
 
     fn new(_: usize, _: ArrayLayout) -> Self {
         InlineSlots { modes: Cell::new(0), relations: from_fn(|_| Cell::new(0)) }
@@ -133,7 +132,7 @@ impl<M: Memory> Fields for GroupedSlots<M> {}
 
 impl<M: Memory> Slots<M> for GroupedSlots<M> {
     const APART: bool = true;
-    type Gap = [u64; 38];
+    type Gap = [u64; 39];
 
     fn new(number: usize, ArrayLayout { groups, stride }: ArrayLayout) -> Self {
         let first = (number * stride) as u64;
@@ -223,12 +222,16 @@ mod tests {
 
     #[test]
     fn offsets_are_those_of_releases_15_and_18() {
-        fn offsets<S: Slots<Native>>() -> [usize; 3] {
-            let size = size_of::<Proc<Native, S>>();
-            [offset_of!(Proc<Native, S>, slots), offset_of!(Proc<Native, S>, transaction), size]
+        fn offsets<S: Slots<Native>>() -> [usize; 4] {
+            [
+                offset_of!(Proc<Native, S>, slots_lock),
+                offset_of!(Proc<Native, S>, slots),
+                offset_of!(Proc<Native, S>, transaction),
+                size_of::<Proc<Native, S>>(),
+            ]
         }
-        assert_eq!(offsets::<InlineSlots<Native>>(), [760, 836, 880]);
-        assert_eq!(offsets::<GroupedSlots<Native>>(), [768, 788, 832]);
+        assert_eq!(offsets::<InlineSlots<Native>>(), [744, 760, 836, 880]);
+        assert_eq!(offsets::<GroupedSlots<Native>>(), [752, 768, 788, 832]);
     }
 
     #[test]
