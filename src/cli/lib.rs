@@ -10,6 +10,7 @@ mod child;
 mod compare;
 mod doctor;
 mod explain;
+mod gate;
 mod latency;
 mod list;
 mod manual;
@@ -89,7 +90,7 @@ pub fn main(catalog: &[Suite]) -> ExitCode {
         Command::Profile(arguments) => profile::main(&arguments),
         Command::Pgbench(arguments) => pgbench::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
-        Command::Compare(arguments) => compare::main(&arguments),
+        Command::Compare(arguments) => compare::main(catalog, &arguments),
         Command::Explain(arguments) => explain::main(catalog, &arguments),
         Command::Manual(arguments) => manual::main(Cli::command(), &arguments),
         Command::Doctor(arguments) => doctor::main(&arguments),

@@ -1,5 +1,6 @@
 //! `contend run`: plan, measure, report.
 
+use super::gate;
 use super::options::Options;
 use super::output::{Output, command_line, this_build};
 use super::print::{say, say_json};
@@ -8,6 +9,7 @@ use clap::Parser;
 use contend_measure::{Plan, Request, measure};
 use contend_programs::record::Replay;
 use contend_report::terminal;
+use contend_results::compare::Changes;
 use contend_results::input::parse_duration;
 use contend_results::{Error, Result, Run, Status, Store, load};
 use contend_round::{Suite, Topology};
@@ -26,6 +28,11 @@ pub struct Arguments {
     /// those that do not fit are left for --resume
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     deadline: Option<f64>,
+
+    /// Exit with 1 if a contender is shown to be behind the baseline by more than this, and with 2 if one
+    /// may be. If some contenders are your own, only those are judged
+    #[arg(long, value_name = "PERCENT", value_parser = gate::percent, allow_hyphen_values = true)]
+    fail_on_regression: Option<f64>,
 
     /// Print every table of every point, before the answer
     #[arg(long, short)]
@@ -59,7 +66,16 @@ pub fn request_of(run: &Run, catalog: &[Suite]) -> Result<(Vec<Suite>, Request)>
 }
 
 pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
-    let Arguments { options, output, deadline, verbose, resume, dry_run, topology } = arguments;
+    let Arguments {
+        options,
+        output,
+        deadline,
+        verbose,
+        resume,
+        dry_run,
+        topology,
+        fail_on_regression,
+    } = arguments;
     let resumed = output.out.as_deref().filter(|_| *resume);
     let earlier = resumed.map(load).transpose()?;
     let bare = *options == Options::default();
@@ -71,6 +87,14 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     request.deadline_ns = deadline.or(stored.as_ref().and_then(|stored| stored.deadline));
     let topology = topology.as_deref().map_or_else(Topology::of_this_host, Topology::described)?;
     let plan = Plan::new(catalog, &topology, &request)?;
+    let limit = fail_on_regression.or(stored.as_ref().and_then(|stored| stored.fail_on_regression));
+    let has_rival =
+        |point: &contend_measure::Point| point.entrants[1..].iter().any(|one| !one.control);
+    if limit.is_some() && !plan.points.iter().any(has_rival) {
+        contend_results::refuse!(
+            "--fail-on-regression needs a contender besides the baseline, such as a second --plugin"
+        );
+    }
     let earlier = earlier.unwrap_or_default();
     plan.check_deadline(&earlier)?;
     let mut run = plan.begin(command_line(), this_build());
@@ -111,6 +135,11 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     }
     outcome.and(reported)?;
     let all_ok = run.results.iter().all(|record| record.status == Status::Ok);
+    if let Some(limit) = limit {
+        let mut found = Changes::within(&run);
+        gate::keep_users(&mut found, catalog, &run);
+        return gate::judge(&found, limit, &run, true);
+    }
     Ok(if all_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -9,6 +9,7 @@ mod big_host;
 mod c2c;
 mod costs;
 mod explain;
+mod gate;
 mod input;
 mod page;
 mod plugins;

@@ -34,7 +34,7 @@ fn build_changed(dir: &Path, example: &str, name: &str, replaced: &str, definiti
 }
 
 /// Builds the spinning example with the function `replaced` given this `body`.
-fn build_faulty(dir: &Path, name: &str, replaced: &str, body: &str) {
+pub fn build_faulty(dir: &Path, name: &str, replaced: &str, body: &str) {
     let definition = format!("void {replaced}(void *lock, void *node) {{ {body} }}");
     build_changed(dir, "spin", name, replaced, &definition);
 }

@@ -44,6 +44,8 @@ fn note(change: &Change) -> Option<String> {
     };
     Some(match change.note.as_ref()? {
         Note::Health([was, is]) => format!("was {}, is {}", health(was), health(is)),
+        Note::Broken => "failed".into(),
+        Note::OtherGoal => "the runs have different goals".into(),
         Note::Shapes(all) => all.iter().map(shape).collect::<Vec<_>>().join("; "),
         Note::CoresMoved([was, is]) => format!("core distance went from {was:.0} to {is:.0} ns"),
         Note::OfferedRate => "--rate set its throughput".into(),
@@ -63,13 +65,13 @@ fn warnings(found: &Changes, old: &Run, new: &Run) -> Vec<String> {
         format::percent(ALLOWANCE - 1.0)
     );
     let few_rounds = found.results.iter().any(|one| one.doubt == Some(Doubt::FewRounds));
-    let other_goal = new.results.iter().any(|one| one.standing.goal != Goal::Throughput);
+    let by_cost = found.results.iter().any(|one| one.goal != Goal::Throughput);
     let modelled = old.results.iter().chain(&new.results).any(|one| one.source == Source::Model);
     let all = [
         (absolute > 0, &*few_others),
         (!old.complete || !new.complete, "A run was cut short; finish it with --resume."),
         (few_rounds, &format!("With fewer than {LEAST_ROUNDS} rounds, no change can be shown.")),
-        (other_goal, "Runs are compared by throughput, whatever their --goal."),
+        (by_cost, "The runs' goal is a time, so a change of -50% means that it doubled."),
         (modelled, "Modelled results are never compared."),
     ];
     all.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words.into()).collect()
@@ -103,8 +105,18 @@ pub fn regressed(results: &[&Change], new: &Run) -> String {
     format!("regressions beyond the limit: {}{}", results.len(), listed(new, results))
 }
 
-/// Says which `results` may have lost more than `percent`, and what would settle each.
-pub fn unsettled(results: &[(&Change, Doubt)], percent: f64, new: &Run) -> String {
+/// Says which contenders the new run lacks.
+pub fn missing(ids: &[&str]) -> String {
+    let ids: Vec<_> = ids.iter().map(|&id| id.into()).collect();
+    format!(
+        "the new run has no result to set beside the old one's for {}; measure both alike, or name what is judged with --only",
+        format::listed(&ids)
+    )
+}
+
+/// Says which `results` may have lost more than `percent`, and what would settle each. They are
+/// `within` the new run, or are changes from an old one.
+pub fn unsettled(results: &[(&Change, Doubt)], percent: f64, new: &Run, within: bool) -> String {
     let mut text = format!(
         "a loss of more than {percent}% is neither confirmed nor excluded for {}, so the new run cannot pass.",
         format::counted(results.len(), "result")
@@ -112,13 +124,17 @@ pub fn unsettled(results: &[(&Change, Doubt)], percent: f64, new: &Run) -> Strin
     for doubt in distinct(results.iter().map(|&(_, doubt)| doubt)) {
         let affected: Vec<_> =
             results.iter().filter(|(_, own)| *own == doubt).map(|&(one, _)| one).collect();
-        text += &format!("\n{}{}", remedy(doubt), listed(new, &affected));
+        text += &format!("\n{}{}", remedy(doubt, within), listed(new, &affected));
     }
     text
 }
 
-fn remedy(doubt: Doubt) -> String {
+fn remedy(doubt: Doubt, within: bool) -> String {
     match doubt {
+        Doubt::FewRounds | Doubt::Noise if within => "Give the run a larger --budget or more --rounds, or use a quieter host.".into(),
+        Doubt::OfferedRate if within => "With --rate, throughput is what was offered, and hides a loss. Use --goal p99.".into(),
+        Doubt::OtherGoal => "Give both runs the same --goal.".into(),
+        Doubt::NoFigure => "One side has no figure for the goal. See whether it failed, or raise --time.".into(),
         Doubt::FewRounds => format!(
             "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Give both runs --rounds 10."
         ),
@@ -179,8 +195,8 @@ pub fn blocks(found: &Changes, old: &Run, new: &Run) -> Vec<Block> {
         let note = note(one).map(|note| format!(": {note}")).unwrap_or_default();
         let verdict = format::verdict(one.verdict).to_owned() + &note;
         let figures = [
-            known(one.old, quantity),
-            known(one.new, quantity),
+            one.old_ns.map_or_else(|| known(one.old, quantity), format::nanoseconds),
+            one.new_ns.map_or_else(|| known(one.new, quantity), format::nanoseconds),
             known(one.shift, change),
             known(one.ratio, change),
         ];

@@ -4,14 +4,18 @@
 #[cfg(test)]
 mod tests;
 
+mod gate;
 mod pairing;
 
+pub use gate::Gate;
+
 use super::figures::RoundFigures;
+use super::goal::Goal;
 use super::params::Params;
 use super::record::{CONTROL_SUFFIX, Record, Status};
 use super::run::Run;
 use super::stats::{
-    LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median, weighted_mean,
+    LEAST_ROUNDS, Verdict, conclude, critical, mean_and_variance, median, student, weighted_mean,
 };
 use pairing::Pairing;
 use serde::Serialize;
@@ -24,7 +28,7 @@ pub const LEAST_OTHERS: usize = 3;
 pub const ALLOWANCE: f64 = 1.2;
 
 /// The comparison of two runs.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Changes {
     /// The results that both runs have, with regressions first.
     pub results: Vec<Change>,
@@ -59,11 +63,17 @@ pub struct Change {
     /// The contender and the point at which it was measured.
     #[serde(flatten)]
     pub identity: Identity,
+    /// What the result is judged by.
+    pub goal: Goal,
+    /// The cost in the old run, if the goal is one.
+    pub old_ns: Option<f64>,
+    /// The cost in the new run, if the goal is one.
+    pub new_ns: Option<f64>,
     /// Operations a second in the old run, as the mean of its rounds.
     pub old: Option<f64>,
     /// Operations a second in the new run, as the mean of its rounds.
     pub new: Option<f64>,
-    /// The new rate divided by the old, with the other contenders' shift taken out.
+    /// The new rate divided by the old, or the old cost by the new, with the other contenders' shift taken out.
     pub ratio: Option<f64>,
     /// The lower end of the ratio's interval.
     pub low: Option<f64>,
@@ -86,6 +96,10 @@ pub struct Change {
 pub enum Note {
     /// How well it worked in the old run and the new, where one of them has no precise rate.
     Health([Health; 2]),
+    /// It failed or stalled, in a run that has no older one.
+    Broken,
+    /// The runs had different goals.
+    OtherGoal,
     /// Each parameter whose shape differs, with the old and the new as typed. A constant has none.
     Shapes(Vec<(String, [Option<String>; 2])>),
     /// The distance between the cores in the old run and the new.
@@ -119,49 +133,14 @@ pub enum Doubt {
     Unsteady,
     /// Only one of the runs waited for a steady state.
     OtherMethod,
+    /// The runs had different goals.
+    OtherGoal,
+    /// There is no figure for the goal, of the contender or of what it is compared with.
+    NoFigure,
     /// The work has the same means in both runs, but other shapes.
     OtherShapes,
     /// The rate was offered, so it says nothing of the contender.
     OfferedRate,
-}
-
-/// The answer to whether any result has lost more than a limit.
-pub enum Gate<'a> {
-    /// No result appears to have lost that much.
-    Passed,
-    /// These results are shown to have lost that much, or have stopped working.
-    Regressed(Vec<&'a Change>),
-    /// No such loss is confirmed, but these results may have one.
-    Unsettled(Vec<(&'a Change, Doubt)>),
-    /// The new run lacks some of its points, so it is not judged.
-    CutShort,
-}
-
-impl Change {
-    /// Tells whether the result is shown to have lost more than `percent`, or has stopped working.
-    fn regressed(&self, percent: f64) -> bool {
-        self.verdict == Verdict::Slower && self.ratio.is_none_or(|ratio| loses(ratio, percent))
-    }
-
-    /// Gives the reason why a result that has not regressed by `percent` cannot pass either.
-    fn unsettled(&self, percent: f64) -> Option<Doubt> {
-        let doubt = self.doubt?;
-        let suspect = match doubt {
-            Doubt::FewRounds | Doubt::Disturbed | Doubt::OtherShapes | Doubt::OfferedRate => true,
-            // Closer cores can hide a loss, so the estimate itself is not to be trusted.
-            Doubt::CoresMoved => self.low.is_none_or(|low| loses(low, percent)),
-            Doubt::Noise | Doubt::Drift | Doubt::Unsteady | Doubt::OtherMethod => {
-                loses(self.ratio?, percent)
-            }
-            Doubt::NoRatio => loses(self.new? / self.old?, percent),
-        };
-        suspect.then_some(doubt)
-    }
-}
-
-/// Tells whether a `ratio` of new to old is a loss of more than `percent`.
-fn loses(ratio: f64, percent: f64) -> bool {
-    100.0 * (1.0 - ratio) > percent
 }
 
 fn identity(record: &Record) -> Identity {
@@ -186,7 +165,7 @@ pub enum Health {
 
 impl Health {
     fn of(record: &Record) -> Self {
-        match (record.status, record.throughput.collapsed) {
+        match (record.status, record.is_overwhelmed()) {
             (Status::Ok, false) => Health::Ok,
             (Status::Ok, true) => Health::Collapsed,
             _ => Health::Failed,
@@ -221,9 +200,14 @@ fn changed_shapes(pair @ [old, new]: [&Record; 2]) -> Option<Note> {
 /// Gives the reason why a `pair` of records supports no verdict, whatever its figures say.
 fn unfit(pair: [&Record; 2]) -> Option<(Doubt, Note)> {
     let [old, new] = pair.map(|record| &record.throughput);
+    let goals = pair.map(|record| record.standing.goal);
     if let Some(note) = changed_shapes(pair) {
         Some((Doubt::OtherShapes, note))
-    } else if pair.iter().any(|one| one.load.offered_per_sec.is_some() && !one.load.saturated) {
+    } else if goals[0] != goals[1] {
+        Some((Doubt::OtherGoal, Note::OtherGoal))
+    } else if goals[0] == Goal::Throughput
+        && pair.iter().any(|one| one.load.offered_per_sec.is_some() && !one.load.saturated)
+    {
         Some((Doubt::OfferedRate, Note::OfferedRate))
     } else if old.disturbed || new.disturbed {
         Some((Doubt::Disturbed, Note::Disturbed))
@@ -236,21 +220,49 @@ fn unfit(pair: [&Record; 2]) -> Option<(Doubt, Note)> {
 
 /// One contender's rounds in one run.
 struct RoundSample {
-    /// The logarithm of the mean rate.
+    /// The logarithm of the mean rate, or of one over the cost.
     log_mean: f64,
     /// Each round's distance from the mean, as a share of the mean. The standard error of these
     /// is that of `log_mean` (the delta method), and a round whose rate is 0 needs no exception.
     deviations: Vec<f64>,
+    /// A cost has no figure for each round, but the squared standard error that its interval implies.
+    cost_variance: Option<f64>,
 }
 
 impl RoundSample {
-    /// Gives the record's sample, unless it has no rate that is precise enough for a ratio.
-    fn of(record: &Record) -> Option<Self> {
+    /// Gives the samples of a `pair` of records, by their goal if they have the same, unless one has
+    /// no figure that is precise enough for a ratio.
+    fn of_both(pair @ [old, new]: [&Record; 2]) -> Option<[Self; 2]> {
+        let by_cost =
+            old.standing.goal == new.standing.goal && new.standing.goal != Goal::Throughput;
+        let [old, new] = pair.map(|record| Self::of(record, by_cost));
+        Some([old?, new?])
+    }
+
+    fn of(record: &Record, by_cost: bool) -> Option<Self> {
         let (mean, rounds) = (mean_rate(record)?, &record.throughput.rounds);
         if Health::of(record) != Health::Ok || rounds.is_empty() || mean <= 0.0 {
             return None;
+        } else if !by_cost {
+            return Some(RoundSample {
+                log_mean: mean.ln(),
+                deviations: mean_of_rounds(record).1,
+                cost_variance: None,
+            });
         }
-        Some(RoundSample { log_mean: mean.ln(), deviations: mean_of_rounds(record).1 })
+        let (cost, log) = (record.standing.goal_ns?, |ns: f64| ns.max(1.0).ln());
+        let reach = cost
+            .low
+            .zip(cost.high)
+            .map(|(low, high)| (log(high) - log(cost.value)).max(log(cost.value) - log(low)));
+        let error = reach
+            .zip(student(rounds.len() as f64 - 1.0, 0.05))
+            .map_or(f64::INFINITY, |(reach, t)| reach / t);
+        Some(RoundSample {
+            log_mean: -log(cost.value),
+            deviations: Vec::new(),
+            cost_variance: Some(error * error),
+        })
     }
 
     /// Gives the squared standard error of `log_mean`, less what each round did to the `others`
@@ -261,7 +273,10 @@ impl RoundSample {
         let own = |(round, deviation): (usize, &f64)| {
             deviation - median(others.iter().map(|other| other.deviations[round])).unwrap_or(0.0)
         };
-        mean_and_variance(&self.deviations.iter().enumerate().map(own).collect::<Vec<_>>()).1
+        let of_rounds = || {
+            mean_and_variance(&self.deviations.iter().enumerate().map(own).collect::<Vec<_>>()).1
+        };
+        self.cost_variance.unwrap_or_else(of_rounds)
     }
 }
 
@@ -303,24 +318,6 @@ impl Changes {
             new_is_complete: new.complete,
         }
     }
-
-    /// Decides whether any result has lost more than `percent`. A confirmed loss outranks a doubt.
-    pub fn gate(&self, percent: f64) -> Gate<'_> {
-        if !self.new_is_complete {
-            return Gate::CutShort;
-        }
-        let regressed: Vec<_> =
-            self.results.iter().filter(|change| change.regressed(percent)).collect();
-        if !regressed.is_empty() {
-            return Gate::Regressed(regressed);
-        }
-        let unsettled: Vec<_> = self
-            .results
-            .iter()
-            .filter_map(|change| Some((change, change.unsettled(percent)?)))
-            .collect();
-        if unsettled.is_empty() { Gate::Passed } else { Gate::Unsettled(unsettled) }
-    }
 }
 
 /// Judges each pair of old and new records at a `point`. One that is shown to have changed says
@@ -345,21 +342,13 @@ fn change(
     let [before, after] = pair.map(mean_rate);
     let [was, is] = pair.map(Health::of);
     let rounds = old.throughput.rounds.len().min(new.throughput.rounds.len());
-    let blank = Change {
-        identity: identity(new),
-        old: before,
-        new: after,
-        ratio: None,
-        low: None,
-        high: None,
-        verdict: Verdict::Unclear,
-        shift: None,
-        note: None,
-        doubt: None,
-    };
-    let (Some(old_sample), Some(new_sample)) = (RoundSample::of(old), RoundSample::of(new)) else {
+    let blank = Change::unjudged(pair);
+    let Some([old_sample, new_sample]) = RoundSample::of_both(pair) else {
         // Collapse is a threshold on a rate that differs tenfold between runs.
-        let near = before.zip(after).is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
+        let near = before
+            .zip(after)
+            .filter(|_| !new.load.saturated)
+            .is_some_and(|(a, b)| a.max(b) < 10.0 * a.min(b));
         let reshaped = changed_shapes(pair).filter(|_| was.min(is) > Health::Failed);
         let verdict = match is.cmp(&was) {
             _ if reshaped.is_some() => Verdict::Unclear,
@@ -371,6 +360,7 @@ fn change(
         let doubt = match (was, is) {
             (Health::Ok, _) if reshaped.is_some() => Some(Doubt::OtherShapes),
             (Health::Ok, Health::Ok) if rounds < LEAST_ROUNDS => Some(Doubt::FewRounds),
+            (Health::Ok, Health::Ok) if blank.goal != Goal::Throughput => Some(Doubt::NoFigure),
             (Health::Ok, _) => Some(Doubt::NoRatio),
             _ => None,
         };
@@ -382,7 +372,7 @@ fn change(
         .iter()
         .filter(|[_, other]| !other.id.ends_with(CONTROL_SUFFIX))
         .filter(|[_, other]| other.id != new.id.trim_end_matches(CONTROL_SUFFIX))
-        .filter_map(|&[old, new]| Some([RoundSample::of(old)?, RoundSample::of(new)?]))
+        .filter_map(|&pair| RoundSample::of_both(pair))
         .collect();
     let relative = others.len() >= LEAST_OTHERS;
     if !relative {
@@ -411,7 +401,10 @@ fn change(
         Doubt::FewRounds
     } else if let Some(&(doubt, _)) = unfit.as_ref().filter(|(doubt, _)| {
         moved.is_none()
-            || matches!(doubt, Doubt::Disturbed | Doubt::OtherShapes | Doubt::OfferedRate)
+            || matches!(
+                doubt,
+                Doubt::Disturbed | Doubt::OtherShapes | Doubt::OtherGoal | Doubt::OfferedRate
+            )
     }) {
         doubt
     } else if moved.is_some() {

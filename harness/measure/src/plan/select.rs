@@ -14,7 +14,7 @@ pub struct Entrant<'a> {
     /// The contender that the entrant runs.
     pub contender: &'a Contender,
     /// Whether the entrant is a yardstick, which never wins.
-    pub(crate) control: bool,
+    pub control: bool,
 }
 
 /// What was chosen from one suite.

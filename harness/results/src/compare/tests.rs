@@ -135,7 +135,7 @@ fn doubts(old: &Run, new: &Run) -> Option<Vec<Doubt>> {
         Gate::Passed => Some(Vec::new()),
         Gate::Unsettled(found) => Some(found.into_iter().map(|(_, doubt)| doubt).collect()),
         Gate::Regressed(_) => None,
-        Gate::CutShort => panic!("the run is complete"),
+        Gate::CutShort | Gate::Missing(_) => panic!("the run is complete"),
     }
 }
 
@@ -146,7 +146,7 @@ fn a_loss_beyond_the_limit_never_passes_for_want_of_proof() {
     assert_eq!(doubts(&old, &run(&[90.0, 200.0])), Some(vec![Doubt::Drift]));
     assert_eq!(doubts(&old, &run(&[90.0, 100.0])), None);
 
-    let only = |rates: &[f64]| run_of(vec![record(0, rates)]);
+    let (old, only) = (run(&[100.0]), |rates: &[f64]| run_of(vec![record(0, rates)]));
     assert_eq!(doubts(&old, &only(&[100.0, 0.0].repeat(3))), Some(vec![Doubt::Noise]));
     assert_eq!(doubts(&old, &only(&[0.0; 6])), Some(vec![Doubt::NoRatio]));
     assert_eq!(doubts(&old, &only(&[100.0; 2])), Some(vec![Doubt::FewRounds]));
@@ -189,7 +189,7 @@ fn a_halved_lock_never_passes() {
                 match changes.gate(5.0) {
                     Gate::Regressed(_) => confirmed += 1,
                     Gate::Unsettled(found) => assert!(found.iter().any(|(one, _)| is_halved(one))),
-                    Gate::Passed | Gate::CutShort => {
+                    Gate::Passed | Gate::CutShort | Gate::Missing(_) => {
                         panic!("drift {drift}, {contenders} contenders")
                     }
                 }
@@ -271,4 +271,40 @@ fn a_file_of_durations_is_known_by_its_contents() {
     let note = |new| Changes::between(&drawn_from("@a", "1"), &new).results.remove(0).note;
     assert_eq!(note(drawn_from("@./a", "1")), None);
     assert_eq!(note(drawn_from("@a", "2")), think_went([Some("@a"); 2]));
+}
+
+/// One contender whose p99 is `ns`, to within 5%, at a rate that never changes.
+fn with_p99(ns: f64) -> Run {
+    let mut run = run(&[100.0]);
+    run.results[0].standing.goal = Goal::P99;
+    run.results[0].standing.goal_ns =
+        Some(crate::Bounded { value: ns, low: Some(0.95 * ns), high: Some(1.05 * ns) });
+    run
+}
+
+#[test]
+fn runs_are_judged_by_their_goal() {
+    assert_eq!(doubts(&with_p99(131.0), &with_p99(8400.0)), None);
+    assert_eq!(doubts(&with_p99(8400.0), &with_p99(131.0)), Some(Vec::new()));
+    assert_eq!(doubts(&run(&[100.0]), &with_p99(131.0)), Some(vec![Doubt::OtherGoal]));
+}
+
+#[test]
+fn a_judged_contender_that_is_missing_or_was_always_broken_fails() {
+    let mut changes = Changes::between(&run(&[100.0, 200.0]), &run(&[100.0]));
+    assert!(matches!(changes.gate(5.0), Gate::Missing(ids) if ids == ["toy/1"]));
+    changes.keep(|id| id == "toy/0");
+    assert!(matches!(changes.gate(5.0), Gate::Passed));
+    assert_eq!(doubts(&run(&[100.0, 0.0]), &run(&[100.0, 0.0])), None);
+}
+
+#[test]
+fn within_one_run_each_contender_is_judged_against_the_baseline() {
+    let passes = |rates: &[f64]| {
+        let mut run = run(rates);
+        crate::judge(&mut run.results);
+        matches!(Changes::within(&run).gate(5.0), Gate::Passed)
+    };
+    assert!(passes(&[100.0, 100.0, 97.0, 150.0]));
+    assert!(!passes(&[100.0, 90.0]) && !passes(&[100.0, 0.0]) && !passes(&[0.0, 100.0]));
 }
