@@ -8,6 +8,8 @@ have perf || install_packages linux-perf perf
 have strace || install_packages strace strace
 have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
   install_packages postgresql "postgresql-server postgresql-contrib"
+compgen -G '/usr/include/postgresql/*/server/postgres.h' >/dev/null || have pg_server_config ||
+  install_packages postgresql-server-dev-all postgresql-server-devel
 have chromium || install_packages chromium chromium
 pkg-config --exists ck || install_packages libck-dev ck-devel
 has_header c++ absl/synchronization/mutex.h || install_packages "g++ libabsl-dev" "gcc-c++ abseil-cpp-devel"

@@ -59,6 +59,11 @@ impl Progress {
         })
     }
 
+    /// Takes the bar off the screen.
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+
     /// The time left, and what is being measured.
     fn message(&self) -> String {
         let (label, end) = &*self.visit.borrow();
@@ -91,6 +96,6 @@ impl Watcher for Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.finish_and_clear();
+        self.clear();
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 /// `CONTEND_TEST_PG`, or the newest of Debian's, or Fedora's.
-fn programs() -> String {
+pub fn programs() -> String {
     let debian = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let newest = debian
         .map(|entry| entry.path().join("bin"))
@@ -20,10 +20,9 @@ fn pgbench(words: &str) -> (tempfile::TempDir, Command) {
     let dir = scratch();
     std::fs::create_dir(dir.path().join("tmp")).unwrap();
     std::fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
-    let mut command = contend(
-        dir.path(),
-        &format!("pgbench --pg {} --time 1s --scale 1 --out out {words}", programs()),
-    );
+    let size = if words.contains("lock") { "--time 16ms" } else { "--time 1s --scale 1" };
+    let mut command =
+        contend(dir.path(), &format!("pgbench --pg {} {size} --out out {words}", programs()));
     command
         .env("TMPDIR", dir.path().join("tmp"))
         .env("PGHOST", dir.path().join("no-server"))
@@ -45,7 +44,7 @@ fn assert_nothing_left(dir: &Path) {
 #[ignore = "needs PostgreSQL; `make test-tools` runs it"]
 fn a_modules_setting_is_compared() {
     let (dir, mut command) = pgbench(
-        "--vary pg_stat_statements.track_planning=off,on --workload many-queries --clients 2 --rounds 2",
+        "--vary pg_stat_statements.track_planning=off,on --workload many-queries --protocol prepared --clients 2 --rounds 2",
     );
     let run = json(&mut command);
     let [off, on] = results(&run) else { panic!("{run}") };
@@ -156,6 +155,55 @@ fn ctrl_c_leaves_no_server_and_no_folder() {
     signals::eventually("the servers start", || saved(&dir.path().join("out")));
     signals::interrupt(&mut run);
     assert_nothing_left(dir.path());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; `make test-tools` runs it"]
+fn the_next_run_reclaims_the_folder_of_one_that_was_killed() {
+    let (dir, mut command) = pgbench("--workload select1 --rounds 1000");
+    let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    signals::eventually("the servers start", || saved(&dir.path().join("out")));
+    run.kill().and_then(|()| run.wait()).unwrap();
+    let mut left = dir.path().join("tmp").read_dir().unwrap();
+    let lock_file = left.next().unwrap().unwrap().path().join("data/postmaster.pid");
+    signals::eventually("the server stops", || (!lock_file.exists()).then_some(()));
+    let (_other, mut next) = pgbench("--workload select1 --clients 1 --rounds 1");
+    let output = succeed(next.env("TMPDIR", dir.path().join("tmp")));
+    assert!(text(&output.stdout).contains("wait event"), "{}", text(&output.stdout));
+    assert_nothing_left(dir.path());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and its headers; `make test-tools` runs it"]
+fn the_servers_own_locks_are_raced_with_the_hold_that_was_asked_for() {
+    for (workload, most) in [("s_lock", 1.0), ("lwlock", 1.0), ("lwlock-shared", 2.0)] {
+        let (dir, mut command) = pgbench(&format!(
+            "--workload {workload} --hold 100us --think 0 --clients 2 --rounds 3 --control"
+        ));
+        let run = json(&mut command);
+        let [first, copy] = results(&run) else { panic!("{run}") };
+        assert!(copy["vs_baseline"]["ratio"].is_f64() && first["params"]["workload"] == workload);
+        // A busy host can only lower the rate, unless it has slowed the calibration.
+        let holders = first["ops_per_sec"]["mean"].as_f64().unwrap() * 100e-6;
+        assert!(holders > 0.0 && holders < 1.9 * most, "{workload}: {holders}");
+        assert_nothing_left(dir.path());
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; `make test-tools` runs it"]
+fn an_installation_without_its_headers_is_told_what_to_install() {
+    let dir = scratch();
+    for name in ["initdb", "postgres", "pgbench", "psql"] {
+        std::os::unix::fs::symlink(Path::new(&programs()).join(name), dir.path().join(name))
+            .unwrap();
+    }
+    let output = contend(dir.path(), "pgbench --pg . --workload s_lock").output().unwrap();
+    let message = text(&output.stderr);
+    assert!(
+        message.contains("no pg_config") && message.contains("postgresql-server-dev-1"),
+        "{message}"
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A throw-away cluster, which listens only on a socket in its own folder.
 
+use super::folder::{owner, private_folder};
 use super::process::Process;
 use super::variants::{PRELOAD, ServerVariant};
 use crate::profile::COLLECT_EVERY;
@@ -7,21 +8,20 @@ use contend_measure::Watcher;
 use contend_results::{Error, Result};
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
 
-/// The user and group `nobody`. PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65_534;
+/// The start of the name of each folder that has one of the user's scripts.
+const SCRIPTS: &str = "script-";
 const USER: &str = "contend";
 /// It only names the socket.
 const PORT: &str = "5432";
 
 /// A running server. The fields are dropped in order: it stops, and then its folder goes.
 pub struct Cluster<'a> {
-    server: Process,
+    server: Option<Process>,
     folder: TempDir,
     /// The folder, held open so that `/proc` has a short path to it.
     handle: File,
@@ -29,99 +29,18 @@ pub struct Cluster<'a> {
     watcher: &'a dyn Watcher,
     /// The modules that its settings imply, but that its build lacks.
     pub absent_modules: Vec<&'a str>,
+    clients: usize,
+    /// Settings that come after all others, from the next start on.
+    pub overrides: Vec<(&'static str, String)>,
 }
 
-/// Waits for `process`, calling `meanwhile` now and then.
-fn finish(
-    mut process: Process,
-    watcher: &dyn Watcher,
-    mut meanwhile: impl FnMut(),
-) -> Result<String> {
-    loop {
-        if watcher.interrupted() {
-            return Err(Error::Interrupted);
-        } else if let Some(printed) = process.outcome()? {
-            return Ok(printed);
-        }
-        std::thread::sleep(COLLECT_EVERY);
-        meanwhile();
-    }
-}
-
-/// The user that servers run as, if that is not the one who runs contend.
-fn owner() -> Option<u32> {
-    // SAFETY: takes no arguments and cannot fail.
-    (unsafe { libc::geteuid() } == 0).then_some(NOBODY)
-}
-
-/// A new folder under `TMPDIR` that only the servers' user may enter.
-fn private_folder() -> Result<TempDir> {
-    let above = std::env::temp_dir();
-    let refuse = |why: String| {
-        Error::Host(format!(
-            "cannot make a cluster under '{}': {why}; set TMPDIR to another folder",
-            above.display()
-        ))
-    };
-    let real = above.canonicalize().map_err(|error| refuse(error.kind().to_string()))?;
-    let shuts_out_nobody = |folder: &&Path| {
-        folder.metadata().is_ok_and(|about| {
-            let may_enter =
-                [(about.uid() == NOBODY, 0o100), (about.gid() == NOBODY, 0o010), (true, 0o001)];
-            may_enter
-                .iter()
-                .find(|(applies, _)| *applies)
-                .is_some_and(|(_, bit)| about.mode() & bit == 0)
-        })
-    };
-    if let Some(closed) = real.ancestors().find(shuts_out_nobody).filter(|_| owner().is_some()) {
-        return Err(refuse(format!(
-            "under root, servers run as the user nobody, who may not enter '{}'",
-            closed.display()
-        )));
-    }
-    let private = PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("contend-").permissions(private).tempdir_in(real);
-    folder
-        .and_then(|folder| std::os::unix::fs::chown(&folder, owner(), owner()).map(|()| folder))
-        .map_err(|error| refuse(error.kind().to_string()))
-}
-
-/// `initdb` or `postgres`, for the cluster of `variant` in `folder`.
-fn server_program(variant: &ServerVariant, folder: &Path, name: &str) -> Command {
-    let mut command = Command::new(variant.programs.join(name));
+/// `command`, to be run in a cluster's `folder` by the user that has that.
+pub fn as_owner(mut command: Command, folder: &Path) -> Command {
     if let Some(owner) = owner() {
         command.uid(owner).gid(owner);
     }
-    command.current_dir(folder).args(["-D", "data"]);
+    command.current_dir(folder);
     command
-}
-
-/// Starts the server of `variant` in `folder`, with these further `modules` preloaded.
-fn start_server(
-    variant: &ServerVariant,
-    folder: &Path,
-    clients: usize,
-    modules: &[&str],
-) -> Result<Process> {
-    let libraries: Vec<_> =
-        variant.libraries().into_iter().chain(modules.iter().copied()).collect();
-    let ours = [
-        (PRELOAD, libraries.join(",")),
-        ("listen_addresses", String::new()),
-        ("port", PORT.into()),
-        // That is the data directory. Its full path may be too long for a socket.
-        ("unix_socket_directories", ".".into()),
-        ("max_connections", (clients + 20).to_string()),
-    ];
-    let mut postgres = server_program(variant, folder, "postgres");
-    // Some distributions turn it on, and the reason for a crash would then be in a file.
-    postgres.args(["-c", "logging_collector=off"]);
-    let theirs = variant.settings.iter().map(|(name, value)| (name.as_str(), value));
-    for (name, value) in theirs.chain(ours.iter().map(|(name, value)| (*name, value))) {
-        postgres.arg("-c").arg(format!("{name}={value}"));
-    }
-    Process::start(postgres)
 }
 
 impl<'a> Cluster<'a> {
@@ -130,8 +49,19 @@ impl<'a> Cluster<'a> {
         clients: usize,
         watcher: &'a dyn Watcher,
     ) -> Result<Self> {
-        let folder = private_folder()?;
-        let mut initdb = server_program(variant, folder.path(), "initdb");
+        let (folder, handle) = private_folder()?;
+        let (absent_modules, overrides) = (Vec::new(), Vec::new());
+        let mut cluster = Cluster {
+            server: None,
+            folder,
+            handle,
+            variant,
+            watcher,
+            absent_modules,
+            clients,
+            overrides,
+        };
+        let mut initdb = cluster.server_program("initdb");
         initdb.args([
             "--no-sync",
             "--no-locale",
@@ -140,23 +70,72 @@ impl<'a> Cluster<'a> {
             "--username",
             USER,
         ]);
-        finish(Process::start(initdb)?, watcher, || ())?;
-
-        let handle = File::open(&folder).map_err(|error| Error::Host(error.to_string()))?;
-        let mut modules = variant.implied_modules();
-        let server = start_server(variant, folder.path(), clients, &modules)?;
-        let mut cluster =
-            Cluster { server, folder, handle, variant, watcher, absent_modules: Vec::new() };
+        initdb.args(variant.must_drop_checksums.then_some("--no-data-checksums"));
+        cluster.run(initdb, || ())?;
         // Only the server knows where it looks for a module, so it is left to say that one is absent.
-        while let Err(error) = cluster.await_connections() {
+        while let Err(error) = cluster.restart() {
             let is_absent = |module: &&str| {
                 error.to_string().contains(&format!("could not access file \"{module}\""))
+                    && !cluster.absent_modules.contains(module)
             };
-            let Some(index) = modules.iter().position(is_absent) else { return Err(error) };
-            cluster.absent_modules.push(modules.remove(index));
-            cluster.server = start_server(variant, cluster.folder(), clients, &modules)?;
+            let module = variant.implied_modules().into_iter().find(is_absent).ok_or(error)?;
+            cluster.absent_modules.push(module);
         }
         Ok(cluster)
+    }
+
+    /// `initdb` or `postgres`, for this cluster.
+    fn server_program(&self, name: &str) -> Command {
+        let mut command = as_owner(Command::new(self.variant.programs.join(name)), self.folder());
+        command.args(["-D", "data"]);
+        command
+    }
+
+    /// The libraries that its variant needs to have preloaded.
+    pub fn libraries(&self) -> Vec<String> {
+        let modules = self
+            .variant
+            .implied_modules()
+            .into_iter()
+            .filter(|module| !self.absent_modules.contains(module));
+        self.variant.libraries().into_iter().chain(modules).map(String::from).collect()
+    }
+
+    /// Starts its server, once any that it has is shut down.
+    pub fn restart(&mut self) -> Result<()> {
+        if let Some(mut server) = self.server.take() {
+            // That is a fast shutdown, after which the next start needs no recovery.
+            server.end_with(libc::SIGINT);
+        }
+        let ours = [
+            (PRELOAD, self.libraries().join(",")),
+            ("listen_addresses", String::new()),
+            ("port", PORT.into()),
+            // That is the data directory. Its full path may be too long for a socket.
+            ("unix_socket_directories", ".".into()),
+            ("max_connections", (self.clients + 20).to_string()),
+        ];
+        let mut postgres = self.server_program("postgres");
+        // Some distributions turn it on, and the reason for a crash would then be in a file.
+        postgres.args(["-c", "logging_collector=off"]);
+        let theirs = self.variant.settings.iter().map(|(name, value)| (name.as_str(), value));
+        for (name, value) in
+            theirs.chain(ours.iter().chain(&self.overrides).map(|(name, value)| (*name, value)))
+        {
+            postgres.arg("-c").arg(format!("{name}={value}"));
+        }
+        self.server = Some(Process::start(postgres)?);
+        self.await_connections()
+    }
+
+    /// Writes a file of this `name` in its folder, which its server may change, and gives the path.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.folder().join(name);
+        let written = std::fs::write(&path, bytes)
+            .and_then(|()| std::os::unix::fs::chown(&path, owner(), owner()));
+        written
+            .map(|()| path)
+            .map_err(|error| Error::Host(format!("cannot write {name} for a server: {error}")))
     }
 
     fn await_connections(&mut self) -> Result<()> {
@@ -167,14 +146,16 @@ impl<'a> Cluster<'a> {
                 other => return other.map(drop),
             };
             // A server that has died has its own reason.
-            if self.server.outcome()?.is_some() || start.elapsed().as_secs() > 300 {
+            if self.server.as_mut().map(Process::outcome).transpose()?.flatten().is_some()
+                || start.elapsed().as_secs() > 300
+            {
                 return Err(Error::Host(refusal));
             }
         }
     }
 
     pub fn postmaster(&self) -> u32 {
-        self.server.id()
+        self.server.as_ref().map_or(0, Process::id)
     }
 
     pub fn folder(&self) -> &Path {
@@ -184,9 +165,7 @@ impl<'a> Cluster<'a> {
     /// `psql` or `pgbench`, aimed at this cluster. The database must be its last argument.
     pub fn client(&self, program: &str) -> Command {
         let mut command = Command::new(self.variant.programs.join(program));
-        // The socket's folder must be an absolute path that is short and has no comma.
-        let socket = format!("/proc/{}/fd/{}/data", std::process::id(), self.handle.as_raw_fd());
-        command.args(["-h", &socket, "-p", PORT, "-U", USER]);
+        command.args(["-h", &self.socket_folder(), "-p", PORT, "-U", USER]);
         command
     }
 
@@ -195,15 +174,64 @@ impl<'a> Cluster<'a> {
         self.finish(Process::start(command)?, meanwhile)
     }
 
-    pub fn finish(&self, process: Process, meanwhile: impl FnMut()) -> Result<String> {
-        finish(process, self.watcher, meanwhile).map_err(|error| match error {
-            // Of a crash, a client knows only that its connection closed.
-            Error::Host(message) => {
-                let crash = self.server.lines_with(&["PANIC:", "TRAP:", "terminated by signal"]);
-                Error::Host([vec![message], crash].concat().join("\n"))
+    /// Waits for `process`, calling `meanwhile` now and then, and gives what it printed.
+    pub fn finish(&self, mut process: Process, mut meanwhile: impl FnMut()) -> Result<String> {
+        loop {
+            if let Some(printed) = self.check(&mut process)? {
+                return Ok(printed);
             }
-            other => other,
+            std::thread::sleep(COLLECT_EVERY);
+            meanwhile();
+        }
+    }
+
+    /// What a client's `process` printed, if it has ended. It is an error if that failed, or the user has interrupted.
+    pub fn check(&self, process: &mut Process) -> Result<Option<String>> {
+        if self.watcher.interrupted() {
+            return Err(Error::Interrupted);
+        }
+        process.outcome().map_err(|error| {
+            // Of a crash, a client knows only that its connection closed.
+            let crash = self
+                .server
+                .iter()
+                .flat_map(|server| server.lines_with(&["PANIC:", "TRAP:", "terminated by signal"]));
+            let message =
+                [error.to_string()].into_iter().chain(crash).collect::<Vec<_>>().join("\n");
+            // Its folder will be gone when this is read, and a file there has the name of the user's own.
+            let socket = format!("{}/.s.PGSQL.{PORT}", self.socket_folder());
+            let message = message.replace(&socket, "of the throw-away server");
+            let folder = format!("{}/", self.folder().display());
+            Error::Host(
+                message
+                    .split(&folder)
+                    .map(|part| {
+                        part.strip_prefix(SCRIPTS)
+                            .and_then(|rest| Some(rest.split_once('/')?.1))
+                            .unwrap_or(part)
+                    })
+                    .collect(),
+            )
         })
+    }
+
+    /// The socket's folder, which must be an absolute path that is short and has no comma.
+    fn socket_folder(&self) -> String {
+        format!("/proc/{}/fd/{}/data", std::process::id(), self.handle.as_raw_fd())
+    }
+
+    /// Writes the user's script that has this `number` and this `name`, and gives its path.
+    pub fn write_script(&self, number: usize, name: &str, text: &[u8]) -> Result<PathBuf> {
+        let path = self.script_path(number, name);
+        let written = std::fs::create_dir_all(path.parent().unwrap_or(&path))
+            .and_then(|()| std::fs::write(&path, text));
+        written
+            .map(|()| path)
+            .map_err(|error| Error::Host(format!("cannot write a script: {error}")))
+    }
+
+    pub fn script_path(&self, number: usize, name: &str) -> PathBuf {
+        self.folder().join(format!("{SCRIPTS}{number}")).join(name)
     }
 
     /// The command that runs `sql`, and prints bare rows.

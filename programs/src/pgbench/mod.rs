@@ -1,6 +1,8 @@
 //! Compares builds or settings of a real PostgreSQL with pgbench, on throw-away clusters.
 
 mod cluster;
+mod folder;
+mod lock_loop;
 mod observe;
 mod outcome;
 mod process;
@@ -9,6 +11,7 @@ mod values;
 mod variants;
 mod workload;
 
+pub use lock_loop::{LOCK_WORKLOADS, LockCase, LockRace};
 pub use script::{Script, SqlFile};
 pub use variants::{ServerVariant, variants};
 pub use workload::{QueryMode, SqlWorkload};

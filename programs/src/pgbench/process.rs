@@ -74,6 +74,18 @@ impl Process {
         }
     }
 
+    /// Sends it `signal`, and gives it ten seconds to end.
+    pub fn end_with(&mut self, signal: i32) {
+        let start = std::time::Instant::now();
+        if let Ok(None) = self.child.try_wait() {
+            // SAFETY: takes no pointers, and the process is our own unreaped child.
+            unsafe { libc::kill(self.child.id() as i32, signal) };
+        }
+        while matches!(self.child.try_wait(), Ok(None)) && start.elapsed().as_secs() < 10 {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
     /// The lines that it has printed so far that hold one of `words`.
     pub fn lines_with(&self, words: &[&str]) -> Vec<String> {
         // Opened afresh, so as not to move the offset at which it writes.

@@ -1,5 +1,6 @@
 //! One script of a workload.
 
+use super::{LOCK_WORKLOADS, QueryMode};
 use contend_results::{Error, Result, files, limits, refuse};
 use std::path::{Path, PathBuf};
 
@@ -50,10 +51,14 @@ impl Script {
         if weight == 0 {
             refuse!("a weight must be above 0");
         }
-        let source = match BUILT_IN.into_iter().find(|one| one.eq_ignore_ascii_case(name.trim())) {
+        let source = match BUILT_IN
+            .into_iter()
+            .chain(LOCK_WORKLOADS)
+            .find(|one| one.eq_ignore_ascii_case(name.trim()))
+        {
             Some(name) => ScriptSource::BuiltIn(name),
             None => ScriptSource::File(SqlFile::read(name.as_ref()).map_err(|error| {
-                let names = BUILT_IN.join(", ");
+                let names = [&BUILT_IN[..], &LOCK_WORKLOADS].concat().join(", ");
                 Error::Input(format!("it is not one of {names}, and {error}"))
             })?),
         };
@@ -72,11 +77,11 @@ impl Script {
         matches!(self.source, ScriptSource::BuiltIn(name) if names.contains(&name))
     }
 
-    /// Its text, unless pgbench has it built in.
-    pub fn text(&self) -> Option<Vec<u8>> {
+    /// Its text under this `protocol`, unless pgbench has it built in.
+    pub fn text(&self, protocol: QueryMode) -> Option<Vec<u8>> {
         match &self.source {
             ScriptSource::BuiltIn("select1") => Some(b"SELECT 1;\n".into()),
-            ScriptSource::BuiltIn("many-queries") => Some(many_queries().into()),
+            ScriptSource::BuiltIn("many-queries") => Some(many_queries(protocol).into()),
             ScriptSource::BuiltIn(_) => None,
             ScriptSource::File(file) => Some(file.text.clone()),
         }
@@ -85,8 +90,22 @@ impl Script {
 
 /// A script that runs one of 1,024 queries, whose ten columns are each `int4` or `int8`. Constants
 /// would not tell them apart, and tables would each cost a new backend a miss in its catalog cache.
-fn many_queries() -> String {
-    let widths: String = (0..10).map(|n| format!("\\set w{n} 4 * random(1, 2)\n")).collect();
-    let columns: Vec<_> = (0..10).map(|n| format!("NULL::int:w{n}")).collect();
-    format!("{widths}SELECT {};\n", columns.join(", "))
+fn many_queries(protocol: QueryMode) -> String {
+    const COLUMNS: usize = 10;
+    /// The branches that choose the rest of the widths, after these `columns`.
+    fn branches(columns: &[&str]) -> String {
+        if columns.len() == COLUMNS {
+            return format!("SELECT {};\n", columns.join(", "));
+        }
+        let [narrow, wide] =
+            ["NULL::int4", "NULL::int8"].map(|next| branches(&[columns, &[next]].concat()));
+        format!("\\if :w{} = 4\n{narrow}\\else\n{wide}\\endif\n", columns.len())
+    }
+    let widths: String = (0..COLUMNS).map(|n| format!("\\set w{n} 4 * random(1, 2)\n")).collect();
+    let columns: Vec<_> = (0..COLUMNS).map(|n| format!("NULL::int:w{n}")).collect();
+    match protocol {
+        QueryMode::Simple => format!("{widths}SELECT {};\n", columns.join(", ")),
+        // A variable is then a parameter, which cannot be a part of a type's name.
+        _ => widths + &branches(&[]),
+    }
 }

@@ -29,6 +29,8 @@ pub struct ServerVariant {
     pub programs: PathBuf,
     pub settings: Vec<(String, String)>,
     pub control: bool,
+    /// Whether its `initdb` would turn on checksums, as it does from release 18, where a rival's would not.
+    pub must_drop_checksums: bool,
     /// The libraries that only some variants preload, and which must not be added to the others.
     compared_libraries: Vec<String>,
 }
@@ -79,6 +81,12 @@ fn programs(folder: &Path) -> Result<PathBuf> {
     }
 }
 
+/// Whether the `initdb` among these `programs` turns checksums on by default, and so has an option against that.
+fn has_checksums(programs: &Path) -> bool {
+    let help = std::process::Command::new(programs.join("initdb")).arg("--help").output();
+    help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--no-data-checksums"))
+}
+
 /// Every build with every combination of what is to `vary`, and all that is `set`.
 pub fn variants(
     builds: &[PathBuf],
@@ -100,10 +108,16 @@ pub fn variants(
             programs: programs(folder)?,
             settings: settings.clone(),
             control: false,
+            must_drop_checksums: false,
             compared_libraries: Vec::new(),
         })
     };
     let mut variants = builds.iter().map(build).collect::<Result<Vec<_>>>()?;
+    let with_checksums: Vec<_> =
+        variants.iter().map(|variant| has_checksums(&variant.programs)).collect();
+    for (variant, has) in variants.iter_mut().zip(&with_checksums) {
+        variant.must_drop_checksums = *has && with_checksums.contains(&false);
+    }
     let mut varied = Vec::new();
     for text in vary {
         let (name, values) = setting("--vary", text)?;

@@ -2,10 +2,10 @@
 
 use super::cluster::Cluster;
 use super::script::{Script, SqlFile};
-use contend_results::{Error, Params, Result, Value};
+use contend_results::{Params, Result, Value};
 use contend_round::host::file_system::FileSystem;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 /// The scale of pgbench's tables, unless the clients need more.
@@ -36,16 +36,6 @@ pub struct SqlWorkload {
     pub setup: Option<SqlFile>,
     pub protocol: QueryMode,
     pub scale: u64,
-}
-
-/// Where `cluster` keeps the script at `index`, for pgbench to read.
-fn script_path(cluster: &Cluster, index: usize) -> PathBuf {
-    cluster.folder().join(format!("script-{}.sql", index + 1))
-}
-
-fn write(path: &Path, text: &[u8]) -> Result<()> {
-    std::fs::write(path, text)
-        .map_err(|error| Error::Host(format!("cannot write a script: {error}")))
 }
 
 fn updates_branches(scripts: &[Script]) -> bool {
@@ -87,9 +77,13 @@ impl SqlWorkload {
     ) -> Command {
         let mut command = cluster.client("pgbench");
         for (index, script) in self.scripts.iter().enumerate().filter(|&(index, _)| chosen(index)) {
-            command.arg(match script.text() {
+            command.arg(match script.text(self.protocol) {
                 Some(_) => {
-                    format!("--file={}@{}", script_path(cluster, index).display(), script.weight)
+                    format!(
+                        "--file={}@{}",
+                        cluster.script_path(index + 1, &script.name()).display(),
+                        script.weight
+                    )
                 }
                 // pgbench takes the start of a name, and so `tpcb` for its `tpcb-like`.
                 None => format!("--builtin={}@{}", script.name(), script.weight),
@@ -114,14 +108,13 @@ impl SqlWorkload {
             cluster.run(initialise, || ())?;
         }
         if let Some(setup) = &self.setup {
-            let path = cluster.folder().join("setup.sql");
-            write(&path, &setup.text)?;
-            cluster.run_script(&path, self.scale)?;
+            cluster
+                .run_script(&cluster.write_script(0, &setup.name(), &setup.text)?, self.scale)?;
             cluster.sql("VACUUM ANALYZE")?;
         }
         for (index, script) in self.scripts.iter().enumerate() {
-            if let Some(text) = script.text() {
-                write(&script_path(cluster, index), &text)?;
+            if let Some(text) = script.text(self.protocol) {
+                cluster.write_script(index + 1, &script.name(), &text)?;
             }
             let once = self.pgbench(cluster, |other| other == index, &["--transactions=1".into()]);
             cluster.run(once, || ())?;

@@ -30,6 +30,14 @@ pub fn answer(
         blocks.push(Block::Lines(title.into_iter().chain(place.advice).collect()));
         blocks.push(Block::Table(figures.clone().unwrap_or(place.grid)));
     }
+    // What a real server's backends waited for is much of its answer.
+    let measured: Vec<_> =
+        sweep.busiest().iter().filter(|one| !one.observed.wait_events.is_empty()).collect();
+    if !measured.is_empty() {
+        let clients = crate::format::threads(guide.run, measured[0]);
+        blocks.push(Block::Lines(vec![Paragraph::new(format!("With {clients}:"), Tone::Muted)]));
+        blocks.extend(crate::breakdown::server(&measured).map(Block::Table));
+    }
     blocks.push(Block::Lines(crossing.into_iter().chain(causes).chain(warnings).collect()));
     Block::Group(blocks)
 }

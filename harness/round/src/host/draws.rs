@@ -54,7 +54,7 @@ impl Draws {
     }
 
     /// Draws from `shape`. The durations and their order depend only on it and on `seed`.
-    pub(crate) fn new(shape: &Shape, seed: u64, calibration: Calibration) -> Self {
+    pub fn new(shape: &Shape, seed: u64, calibration: Calibration) -> Self {
         let durations = shape.sample(Self::count(shape), &mut fastrand::Rng::with_seed(seed));
         Draws { table: fit(durations.into_iter(), calibration), position: 0 }
     }

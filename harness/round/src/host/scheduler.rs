@@ -39,7 +39,7 @@ pub(crate) fn exact_cpu_time() -> f64 {
 ///
 /// Since Linux 6.6 a thread that wakes may wait milliseconds for the other's time slice to end. Since
 /// 6.12 it need not if its own slice is shorter, which takes no privilege. Earlier kernels ignore this.
-pub(crate) fn ask_for_prompt_wake_ups() {
+pub fn ask_for_prompt_wake_ups() {
     /// The shortest slice that the kernel allows.
     const SLICE_NS: u64 = 100_000;
     // SAFETY: all zeros is a valid `sched_attr`, which the first call fills, up to its size.
