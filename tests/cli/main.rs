@@ -22,6 +22,7 @@ mod run;
 mod saving;
 mod section;
 mod signals;
+mod stock_server;
 mod trial;
 mod unharmed;
 mod validate;

@@ -66,7 +66,8 @@ impl fmt::Display for ProgramWarning {
             Self::NoProfile(reason) => write!(to, "No s_lock or LWLock shares: {reason}"),
             Self::KernelInferred => to.write_str(
                 "The kernel could not be sampled, so its share is what remains of the CPU time, and blocked \
-                 threads have no callers. `sudo sysctl kernel.perf_event_paranoid=1` allows it.",
+                 threads have no callers. `sudo sysctl kernel.perf_event_paranoid=1` allows it. For PostgreSQL, \
+                 `contend profile --db` shows the waits without that.",
             ),
             Self::LostRecords(lost) => write!(
                 to,

@@ -1,10 +1,10 @@
 //! perf's sampling events.
 
-use super::records::{PerfRecord, REGISTERS, SAMPLE_FORMAT, STACK_BYTES};
+use super::records::{PerfRecord, REGISTERS, SAMPLE_FORMAT, STACK_BYTES, ThreadEvent};
 use super::ring::Ring;
 use perf_event::{Builder, Clock, Counter, events::Software};
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 /// The time between samples: close to a millisecond, but in step with no timer.
 pub const PERIOD_NS: u64 = 997_009;
@@ -12,9 +12,11 @@ pub const PERIOD_NS: u64 = 997_009;
 const SET_OUTPUT: libc::Ioctl = libc::_IO(b'$' as u32, 5);
 /// With more pairs of a thread and a CPU than this, whole CPUs are watched where that is allowed.
 const MOST_PAIRS: usize = 400;
-/// The memory for the rings of all CPUs, and for that of one, when every context switch is sampled.
+/// The most and the least memory for one CPU's ring of records, and the most for all CPUs'.
+const RING_BYTES: [usize; 2] = [4 << 20, 64 << 10];
 const ALL_RINGS_BYTES: usize = 128 << 20;
-const RING_BYTES: usize = 8 << 20;
+/// The most memory for all rings of stacks, which bounds the work of one collection.
+const ALL_STACKS_BYTES: usize = 1 << 20;
 
 /// Whose events are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,9 @@ pub struct Events {
     /// The events that sample a thread as it leaves its CPU.
     switches: Vec<Counter>,
     rings: Vec<Ring>,
+    /// The stacks of context switches have rings of their own. When those are full the kernel skips
+    /// the stacks, and what fits is a sample of them. No other record is then lost for their sake.
+    stack_rings: Vec<Ring>,
     kernel: bool,
 }
 
@@ -96,6 +101,24 @@ pub fn now_ns() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// Has `map` make a ring of records and one of stacks for each of so many `cpus`, as large as they can all be.
+/// A user may lock 516 KiB for each CPU, and `ulimit -l` besides, which the first CPUs must not use up.
+fn largest_rings<R>(
+    cpus: usize,
+    mut map: impl FnMut([usize; 2]) -> io::Result<R>,
+) -> io::Result<R> {
+    let [most, least] = RING_BYTES;
+    let share = |all: usize| 1 << (all / cpus).max(least).ilog2();
+    let mut bytes = most.min(share(ALL_RINGS_BYTES));
+    loop {
+        match map([bytes, (bytes / 2).min(share(ALL_STACKS_BYTES))]) {
+            Err(_) if bytes > least => bytes /= 2,
+            Err(_) => return Err(io::ErrorKind::OutOfMemory.into()),
+            mapped => return mapped,
+        }
+    }
+}
+
 impl Events {
     /// Samples the `targets`. With `wants_blocked`, it also samples their context switches if it may.
     pub fn open(targets: &[Target], wants_blocked: bool) -> io::Result<Self> {
@@ -109,40 +132,42 @@ impl Events {
         let targets = if whole_cpus { &[Target::Everything] } else { targets };
         let kernel = may_open(Target::Children);
         let sees_blocked = wants_blocked && kernel;
-        let ring_bytes =
-            if sees_blocked { RING_BYTES.min(ALL_RINGS_BYTES / cpus.len()) } else { 0 };
-        let mut events =
-            Events { clocks: Vec::new(), switches: Vec::new(), rings: Vec::new(), kernel };
-        for cpu in cpus {
-            let mut output: Option<RawFd> = None;
-            let clock =
-                if wants_blocked { SampleSource::ClockAndSwitches } else { SampleSource::Clock };
-            let kinds = [clock].into_iter().chain(sees_blocked.then_some(SampleSource::Switches));
-            for (&target, source) in
-                kinds.flat_map(|kind| targets.iter().map(move |one| (one, kind)))
-            {
-                let counter = match open(target, cpu, kernel, source) {
-                    Err(error) if error.raw_os_error() == Some(libc::ESRCH) => continue,
-                    opened => opened?,
-                };
-                if let Some(output) = output {
-                    // SAFETY: both descriptors are open.
-                    if unsafe { libc::ioctl(counter.as_raw_fd(), SET_OUTPUT, output) } < 0 {
-                        return Err(io::Error::last_os_error());
-                    }
-                } else {
-                    events.rings.push(Ring::map(counter.as_raw_fd(), ring_bytes)?);
-                    output = Some(counter.as_raw_fd());
-                }
-                if source == SampleSource::Switches {
-                    &mut events.switches
-                } else {
-                    &mut events.clocks
-                }
-                .push(counter);
+        let open_all = |source| -> io::Result<Vec<Vec<Counter>>> {
+            let is_alive = |opened: &io::Result<_>| {
+                opened.as_ref().err().is_none_or(|error| error.raw_os_error() != Some(libc::ESRCH))
+            };
+            let on = |&cpu| {
+                targets
+                    .iter()
+                    .map(|&target| open(target, cpu, kernel, source))
+                    .filter(is_alive)
+                    .collect()
+            };
+            cpus.iter().map(on).collect()
+        };
+        let clocks = open_all(if wants_blocked {
+            SampleSource::ClockAndSwitches
+        } else {
+            SampleSource::Clock
+        })?;
+        let switches = if sees_blocked { open_all(SampleSource::Switches)? } else { Vec::new() };
+        let map = |all: &[Vec<Counter>], bytes| -> io::Result<Vec<_>> {
+            all.iter()
+                .filter_map(|own| own.first())
+                .map(|first| Ring::map(first.as_raw_fd(), bytes))
+                .collect()
+        };
+        let (rings, stack_rings) = largest_rings(cpus.len(), |[records, stacks]| {
+            Ok((map(&clocks, records)?, map(&switches, stacks)?))
+        })?;
+        for (first, others) in clocks.iter().chain(&switches).filter_map(|own| own.split_first()) {
+            // SAFETY: both descriptors are open.
+            if others.iter().any(|other| unsafe { libc::ioctl(other.as_raw_fd(), SET_OUTPUT, first.as_raw_fd()) } < 0) {
+                return Err(io::Error::last_os_error());
             }
         }
-        Ok(events)
+        let [clocks, switches] = [clocks, switches].map(|all| all.into_iter().flatten().collect());
+        Ok(Events { clocks, switches, rings, stack_rings, kernel })
     }
 
     /// Starts the events of running threads. Those of children start by themselves.
@@ -157,9 +182,13 @@ impl Events {
 
     /// Adds every record that has arrived to `records`.
     pub fn drain(&self, records: &mut Vec<PerfRecord>) {
+        let is_stack = |record: &PerfRecord| matches!(record.event, ThreadEvent::Leaving(_));
         self.rings
             .iter()
             .for_each(|ring| ring.drain(|bytes| records.extend(PerfRecord::parse(bytes))));
+        self.stack_rings.iter().for_each(|ring| {
+            ring.drain(|bytes| records.extend(PerfRecord::parse(bytes).filter(is_stack)))
+        });
     }
 
     /// Stops sampling. If the kernel could not be sampled, gives the periods that have passed in
@@ -169,5 +198,24 @@ impl Events {
         let ns: u64 = self.clocks.iter_mut().map(ran).sum();
         self.switches.iter_mut().for_each(|counter| _ = counter.disable());
         (!self.kernel).then_some(ns / PERIOD_NS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cpu_gets_rings_within_an_ordinary_users_locked_memory() {
+        for cpus in [1, 2, 16, 128, 255, 1024] {
+            let allowed = cpus * (516 << 10) + (64 << 10);
+            let fits = |[records, stacks]: [usize; 2]| match cpus * (records + stacks + 2 * 4096)
+                <= allowed
+            {
+                true => Ok(records),
+                false => Err(io::ErrorKind::PermissionDenied.into()),
+            };
+            assert!(largest_rings(cpus, fits).unwrap() >= 128 << 10, "{cpus}");
+        }
     }
 }

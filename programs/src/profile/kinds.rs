@@ -3,7 +3,7 @@
 use crate::inspect::image::Place;
 
 /// The keys of a profile's `cpu_share`.
-pub const KINDS: [&str; 5] = ["spin", "lwlock", "pthread", "kernel", "other"];
+pub const KINDS: [&str; 7] = ["spin", "lwlock", "pthread", "rust", "openmp", "kernel", "other"];
 /// The kind of a wait that is for no lock.
 pub const NO_LOCK: &str = "other";
 /// The kind of a blocked wait on a condition variable, which is most often a thread with nothing to do.
@@ -23,6 +23,7 @@ pub fn of_function(function: Option<&str>) -> &'static str {
         "lll_mutex",
     ];
     match name {
+        "lock_contended" | "read_contended" | "write_contended" | "lock_slow" => "rust",
         "s_lock" | "perform_spin_delay" | "finish_spin_delay" | "spin_delay" | "tas" => "spin",
         _ if name.starts_with("LWLock") => "lwlock",
         _ if library.iter().any(|part| name.contains(part)) => "pthread",
@@ -35,18 +36,27 @@ pub fn is_outline_atomic(place: &Place) -> bool {
     place.function.as_ref().is_some_and(|name| name.starts_with("__aarch64_"))
 }
 
-fn kind(place: &Place) -> &'static str {
-    of_function(place.function.as_deref())
+/// The kind of lock that `place` is a part of, or [`NO_LOCK`]. OpenMP's runtime is as a rule stripped,
+/// so its locks cannot be told from its barriers.
+pub fn kind(place: &Place) -> &'static str {
+    match ["libgomp", "libomp"].iter().any(|name| place.image.starts_with(name)) {
+        true => "openmp",
+        false => of_function(place.function.as_deref()),
+    }
+}
+
+/// Whether the frame at `index` of `stack` is OpenMP's own business, as when its pool is idle.
+fn is_idle_pool(stack: &[Place], index: usize) -> bool {
+    kind(&stack[index]) == "openmp"
+        && (stack[index..].iter().all(Place::is_library)
+            || !stack[..index].iter().all(Place::is_library))
 }
 
 /// The kind of lock that a blocked thread at `place` waits for. Some locks have no share of CPU time
 /// of their own, and are known only here.
 fn kind_of_wait(place: &Place) -> &'static str {
-    const RUST: [&str; 4] =
-        ["::lock_contended", "::read_contended", "::write_contended", "::lock_slow"];
     match place.function.as_deref().unwrap_or_default() {
         "ProcSleep" | "WaitOnLock" | "LockAcquireExtended" | "LockAcquire" => "heavyweight",
-        name if RUST.iter().any(|end| name.ends_with(end)) => "rust",
         _ => kind(place),
     }
 }
@@ -71,7 +81,8 @@ fn caller(stack: &[Place], index: usize) -> String {
 /// The kind of lock in which a running thread has this `stack`, and its caller, if it is in any.
 pub fn of_running(stack: &[Place]) -> Option<(&'static str, String)> {
     let index = stack.iter().position(|place| !is_outline_atomic(place))?;
-    Some((kind(&stack[index]), caller(stack, index))).filter(|(kind, _)| *kind != NO_LOCK)
+    Some((kind(&stack[index]), caller(stack, index)))
+        .filter(|(kind, _)| *kind != NO_LOCK && !is_idle_pool(stack, index))
 }
 
 /// What a thread that blocked with this `stack` is waiting for, and who asked for that.
@@ -80,7 +91,8 @@ pub fn of_blocked(stack: &[Place]) -> (&'static str, String) {
     const DEEPEST: usize = 6;
     let is_condition =
         |place: &Place| place.function.as_ref().is_some_and(|name| name.contains("pthread_cond_"));
-    match stack.iter().take(DEEPEST).position(|place| kind_of_wait(place) != NO_LOCK) {
+    let lock = stack.iter().take(DEEPEST).position(|place| kind_of_wait(place) != NO_LOCK);
+    match lock.filter(|&index| !is_idle_pool(stack, index)) {
         Some(index) if is_condition(&stack[index]) => (CONDITION, caller(stack, index)),
         Some(index) => (kind_of_wait(&stack[index]), caller(stack, index)),
         None => (NO_LOCK, caller(stack, 0)),
@@ -155,6 +167,19 @@ mod tests {
         ] {
             assert_eq!(of_blocked(&stack(frames)), (kind, caller.into()));
         }
+    }
+
+    #[test]
+    fn rust_and_openmp_spin_in_locks_but_an_idle_pool_does_not() {
+        let found = [
+            "app:std::sys::Mutex::lock_contended app:update",
+            "libgomp.so.1: app:tally libgomp.so.1:",
+            "libgomp.so.1: libc.so.6:",
+        ];
+        assert_eq!(
+            found.map(|frames| of_running(&stack(frames))),
+            [Some(("rust", "update".into())), Some(("openmp", "tally".into())), None]
+        );
     }
 
     #[test]

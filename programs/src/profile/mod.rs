@@ -1,15 +1,20 @@
 //! Samples a process tree with perf, and says how much of its threads' time goes to locks.
 
+mod database;
 mod events;
 mod kinds;
+mod libpq;
 mod records;
 mod ring;
 mod summary;
 mod text;
 mod timeline;
+mod wait_events;
 
 pub use crate::inspect::processes::{live_threads, parents};
+pub use database::{Sampler, forget_arguments};
 pub use summary::Profile;
+pub use wait_events::WaitEvents;
 
 use crate::inspect::processes;
 use crate::inspect::symbols::{AddressSpace, Images};
@@ -23,7 +28,7 @@ use summary::{Coverage, Tally};
 use timeline::{State, Timeline};
 
 /// How often [`Profiler::collect`] must be called, so that no ring overflows.
-pub const COLLECT_EVERY: Duration = Duration::from_millis(20);
+pub const COLLECT_EVERY: Duration = Duration::from_millis(10);
 
 /// What a profile is to see.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,10 +52,15 @@ pub struct Profiler {
     timeline: Timeline,
     /// Where each thread that is leaving its CPU was.
     leaving: HashMap<u32, Sample>,
+    /// What each stack of each process waits for, since naming one is slow.
+    waits: HashMap<(u32, Vec<u64>), timeline::Wait>,
     lost: u64,
 }
 
 fn refusal(error: &std::io::Error) -> Error {
+    if error.kind() == std::io::ErrorKind::OutOfMemory {
+        return Error::Host("cannot sample: too little memory may be locked. End any other profiler, or raise `ulimit -l` or kernel.perf_event_mlock_kb.".into());
+    }
     Error::Host(format!("cannot sample. {}", explain_refusal(error)))
 }
 
@@ -101,6 +111,10 @@ impl Profiler {
     }
 
     fn new(events: Events, attached: bool) -> Self {
+        // The rings must be emptied on time, though the program may have many threads to each CPU.
+        if attached {
+            contend_round::ask_for_prompt_wake_ups();
+        }
         Profiler {
             events,
             attached,
@@ -110,6 +124,7 @@ impl Profiler {
             tallies: HashMap::new(),
             timeline: Timeline::default(),
             leaving: HashMap::new(),
+            waits: HashMap::new(),
             lost: 0,
         }
     }
@@ -156,6 +171,7 @@ impl Profiler {
                 self.leaving.remove(&thread);
                 if !self.timeline.follows(pid) {
                     self.spaces.remove(&pid);
+                    self.waits.retain(|(owner, _), _| *owner != pid);
                 }
             }
             ThreadEvent::Map(mapping) => {
@@ -170,11 +186,17 @@ impl Profiler {
             ThreadEvent::Blocked => {
                 let stack = self.leaving.remove(&thread).zip(self.spaces.get(&pid));
                 let wait = stack.map(|(sample, space)| {
-                    kinds::of_blocked(&space.stack(
-                        &mut self.images,
-                        &sample.registers,
-                        &sample.stack,
-                    ))
+                    let addresses =
+                        space.unwind(&mut self.images, &sample.registers, &sample.stack);
+                    let name = |(_, addresses): &(u32, Vec<u64>)| {
+                        kinds::of_blocked(
+                            &addresses
+                                .iter()
+                                .map(|&address| space.place(address))
+                                .collect::<Vec<_>>(),
+                        )
+                    };
+                    self.waits.entry((pid, addresses)).or_insert_with_key(name).clone()
                 });
                 self.timeline.change(thread, State::Blocked(wait), time_ns);
             }

@@ -4,8 +4,6 @@ use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// What the kernel lets any user lock for each CPU.
-const LEAST_BYTES: usize = 256 << 10;
 /// Where `data_head` is in `struct perf_event_mmap_page`; `data_tail` follows it.
 const HEAD_OFFSET: usize = 1024;
 
@@ -17,17 +15,15 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// Maps the ring of `event`, with about `wanted_bytes` of data if that much may be locked.
-    pub fn map(event: RawFd, wanted_bytes: usize) -> io::Result<Self> {
+    /// Maps the ring of `event`, with so many `bytes` of data, which must be a power of two.
+    pub fn map(event: RawFd, bytes: usize) -> io::Result<Self> {
         // SAFETY: takes no pointers.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let of_size = |bytes: usize| {
-            memmap2::MmapOptions::new()
-                .len(page + bytes)
-                .map_raw(event)
-                .map(|mapping| Ring { mapping, bytes })
-        };
-        of_size(wanted_bytes.max(LEAST_BYTES).next_power_of_two()).or_else(|_| of_size(LEAST_BYTES))
+        let bytes = bytes.max(page);
+        memmap2::MmapOptions::new()
+            .len(page + bytes)
+            .map_raw(event)
+            .map(|mapping| Ring { mapping, bytes })
     }
 
     /// Gives each record that has arrived, header and all, to `take`.

@@ -39,14 +39,12 @@ impl Tally {
         let mut kind = "kernel";
         if let Some(&address) = sample.registers.last().filter(|_| !sample.in_kernel) {
             let place = space.place(address);
-            kind = kinds::of_function(place.function.as_deref());
-            if (kind != NO_LOCK || kinds::is_outline_atomic(&place))
-                && let Some(wait) =
-                    kinds::of_running(&space.stack(images, &sample.registers, &sample.stack))
-            {
-                kind = wait.0;
-                *self.callers.entry(wait).or_default() += 1;
-            }
+            let may_lock = kinds::kind(&place) != NO_LOCK || kinds::is_outline_atomic(&place);
+            let wait = may_lock
+                .then(|| kinds::of_running(&space.stack(images, &sample.registers, &sample.stack)))
+                .flatten();
+            kind = wait.as_ref().map_or(NO_LOCK, |wait| wait.0);
+            wait.into_iter().for_each(|wait| *self.callers.entry(wait).or_default() += 1);
             *self.places.entry((kind, Place { address: None, ..place })).or_default() += 1;
         }
         *self.spans.entry(time_ns / SPAN_NS).or_default().entry(kind).or_default() += 1;

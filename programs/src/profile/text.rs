@@ -7,7 +7,7 @@ use contend_report::{Column, Table, terminal, text_table};
 /// The most rows in a table.
 const MOST_ROWS: usize = 10;
 
-fn tenths(share: f64) -> String {
+pub(super) fn tenths(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
@@ -59,11 +59,17 @@ impl Profile {
     }
 
     fn waits(&self, title: &str, callers: &[Caller]) -> Table {
-        let figures = ["of all time", "blocked", "on a CPU"].map(Column::figures);
+        // Of all the time, what can be seen without blocking would read as nothing.
+        let whole = if self.sees_blocked { "of all time" } else { "of CPU time" };
+        let figures = [whole, "blocked", "on a CPU"].map(Column::figures);
         let mut table = Table::new(figures.into_iter().chain(["kind", title].map(Column::words)));
         let seconds = |seconds: f64| format!("{seconds:.3} s");
         for caller in callers.iter().take(MOST_ROWS) {
-            let share = tenths(caller.seconds() / self.thread_seconds);
+            let share = tenths(if self.sees_blocked {
+                caller.seconds() / self.thread_seconds
+            } else {
+                caller.share
+            });
             let times =
                 [share, known(caller.blocked_seconds, seconds), seconds(caller.cpu_seconds)];
             table.push(times.into_iter().chain([caller.kind.into(), caller.name.clone()]));
@@ -81,11 +87,16 @@ impl Profile {
             ("spin", "spinlocks: s_lock, perform_spin_delay"),
             ("lwlock", "LWLocks"),
             ("pthread", "the C library's locks"),
+            ("rust", "Rust's locks"),
+            ("openmp", "OpenMP's locks and barriers"),
             ("kernel", "the kernel, for whatever reason"),
         ];
         for (shares, (kind, meaning)) in
             self.cpu_share.iter().flat_map(|shares| meanings.map(|one| (shares, one)))
         {
+            if shares[kind] == 0.0 && ["rust", "openmp"].contains(&kind) {
+                continue;
+            }
             // An inferred share is known only for the whole profile.
             let is_sampled = kind != "kernel" || !self.kernel_is_inferred;
             let end = |pick| {

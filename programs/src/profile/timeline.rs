@@ -31,6 +31,39 @@ struct Thread {
     pid: u32,
     state: State,
     since_ns: u64,
+    /// Whether records of it may have been lost.
+    has_lost: bool,
+    /// Its blocked time by the order of each wait's length, and by what it was for if its stack was taken.
+    blocked: HashMap<u32, HashMap<Option<Wait>, u64>>,
+}
+
+impl Thread {
+    /// Ends its present state at `now_ns`, having found that to be `state`.
+    fn account(&mut self, state: State, now_ns: u64, totals: &mut Totals) {
+        let ns = now_ns.saturating_sub(std::mem::replace(&mut self.since_ns, now_ns));
+        *match state {
+            State::Running => &mut totals.running,
+            State::Preempted => &mut totals.preempted,
+            State::Blocked(wait) => {
+                self.blocked.entry(ns.max(1).ilog(8)).or_default().entry(wait).or_default()
+            }
+            State::Unknown => &mut totals.unseen,
+        } += ns;
+    }
+
+    /// Adds all its time to `totals`. Waits that have no stack are taken to be like its others of that length.
+    fn end(mut self, now_ns: u64, totals: &mut Totals) {
+        self.account(self.state.clone(), now_ns, totals);
+        for mut waits in self.blocked.into_values() {
+            let unsampled_ns = waits.remove(&None).unwrap_or(0);
+            let sampled_ns: u64 = waits.values().sum();
+            totals.unseen += if sampled_ns == 0 { unsampled_ns } else { 0 };
+            for (wait, ns) in waits.into_iter().filter_map(|(wait, ns)| Some((wait?, ns))) {
+                *totals.waits.entry(wait).or_default() +=
+                    ns + (unsampled_ns as f64 * ns as f64 / sampled_ns as f64) as u64;
+            }
+        }
+    }
 }
 
 /// The live threads, and the time of all so far.
@@ -40,17 +73,6 @@ pub struct Timeline {
     /// The number of live threads in each process.
     sizes: HashMap<u32, usize>,
     totals: Totals,
-}
-
-impl Totals {
-    fn add(&mut self, state: State, ns: u64) {
-        *match state {
-            State::Running => &mut self.running,
-            State::Preempted => &mut self.preempted,
-            State::Blocked(Some(wait)) => self.waits.entry(wait).or_default(),
-            State::Blocked(None) | State::Unknown => &mut self.unseen,
-        } += ns;
-    }
 }
 
 impl Timeline {
@@ -63,7 +85,7 @@ impl Timeline {
     pub fn start(&mut self, pid: u32, thread: u32, state: State, now_ns: u64) {
         self.threads.entry(thread).or_insert_with(|| {
             *self.sizes.entry(pid).or_default() += 1;
-            Thread { pid, state, since_ns: now_ns }
+            Thread { pid, state, since_ns: now_ns, has_lost: false, blocked: HashMap::new() }
         });
     }
 
@@ -72,11 +94,10 @@ impl Timeline {
         let Some(thread) = self.threads.get_mut(&thread) else { return };
         let before = match std::mem::replace(&mut thread.state, state) {
             // Only a running thread can leave its CPU.
-            State::Unknown if thread.state != State::Running => State::Running,
+            State::Unknown if thread.state != State::Running && !thread.has_lost => State::Running,
             before => before,
         };
-        self.totals
-            .add(before, now_ns.saturating_sub(std::mem::replace(&mut thread.since_ns, now_ns)));
+        thread.account(before, now_ns, &mut self.totals);
     }
 
     /// Notes that `thread` was seen on its CPU, which says something only if nothing else has.
@@ -96,8 +117,9 @@ impl Timeline {
 
     /// Stops following `thread`.
     pub fn end(&mut self, thread: u32, now_ns: u64) {
-        let Some(Thread { pid, state, since_ns }) = self.threads.remove(&thread) else { return };
-        self.totals.add(state, now_ns.saturating_sub(since_ns));
+        let Some(thread) = self.threads.remove(&thread) else { return };
+        let pid = thread.pid;
+        thread.end(now_ns, &mut self.totals);
         self.sizes.entry(pid).and_modify(|size| *size -= 1);
         if self.sizes.get(&pid) == Some(&0) {
             self.sizes.remove(&pid);
@@ -107,17 +129,15 @@ impl Timeline {
     /// Forgets what each blocked thread waits for, since the end of any wait may have been lost.
     pub fn forget_waits(&mut self) {
         for thread in self.threads.values_mut() {
-            if let State::Blocked(wait) = &mut thread.state {
-                *wait = None;
+            if let State::Blocked(_) = thread.state {
+                (thread.state, thread.has_lost) = (State::Unknown, true);
             }
         }
     }
 
     /// Ends every thread's account at `now_ns`.
     pub fn finish(mut self, now_ns: u64) -> Totals {
-        for Thread { state, since_ns, .. } in self.threads.into_values() {
-            self.totals.add(state, now_ns.saturating_sub(since_ns));
-        }
+        self.threads.into_values().for_each(|thread| thread.end(now_ns, &mut self.totals));
         self.totals
     }
 }
@@ -139,6 +159,18 @@ mod tests {
         let expected =
             Totals { running: 15, preempted: 7, waits: [(wait, 40)].into(), unseen: 100 };
         assert_eq!(timeline.finish(100), expected);
+    }
+
+    #[test]
+    fn waits_without_stacks_are_shared_out_by_their_length() {
+        let (mut timeline, wait) = (Timeline::default(), ("pthread", "f".to_owned()));
+        timeline.start(1, 1, State::Blocked(Some(wait.clone())), 0);
+        timeline.change(1, State::Blocked(None), 10);
+        timeline.change(1, State::Blocked(None), 30);
+        assert_eq!(
+            timeline.finish(5030),
+            Totals { waits: [(wait, 30)].into(), unseen: 5000, ..Totals::default() }
+        );
     }
 
     #[test]
