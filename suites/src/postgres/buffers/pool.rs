@@ -144,8 +144,11 @@ impl<M: Memory> Pool<M> {
             let (still_there, pinned) = (header.tag.load(Relaxed) == tag, state & PINS != 0);
             if still_there && !pinned {
                 header.tag.store(NO_TAG, Relaxed);
-                header.unlock(0);
+                // The server needs no pin here. Our entries in the mapping and the index belong to
+                // their buffers, so the clock must not hand this one out before it has left both.
+                header.unlock(1);
                 self.unmap(backend, buffer, tag);
+                header.unpin(&mut backend.spinner);
                 partition.release(backend);
                 return self.strategy.free(backend, buffer);
             }
@@ -224,5 +227,43 @@ impl<M: Memory> Pool<M> {
             _ => (0..self.headers.len()).filter_map(cached).collect(),
         };
         found.into_iter().for_each(|(buffer, tag)| self.invalidate(backend, buffer, tag));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use contend_locks::memory::Native;
+    use contend_results::{Cpu, Params};
+    use contend_round::Setup;
+
+    struct Unobserved;
+
+    impl Probe for Unobserved {}
+
+    #[test]
+    fn a_dropped_buffer_is_kept_from_the_clock_until_it_is_unlisted() {
+        let cpus = [0, 1].map(|id| Cpu { id, core: id, cache: 0, socket: 0, node: None, kind: 0 });
+        let params = Params::default();
+        let setup = Setup::detached(&params, &cpus, 0);
+        let context = Context::new(&setup);
+        let pool = Pool::<Native>::new(&context, 1, 1, Victims::Atomic, Some(1));
+        let [mut dropper, mut other] = [(); 2].map(|()| Session::new(&context, None));
+        pool.read(&mut dropper, tag(0, 0), &mut Unobserved);
+        let (header, index_lock) = (&pool.headers[0], pool.index.as_ref().unwrap().lock(0));
+        // That stops the drop half way.
+        index_lock.acquire(&mut other.backend, Mode::Exclusive);
+        let state = std::thread::scope(|scope| {
+            scope.spawn(|| pool.drop_relation(&mut dropper, Dropping::Scan, 0, 1));
+            // Relaxed: locking the header orders what follows.
+            while header.tag.load(Relaxed) != NO_TAG {
+                std::thread::yield_now();
+            }
+            let state = header.lock(&mut other.backend.spinner);
+            header.unlock(state);
+            index_lock.release(&mut other.backend);
+            state
+        });
+        assert_eq!((state & PINS, pool.check(0)), (1, Ok(())));
     }
 }

@@ -35,7 +35,7 @@ impl<M: Memory> RelationIndex<M> {
         }
     }
 
-    fn lock(&self, relation: usize) -> &LwLock<M> {
+    pub(super) fn lock(&self, relation: usize) -> &LwLock<M> {
         &self.locks[murmur(relation as u64) as usize % PARTITIONS]
     }
 
