@@ -1,5 +1,7 @@
 //! The command line, one file a command.
 //!
+//! It is a crate of its own so that it needs no optimisation, and is built while the suites are.
+//!
 //! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
 
 #![doc(hidden)]

@@ -1,4 +1,11 @@
 //! What the suites of locks have in common: the size and place of their data, and its invariant.
+//!
+//! With `inline`, the first line's data follows the lock directly. A lock that is padded, or that
+//! keeps its words elsewhere, gains nothing by that. `mutex/none` and `rwlock/epoch` have no lock
+//! beside their data, and are the same either way.
+//!
+//! Protected data is relaxed atomics, so a broken lock gives a wrong count, not undefined
+//! behaviour.
 
 use crate::plugin::call_cost_ns;
 use contend_results::Params;

@@ -3,6 +3,15 @@
 //! Points come in order of worth. Where the run has no time for every point's whole budget, each gets
 //! a brief first visit, so that the run has something to say whenever it stops. What time is left goes
 //! to refining curves, and to further visits of the points that are not settled.
+//!
+//! If the budgets do not fit, each point first gets a brief visit of six rounds. A very short
+//! deadline cuts that to three, so that every suite still has its first point. Time that is left
+//! goes to further visits, which add to a point's rounds: first to those of orders 1 and 2, then to
+//! those that have no advice, and then to any that are not settled. In the last fifth of a run,
+//! such a visit to a leading point comes before any new point of a lower order.
+//!
+//! An unsettled point keeps its slices in memory for a further visit. They are not stored whole, so
+//! a resumed run does not go back to it.
 
 use super::point::{PointRun, Progress};
 use super::refining::Curves;

@@ -2,6 +2,26 @@
 //!
 //! No rule here can leave a point without an interval. Each either leaves every round a slice of
 //! every contender, or is dropped where it would leave too few rounds.
+//!
+//! **Lost time** is what something else took from the workers, by their own accounts. It is summed
+//! over them, since any one can hold up all. Each is allowed 0.5% for interrupts, and 300 µs for
+//! each of its own wake-ups. A slice does not count if it lost over 3% of its window more than its
+//! contender's best slice of that round. One with a stall of its own shares the fate of the slice
+//! before it, so that stalls keep their true share.
+//!
+//! **A round is busy** if even its best slices lost 20%, or if other programs took 20% of a
+//! worker's CPU, by `/proc/stat`. That limit is 7% for workers that share CPUs. Busy rounds do not
+//! count. If that would leave under three, or under a third, all count, and the point is
+//! `disturbed` and has no verdict.
+//!
+//! **The core distance** is read around every slice on a virtual machine, whose CPUs move. Each
+//! distance gets its own ratios, give or take a factor of 1.4. The commonest has the verdicts, and
+//! others have a table of their own. If it has under a third of the rounds, or under five while two
+//! are elsewhere, all distances are pooled. On bare metal, a change of distance shows a clock that
+//! follows the load. That is the contender's own effect, so nothing is left out for it.
+//!
+//! Leaving out a slice that lost time narrows the interval beside a daemon, and removes a bias
+//! against locks that queue.
 
 use super::protocol::Round;
 use contend_results::looks::FIRST_LOOK_ROUNDS;

@@ -1,4 +1,21 @@
 //! Shares out the passes that observe. They settle no verdict, so they get a fixed share of the time.
+//!
+//! | Pass | In the loop |
+//! |---|---|
+//! | Throughput | No clock and no bookkeeping |
+//! | Latency | Two clock readings in some operations, into a histogram exact to 1%. With `--goal p99` and no `--rate`, every round has it. |
+//! | Hand-offs | The last holder, kept in the protected line |
+//! | Every wait | Up to three clock readings in every operation, for the longest wait and the times of hand-offs |
+//! | Sampling | A note of what the worker is doing |
+//! | Further events | As for throughput, with events that did not fit on the PMU |
+//! | Solo | As for throughput, on one worker alone, which differs from round to round. With `--rate` there are two, and one has a closed loop. |
+//!
+//! Sampling and solos come three times as often as the others. With more threads than CPUs,
+//! hand-offs are not timed. Once a window has closed, our spinning waiters yield, so that a queue
+//! of them drains in milliseconds; nothing in that drain is measured.
+//!
+//! Each kind has one turn, and after that they get an eighth of the time. Under a `--budget` they
+//! take a quarter at most, and neither they nor long slices come before three rounds are in.
 
 use crate::plan::Point;
 use crate::plan::effort::OBSERVING_SHARE;

@@ -1,4 +1,7 @@
 //! Measures one point: rounds, until its question is settled or its time is spent.
+//!
+//! A point goes on until an unclear ratio is known to 3%, the width of `same`. A looser limit would
+//! leave verdicts unclear while there was still time for them.
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,16 @@
 //! How long a queue of requests takes to settle, and whether it ever does.
+//!
+//! Every slice starts with an empty queue, which needs about three relaxation times to settle. That
+//! time is taken as M/M/1's: the time of one operation over (1 − √load)², where the load is the
+//! share of time that the workers, or the lock, were busy. If three rounds show that it is longer
+//! than the warm-up and half the window, the point's slices are lengthened. It is *unsteady* if in
+//! the end that is over one and a half times their whole length.
+//!
+//! A slice has fallen behind if its workers end, on average, over 2% of its length behind their
+//! arrivals. A stall does that to a few slices, and a long queue to many. A contender is
+//! *saturated* if four in five of its slices fell behind, and it also completed fewer requests than
+//! were offered, beyond both the chance of arrivals and the scatter of its slices. So is one that
+//! in four slices of five left some worker half a slice behind. From two in five, it is unsteady.
 
 use super::protocol::Round;
 use crate::plan::Point;

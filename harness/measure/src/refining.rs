@@ -1,4 +1,9 @@
 //! Finds the thread counts at which a curve needs another point.
+//!
+//! A curve's steps are 1, 2, 3, 4, 6, 8, 12, 16 and so on, with the cores of a cache and of a
+//! socket. The middle step of a gap is added where nobody is within 3% of the leader at both ends,
+//! or where the slope of the leader's throughput falls by 0.3 on logarithmic axes. A contender that
+//! leads only between two measured counts can be missed.
 
 use crate::plan::Point;
 use contend_results::input::distinct;

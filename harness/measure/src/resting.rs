@@ -1,4 +1,9 @@
 //! Finds the contenders that are so far behind that further rounds would tell nothing of them.
+//!
+//! A contender rests if its ratios are known as well as a settled point's, and its interval is
+//! wholly under 0.8 of the leader. It does so until some look finds that it no longer is, and the
+//! baseline never does. A ratio is of the rounds that both sides had, so it may differ a little
+//! from the quotient of their rates.
 
 use contend_results::verdicts::has_settled_ratios;
 use contend_results::{Field, Goal, Record};

@@ -2,6 +2,20 @@
 //!
 //! A long slice follows the ordinary ones in some rounds, and counts like them. The host's noise
 //! can make it disagree with them, so only a disagreement that repeats is the contender's own.
+//!
+//! At the start and in every 32nd round, each contender also has a *long slice*, with a warm-up of
+//! 60 ms and a window of 100 ms, or more if its others are long. Its operations count, but its
+//! round weighs no more than another, since it had only one round's luck. Long slices are left out
+//! if they would take over a quarter of the time that remains.
+//!
+//! A contender is *steady* if that slice is within 3% of its others, beyond what lost time
+//! explains. If not, it has another in each round, until they agree on average, one points the
+//! other way, or the disagreement has repeated. That takes at least four in the same direction,
+//! whose mean is clear by Student's t.
+//!
+//! The point then starts again, with one long slice a round for every contender, and a warm-up that
+//! varies at random. A still longer slice checks the result. If twelve such rounds would not fit,
+//! or the rate keeps moving, the contender is *unsteady*. It keeps its figures, but has no verdict.
 
 use contend_results::stats::{mean_and_variance, student};
 use contend_round::slice::Slice;

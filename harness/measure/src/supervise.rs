@@ -1,4 +1,13 @@
 //! The parent's side of a round: starts the child, listens, and ends it.
+//!
+//! The child announces each slice. If the invariant breaks, the child crashes, or nothing moves for
+//! 5 s plus three times the slice, the parent ends it, marks that contender `failed` or `stalled`,
+//! and repeats the round without it. A contender is also `stalled`, with no figure, if its
+//! operations take over 100 ms each and fewer than ten of them end in a window.
+//!
+//! What the host does is no contender's fault. A round whose process is stopped by a signal is
+//! taken again. One that runs out of memory or threads ends the run, and the message names the
+//! limit. A child dies with its parent.
 
 use super::protocol::{Failure, Message, Orders, ROUND_ARGUMENT, Round};
 use contend_results::{Error, Result, Status};

@@ -1,4 +1,7 @@
 //! The geometry of the charts. The template draws them.
+//!
+//! Hover text and dark mode need classes and titles on each mark, which plotting crates do not
+//! write.
 
 mod axis;
 

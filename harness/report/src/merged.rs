@@ -1,4 +1,9 @@
 //! Several runs together: where their advice agrees and differs, and their figures side by side.
+//!
+//! Runs *agree* if one contender is within 3% of the best in all of them, and *differ* if each has
+//! advice, about a contender that all measured, but none serves all. Their figures are also set
+//! side by side. Where runs have the same suite and threads but differ otherwise, such as in
+//! `--hold`, the report says what differs and what each advises, and compares no figures.
 
 use super::advice::Guide;
 use super::document::{Block, Paragraph};

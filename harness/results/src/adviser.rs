@@ -1,4 +1,30 @@
-//! Decides what to use over each range of thread counts. `docs/results.md` has the rules.
+//! Decides what to use over each range of thread counts.
+//!
+//! A contender is *near the best* at a point if the lower end of its ratio to the best is at least
+//! 0.97, and that of its ratio to any other at least 0.95. The best itself must reach 0.97 against
+//! everybody, so one noisy rival that may be well ahead leaves nobody near the best. Ratios that
+//! the tables lack are found in the same way, with 0.3% of error shared among the contenders.
+//!
+//! 1. Each workload and placement is cut into the fewest ranges of thread counts in which some
+//! contender is always near the best. A placement with fewer than three points of its own is
+//! advised on those alone. 2. The baseline is kept if it is one of those. Any other must be
+//! `faster` than it somewhere in the range, and `slower` nowhere. An unsteady baseline has no
+//! verdicts, and counts as beaten where its whole interval is under 0.9. 3. Where nobody can be
+//! chosen, the *shortlist* has the leader and all that are not `slower` than it, and the others are
+//! ruled out. The lowest end of the leader's intervals gives the most that choosing it could lose.
+//! A budget or a number of rounds is named only if it would probably give a choice. 4. A contender
+//! with a weaker contract than some other takes no part in that, even as the baseline. It gets
+//! advice of its own, with its caveat, only where it is over 3% faster than the best of the others.
+//! 5. A contender that failed anywhere in the run is advised nowhere.
+//!
+//! The margin is the ratio to the baseline where that is greatest, with a CPU for each thread if it
+//! gains there. The advice also names the point at which its choice does worst, if it there
+//! collapses or falls under 0.8 of the best: in the same workload or, if there is none, in any.
+//! Failing that, it names the point at which the choice is furthest behind the baseline, if it is
+//! `slower` there and that is in another workload. Reports add a sentence if its fairness is under
+//! 0.75 with a CPU for each thread.
+//!
+//! Advice is computed once, when a run ends, since a choice depends on all its points.
 
 mod doubt;
 #[cfg(test)]

@@ -1,5 +1,23 @@
 //! Why each clear loser lost. Its gap to the winner is the sum of the differences in the parts
 //! of an operation, and its cause names those that make most of it, with the counts that bear on them.
+//!
+//! - The winner is the best contender that has no weaker contract. Only that one is set against a
+//!   weaker one.
+//! - A part is named only if its difference is a fifth of the gap and beyond both margins. It must
+//!   also be beyond what `none` has of that part, and beyond any clear difference between the
+//!   baseline and its `+control` copy.
+//! - A part whose margin is a quarter of it or more is given as "about" so much.
+//! - Spinning and moving lines are named together where their sum is clear and the samples cannot
+//!   divide it.
+//! - With more threads than CPUs, whatever a thread does on a CPU makes the others wait for one.
+//!   The gap is then in each CPU's time, and `preempted` is never the cause.
+//! - A suite's own mechanism comes first: more failed transactions, more misses, smaller batches
+//!   for each flush, or dearer drops.
+//! - Under `--goal cpu`, only parts on a CPU count. With `--rate` too, none is named: `kernel` then
+//!   includes the readings of the CPU clock. Under `--goal p99`, the sentence gives the two figures
+//!   alone, since the parts are of a mean.
+//! - An unsteady contender has no verdict. It gets a cause only if its whole interval is under 0.9,
+//!   and the sentence says that it never settled.
 
 mod counts;
 mod gap;

@@ -1,5 +1,33 @@
 //! What changed between two runs. They were not interleaved, so each contender is judged
 //! against the others at its point, and their common shift is taken for drift.
+//!
+//! Results match by id, threads, CPUs, memory node and parameters. Results whose work differs only
+//! in shape match too, if neither has an exact match. If the topology or the allowed CPUs differ,
+//! the placement's name stands for the CPUs. Modelled results are never compared.
+//!
+//! | Others | The change | Its interval allows for |
+//! |---|---|---|
+//! | Three or more | Is divided by their median change, shown as `others` | Its variation over rounds in both runs, less what each round did to everybody; and the standard deviation of the others' changes |
+//! | Fewer | Is absolute, with a warning | Its variation over rounds, and a further factor of 1.2 either way for drift |
+//!
+//! The variation over rounds and the scatter of the others each give a margin from Student's
+//! distribution, with their own degrees of freedom and corrected for the number of results at the
+//! point. The interval is the root of the sum of their squares. Three others say little about
+//! drift, so each further contender narrows the interval a good deal. Once a contender is shown to
+//! have changed, the rest are judged again without it.
+//!
+//! Verdicts follow the usual rules, with these additions:
+//!
+//! - A result with fewer than three rounds in either run is `unclear`, whatever its ratio. So is
+//!   one that was disturbed or unsteady in either, or timed from a cold start in only one.
+//! - A result whose work changed shape is `unclear`, with a note such as "think was constant, is
+//!   exp:200ns". So is one that kept up with a `--rate` in either run, since its throughput is what
+//!   was offered.
+//! - If the distance measured between the cores changed by more than a factor of 1.5, the interval
+//!   widens by that factor, with a note.
+//! - A result that failed or collapsed has no ratio. It is `slower` if it went down the order ok,
+//!   collapsed, failed; `faster` if it went up; and otherwise `unclear`. Between ok and collapsed,
+//!   the rate must also have changed tenfold. Stalled counts as failed.
 
 #[cfg(test)]
 mod tests;

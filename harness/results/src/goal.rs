@@ -2,6 +2,17 @@
 //!
 //! The round is the statistical unit here too. A tail is made of rare episodes, such as a stall that
 //! delays hundreds of operations at once, so counting operations would overstate what is known of it.
+//!
+//! With `--goal cpu`, the ratio is that of CPU time for each operation, and its interval is found
+//! as for throughput. Under `--rate`, a worker reads its CPU clock whenever it starts or stops
+//! being busy, so its wait for a request is left out. Those readings add a few hundred nanoseconds
+//! to latency.
+//!
+//! With `--goal p99`, the percentile is of all rounds' durations together. The interval holds every
+//! duration whose share of longer ones cannot be told from 1%, given how that share varies between
+//! rounds (Francisco and Fuller, 1991). It needs 1,000 durations. Two such intervals give the
+//! ratio's (Zou and Donner, 2008), with no credit for pairing, so it errs on the wide side. Such a
+//! point also goes on until each percentile's own 95% interval is within about 12%.
 
 use super::figures::Bounded;
 use super::stats::{self, Ratio, mean_and_variance, weighted_mean};

@@ -1,5 +1,5 @@
 //! The result format, its statistics and its files, and the values that people type.
-//! `docs/results.md` documents every field; none may be renamed.
+//! `docs/formats.md` documents every field; none may be renamed.
 //!
 //! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
 

@@ -1,4 +1,4 @@
-//! The largest requests that are accepted. `docs/usage.md` states them.
+//! The largest requests that are accepted. `docs/commands.md` states them.
 
 /// Threads at one point: four for each CPU of a 4,096-CPU host.
 pub const THREADS: usize = 16_384;

@@ -2,6 +2,15 @@
 //!
 //! Stopping at the first clear answer would make false ones common if every look had the whole
 //! error rate. The looks therefore come after fixed numbers of rounds, and their shares sum to 1.
+//!
+//! | Look | When | Share of the 1% |
+//! |---|---|---|
+//! | The first | After six rounds, and 500 ms of windows for each contender | 35% |
+//! | Each further one | After half as many rounds again | Half that of the one before |
+//! | The last | When the budget is spent | 30% |
+//! | The last of a further visit | When its time is spent | That of the next look, which then halves |
+//!
+//! `--rounds` fixes the number of rounds, and its one look has the whole 1%.
 
 /// The share of the look that is taken when a point's time is spent.
 pub const LAST_SHARE: f64 = 0.3;

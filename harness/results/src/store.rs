@@ -2,6 +2,19 @@
 //!
 //! `results.json` is only ever replaced whole, in one step. Doing that after each of thousands of
 //! quick points would take longer than measuring them, so those wait in a [journal] for the next time.
+//!
+//! The folder is locked, so a second run that would write there is refused, though some network
+//! file systems have no such locks. A run writes only to the folder that it locked, even if another
+//! takes that name.
+//!
+//! | During the run | What the run does when it next saves |
+//! |---|---|
+//! | The folder is moved within its file system | It goes on writing there, and prints the report's new path. |
+//! | The files in the folder are deleted | It writes all its results again. |
+//! | The folder is deleted, or another run's `results.json` is put in it | It stops with exit status 1, and names a new file that holds its finished points. |
+//!
+//! That file is `contend-XXXXXX.json` in `$TMPDIR` (by default `/tmp`) or, if that cannot be
+//! written, in the working directory.
 
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,20 @@
 //! Each worker has its own Poisson stream and serves it in order, as each connection does in wrk2.
 //! A request's latency runs from when it was due, so a stall counts against every request that it
 //! holds up, and not only the one that met it.
+//!
+//! An idle thread spins until its next request, which is exact to tens of nanoseconds. Cycles,
+//! instructions and CPU time would then mostly count that spinning, so they are n/a. It sleeps
+//! instead if threads outnumber CPUs, or if a helper thread shares a worker's CPU. Waking then adds
+//! some microseconds to every latency. Near a million requests a second for each thread, the
+//! pacer's own work begins to matter, and a warning says so.
+//!
+//! A worker starts an operation only when its next request is due. The gaps between requests are
+//! exponential, and every contender of a turn gets the same ones. The throughput slices read the
+//! clock after each request, which with the rest of the pacer adds about 60 ns to the time that it
+//! keeps its thread. A request counts if it was due after the warm-up. One that is still queued
+//! when the window closes counts with its age, so a stall is never left out for being long.
+//!
+//! A shared queue would be a second hot spot beside the lock.
 
 use super::clocks::reading_cost_ns;
 use super::distribution::{Distribution, DurationLog};

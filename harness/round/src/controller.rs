@@ -1,4 +1,8 @@
 //! The thread that runs a round: it builds the contenders, and conducts one slice after another.
+//!
+//! Where a lock's lines lie in the shared cache moves its rate by several percent, for a whole
+//! round. Contenders therefore take turns at the same addresses, which change each round. Your own
+//! locks keep addresses to themselves, and so need more rounds.
 
 use super::instance::Instance;
 use super::metering::{CPU_NS, growth};

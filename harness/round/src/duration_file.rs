@@ -1,4 +1,15 @@
 //! Reads a file of durations, one a line.
+//!
+//! A bare number needs its unit. Give it after the path, as in `@holds.txt:us`, which overrides the
+//! file; or in the header; or on each line, as in `120ns`. The header is the last line of text
+//! above the numbers. A comment, which begins with `# `, is the header only if there is no other
+//! text. Its unit counts only in brackets or at its end, as in `wait (ms)`, `hold_us` and `time in
+//! us`.
+//!
+//! The text is UTF-8, or UTF-16 with a byte-order mark. A spreadsheet may save `µs` in another
+//! encoding, and the unit must then follow the path. Title lines, comments, blank lines, quotes,
+//! CRLF, and the rules and row count that `psql` prints are all accepted. A second column, a
+//! decimal comma or a value such as `NaN` is refused, with its line.
 
 use contend_results::input::{format_duration, parse_duration, unit_ns};
 use contend_results::{Error, Result, files, limits, refuse};

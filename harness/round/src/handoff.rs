@@ -1,4 +1,16 @@
 //! The pass that counts hand-offs.
+//!
+//! A hand-off is an acquisition by another thread than the last holder. `handoffs_per_op` counts
+//! them exactly, by the nearest thing that the two CPUs share: `same_core`, `same_cache`,
+//! `same_socket` or `cross_socket`. Two NUMA nodes never share a cache, so a hand-off between
+//! sub-NUMA clusters is `same_socket`. In `rwlock` they are between writers, and in `commit`
+//! between flushers. It is `null` where nothing is held exclusively.
+//!
+//! A further pass times hand-offs to a thread that was already waiting, from the end of one
+//! critical section to the start of the next. Beside it stands the CPU latency (`floor` in JSON):
+//! the one-way latency at that distance, measured in the same round between one pair of the
+//! workers. At least one line must cross, though on a large host some pairs are nearer than that
+//! one. The clock readings slow short operations, so the counts come from a pass without them.
 
 use super::last_holder::LastHolder;
 use super::observer::Observer;

@@ -1,4 +1,7 @@
 //! The passes that time waits and hand-offs.
+//!
+//! Waits have the clock's own cost subtracted. A wait that outlasts the window is in no percentile.
+//! It counts towards `max` from its request until the window closed.
 
 use super::clocks::{Clocks, reading_cost_ns};
 use super::distribution::DurationLog;

@@ -1,6 +1,9 @@
 //! One round: the host, the workers that run every contender of a point, their pacer, and their
 //! window. It knows no particular lock.
 //!
+//! It lies below `measure`, since a plan's contenders must say how they are built, whereas a round
+//! needs nothing of a plan but plain-data orders.
+//!
 //! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
 
 #![doc(hidden)]

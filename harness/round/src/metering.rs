@@ -3,6 +3,20 @@
 //! A worker reads its meter between two operations, so one that is in a long wait reads it late.
 //! Its two stretches, before and after the first reading, are weighted so that together they stand
 //! for the same span as everybody else's. A prompt worker's weights are 0 and 1.
+//!
+//! Each worker reads its own, between two operations, just before the window and at its close, and
+//! reports them with the operations that it did in between. Events are switched off while they are
+//! read, so a slow reading adds nothing to them.
+//!
+//! - A worker that is in a long wait reads late. What it counted in that wait is estimated from its
+//!   rates in the rest of the slice, so a starved thread's spinning or sleeping is not lost.
+//! - A counter that was off the PMU for part of a slice is dropped for that slice, never scaled.
+//!   `partly_counted` has the share of slices that are left, and under half give no figure.
+//! - They include the kernel where `perf_event_paranoid` allows, and a warning says when they do
+//!   not.
+//! - The kernel splits user from system time by sampling at its tick. Under 20 ticks, both are n/a.
+//! - Task clock includes time stolen by a hypervisor, and user and system time may not.
+//! - Open perf events make each context switch a little dearer, for all contenders alike.
 
 use super::phase::now_ns;
 use crate::host::counters::{Counts, Meter};

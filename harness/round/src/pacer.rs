@@ -1,4 +1,26 @@
 //! Decides when a worker's next operation starts, and how long its work is.
+//!
+//! Each worker has a pacer, which gives an operation its `hold` and then does the `think`. Both are
+//! a chain of dependent multiplications, out of line, calibrated on each worker at the start of the
+//! round. The worker first stays busy for as long as the host's clocks were seen to need to rise,
+//! and the calibration allows for the interrupts that fall into work. Barriers on both sides keep
+//! the lock's own instructions from running in its shadow. The call and its barriers count towards
+//! the time, and set the shortest work that can be had; `achieved` gives what it really took. At
+//! zero they cost nothing.
+//!
+//! A contender can change its CPUs' frequency: under a lock that sleeps, the holder may get more
+//! turbo. Each worker therefore times a few microseconds of work as it leaves a slice. If that
+//! differs from the calibration by over 4%, `achieved` includes the difference.
+//!
+//! Work that varies is drawn before any slice, from the seed, into a table that the loop reads in a
+//! circle. Each worker has its own table, and every contender of a turn starts at the same place in
+//! it. A table has 4,096 draws, or up to 1,048,576 if its longest would otherwise be over 1% of its
+//! sum. One draw comes from each of that many equally likely bands, so a rare part gets its share.
+//! A draw that is shorter than the shortest work takes its excess from the next, which keeps the
+//! mean. A file's durations are first merged into groups that differ by at most 1%.
+//!
+//! Work that sleeps, such as a simulated flush, has no timer slack. It still overshoots by its
+//! wake-up, and by the wait for a CPU if all are busy. `achieved` has that too, for each contender.
 
 use super::workload::{Probe, Role, Setup, Workload};
 use crate::host::draws::Draws;

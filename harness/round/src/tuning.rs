@@ -1,4 +1,7 @@
 //! The constants of an algorithm that a user may set.
+//!
+//! Knobs are read at run time. A copy of the loop for each value would make `--tune` need a
+//! compiler.
 
 use contend_results::input::{format_duration, parse_count, parse_duration};
 use contend_results::{Result, refuse};

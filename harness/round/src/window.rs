@@ -3,6 +3,10 @@
 //! The controller only changes the phase, and each worker notices between two operations. The
 //! window runs from the first operation that ends after the opening to the first that ends after
 //! the closing. A stall is thus counted whole or not at all, however short the window is.
+//!
+//! Workers run without a break through the warm-up and the window, and read no clock. The window
+//! runs from the first operation that ends after it opens to the first that ends after it closes,
+//! so a stall is counted whole or not at all.
 
 use super::metering::{self, Stretch, growth};
 use super::orders::Lengths;

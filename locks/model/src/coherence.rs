@@ -1,4 +1,15 @@
 //! One cache line under MESI: who has it, who waits for it, and what moving it has cost.
+//!
+//! - A core's siblings share their copy of a line.
+//! - A transfer is a miss that involves another core. A read counts once, at the distance of the
+//!   nearest copy. A write counts once, at that of the farthest. A fetch from memory is no
+//!   transfer.
+//! - A compare-and-swap takes the line even if it fails, and so does a prefetch for writing.
+//! - A field that never changes, such as a pointer to a table, is read like any other word if its
+//!   line is written.
+//! - A spinner makes no traffic while it has the line and nobody changes it. Sleeps, futexes and
+//!   semaphores block a thread.
+//! - Rough, fixed costs with seeded jitter decide who gets where first. They are never reported.
 
 use contend_results::{Cpu, Distance};
 use rustc_hash::FxHashMap;

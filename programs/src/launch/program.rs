@@ -86,7 +86,7 @@ impl Obstacle {
             ),
             Obstacle::Rust => format!(
                 "{name} has Rust code, whose locks are its own and are not seen. Mark one as \
-                 docs/recording.md shows. Otherwise, {USE_PROFILE}"
+                 docs/programs.md shows. Otherwise, {USE_PROFILE}"
             ),
         }
     }

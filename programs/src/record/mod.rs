@@ -2,6 +2,37 @@
 //!
 //! The recorder is a C library, in `recorder/`, which `build.rs` compiles into this program. It is
 //! preloaded into the command, and writes to shared memory, from which everything else is computed.
+//!
+//! It is C because it needs its caller's address, and thread-local variables that never allocate.
+//! It is linked without a C library, so that it loads into a program whose glibc is older than the
+//! builder's.
+//!
+//! The command also inherits one descriptor for it, numbered 200 or more, and `ASAN_OPTIONS` gains
+//! `verify_asan_link_order=0`. The recorder notes a plain mutex's row in a field of it that glibc
+//! does not use, which stays if the mutex lies in a file. It takes about 50 bytes of each thread's
+//! stack, and a few hundred more during a call.
+//!
+//! Each thread times runs of 32 consecutive acquisitions. The gaps between runs are counted in
+//! acquisitions and grow with their number, so a run is weighted by how many it stands for. The
+//! recorder first times a lock with no hold and no think, and what that reads is subtracted from
+//! all others. A lock whose code is not in the cache reads up to about 100 ns too high, and each
+//! lock that is taken inside a hold can add as much again. Every wait is timed until a thread has
+//! had 2,048. After that, while their mean is under 5 µs, about one in 32 is timed, and so is any
+//! that lasts over 4 ms.
+//!
+//! A hold of over 100 µs that is too rare for the sample, such as a flush, is caught by a clock
+//! that ticks every 2 ms. One in which the thread was also preempted is left out, so the report
+//! warns when long waits add up to far more than the holds can explain. A few thinks that are a
+//! hundred times the 90th percentile are pauses, and are left out too.
+//!
+//! | What | Limit | Beyond it |
+//! |---|---|---|
+//! | Memory | 155 MB for the whole command, 9 MB for each process and 36 kB for each thread, taken only as it is used. `mlockall` leaves out the first two. | |
+//! | Locks in a process | About a million | They are still recorded, but their number is a lower bound. |
+//! | Timed holds of one thread at once | 16 | Inner ones are not timed. |
+//! | Sites | About 7,000 | Further ones share the row `other locks`. |
+//! | Pairs of a site and a thread, where a new thread takes the place of one that has ended | 262,144 | Later threads' requests are only counted, with a warning. |
+//! | Timed runs | 131,072, which are spread more thinly as they run out | Later acquisitions are not timed, with a warning. |
 
 mod blocking;
 mod costs;
@@ -190,7 +221,7 @@ impl Recorder {
             {
                 "No thread waited for a pthread lock. The recorder does not see a static program, \
                  one that is started with a cleared environment, or locks of a program's own, such \
-                 as Rust's, Go's and PostgreSQL's. Mark such a lock as docs/recording.md shows, or \
+                 as Rust's, Go's and PostgreSQL's. Mark such a lock as docs/programs.md shows, or \
                  try `contend profile`."
                     .into()
             }

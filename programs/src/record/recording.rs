@@ -1,4 +1,4 @@
-//! A recording, as `recording.json` holds it. `docs/recording.md` describes the format.
+//! A recording, as `recording.json` holds it. `docs/formats.md` describes the format.
 
 use contend_results::{Build, Error, Result, files, from_stored, limits};
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,23 @@
 //! Turns a recorded lock into the workload of a run, and says how far that run may be believed.
+//!
+//! | Default | From the recording |
+//! |---|---|
+//! | The suite and the baseline | `mutex/pthread`, `mutex/pthread-adaptive`, `mutex/pthread-spin` or `rwlock/pthread`, as the lock was. A marked lock gets `mutex/s_lock`, or `rwlock/lwlock` if it had readers. |
+//! | `--threads` | The most threads that used the lock at one time, without those that hardly did |
+//! | `locks` | For a row of many, the number of equally busy locks on which threads would meet as often, up to 4,096. `rwlock` has only one. |
+//! | `layout` | `inline`, since a recorded hold already has the time of its own cache misses |
+//!
+//! Each thread goes through the recorded runs in a shuffled order, from a place of its own. Readers
+//! stay readers, and what slept sleeps. A think that would outweigh all the others together, or
+//! that is over 100 ms, is cut short, with a warning. Results show the work as `recorded:` and its
+//! mean.
+//!
+//! Two warnings come from the run itself:
+//!
+//! - If the baseline's rate differs from the program's by a factor of more than 1.3, at the
+//!   recorded thread count, the replay does not contend as the program did.
+//! - If the lock is held for 85% of the time or more, no algorithm can gain much. The remedy is a
+//!   shorter hold, fewer acquisitions or more locks.
 
 use super::layout::{LONG_HOLD_NS, RUN_LENGTH};
 use super::recording::{LockKind, Pair, RecordedLock, Recording};

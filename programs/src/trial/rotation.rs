@@ -1,4 +1,15 @@
 //! Has a running command's mutexes take turns at being each contender, and counts what it gets done.
+//!
+//! In a *turn*, each lock has one slice, in a seeded order that the next turn reverses. A slice
+//! begins when no thread is still queued for the last lock, and then settles for 2 ms and counts
+//! for 8. Those times are 8 and 24 ms if more threads are busy than there are CPUs. A window grows
+//! to as much as 100 ms if it would hold fewer than 100 units.
+//!
+//! Neighbouring turns are pooled into at most 30 rounds, which get the usual statistics. A turn
+//! does not count if the program was idle, or if only one thread was busy, as in a start-up. A
+//! program that hardly ever has two is judged on one. A contender has *collapsed* if it kept
+//! threads waiting and gave under a tenth of the own lock's progress in three of four turns. It
+//! then leaves the rotation, and has no ratio.
 
 use super::board::{Board, THREADS, Tally};
 use super::summary::{Slice, Turn};

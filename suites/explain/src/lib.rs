@@ -1,5 +1,28 @@
 //! Runs contenders in the coherence model, over seeds and rules, and sums up their traffic.
 //!
+//! A run warms up for 2,000 operations and then counts 10,000, of all threads together. Either
+//! stage ends sooner after 600,000 of the model's events, or up to 3.2 million for `lockmgr`. The
+//! suite's invariant is then checked. A contender that breaks it is `failed`; one with a deadlock,
+//! a lost wake-up or a livelock is `stalled`.
+//!
+//! Two rules move the counts, and processors differ in them:
+//!
+//! | Rule | One way | The other |
+//! |---|---|---|
+//! | Who gets a line that several cores want | The first to ask | The nearest of the first four, and now and then the first |
+//! | A read of a modified line | Shares it | Takes it away |
+//!
+//! Each of the four combinations runs with three seeds: `--seed` and the next two. A total is the
+//! median of those twelve runs, and its range is their least and most. It is not a confidence
+//! interval, and a real machine may lie outside it.
+//!
+//! - A contender is `unmodelled` where a run cannot warm its lines: if it uses more than 100,000,
+//!   or most of its misses are a line's first use. Short of that, first uses make the count
+//!   somewhat low.
+//! - `lockmgr` is `unmodelled` where its threads finish fewer than four transactions each in a run.
+//! - What happens less often than once a run may not be seen. A lock that is tuned to stay on one
+//!   socket for longer than that shows no transfers between sockets.
+//!
 //! This crate is a part of `contend`, which pins its exact version, and is no interface of its own.
 
 #![doc(hidden)]

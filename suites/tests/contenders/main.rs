@@ -1,5 +1,16 @@
 //! Runs the benchmarked workloads, invariants and all, under loom, in the coherence
 //! model and on real threads.
+//!
+//! | Test | What runs |
+//! |---|---|
+//! | loom | Three threads, every interleaving with up to two preemptions, stale reads included. Thresholds and tables shrink to 2, so that they are reached. |
+//! | Histories | Twelve threads on three nodes in the coherence model, where it is known who waited when |
+//! | Instructions | Each kind of atomic update that the model sees must be in the optimised code, for x86-64 and for arm64 |
+//! | Stress | Five real threads, seeded |
+//!
+//! `suites/tests/contenders/planted.rs` proves that these can fail. It weakens orderings, removes
+//! fences, drops wake-ups and blinds the futex beneath the real algorithms, and checks each
+//! ordering guarantee against a lock that lacks it.
 
 mod assembly;
 mod captures;

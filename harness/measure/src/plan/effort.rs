@@ -1,4 +1,12 @@
 //! How much time a point may have, and how much it is expected to take.
+//!
+//! A point's default budget is the most of 10 s, 1.5 s for each contender, and 16 rounds. It
+//! stretches until there are six rounds, and doubles if slices must be lengthened.
+//!
+//! **A `--budget` that you give is a bound.** One that cannot hold three rounds is refused, with a
+//! budget that should. A round starts only if the last one's time still fits, and leaves out any
+//! later turn that does not. The first round always runs, and one that a contender spoils by
+//! failing is not charged.
 
 use super::request::Request;
 use super::timing::Timing;

@@ -1,4 +1,7 @@
 //! From what the user asked for to the points that will be measured.
+//!
+//! A plan holds every step that a curve might need, each with its number and seed, and a deadline
+//! changes none of them. A run that was cut short can therefore be resumed under another deadline.
 
 pub(crate) mod effort;
 mod point;

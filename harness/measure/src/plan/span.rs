@@ -1,4 +1,11 @@
 //! The time of a whole run, and which points it has room for.
+//!
+//! A run ends by its `--deadline`, and in any case takes at most the sum of its points' budgets,
+//! refinements included. A default sweep aims at 20 minutes, unless you give it rounds or a budget.
+//! It plans the points from order 4 on only as far as they fit in that time, or in a longer
+//! deadline, and no point of order 6 that would take over 3% of it. Thread counts that you name are
+//! all planned. Only a deadline leaves out a point that was planned. A refinement that does not fit
+//! is not counted as left out.
 
 use super::point::Point;
 use super::request::Request;

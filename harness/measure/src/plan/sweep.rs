@@ -1,4 +1,15 @@
 //! Chooses the thread counts and placements to run, and what each is worth.
+//!
+//! Points are measured in order of worth, so that a run has something to say whenever it stops:
+//!
+//! | Order | Points |
+//! |---|---|
+//! | 1 | Each suite at its most threads that have a CPU each; then its further workloads |
+//! | 2 | The same threads on one socket and on two: as many as a socket has cores |
+//! | 3 | The thread counts that you or a PostgreSQL suite name, or else 1 and 2 |
+//! | 4 | All cores, and 8, 32 and 128 threads |
+//! | 5 | Refinements of those curves |
+//! | 6 | Two threads at each distance and with memory on another socket; and, from eight CPUs up, four threads a CPU |
 
 use super::request::Request;
 use contend_results::input::{ThreadCount, distinct};

@@ -1,4 +1,23 @@
 //! The lengths of a point's slices, and a guess at what they cost.
+//!
+//! A round has up to three turns. Slices have these least lengths:
+//!
+//! | Case | Window | Warm-up |
+//! |---|---|---|
+//! | Normally | 8 ms, and a third of `--time` | 1 ms |
+//! | Many threads | 50 µs for each | |
+//! | Long work | 100 operations, and ten for each thread | One for each thread |
+//! | Rare long work | Enough that its time varies by at most half | |
+//! | Large state, which must return to the caches | Half its set-up time | The same |
+//! | `--rate` | 200 requests, and 20 ms | 5 ms |
+//! | More threads than CPUs | 60 ms or more | 120 ms or more |
+//!
+//! A queue of preempted waiters takes long to form, hence the last row. A contender is then
+//! *collapsed* if it takes a hundred times longer than its work and a 1 µs hand-off, or ten times
+//! longer and over a millisecond.
+//!
+//! Threads that starve do not lengthen slices. Where starving changes a rate, a long slice shows
+//! that anyway, and fairness is read from the long slices.
 
 use super::request::Request;
 use super::settings::Case;

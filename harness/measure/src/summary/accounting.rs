@@ -1,8 +1,43 @@
-//! Accounts for every nanosecond of an operation. `docs/attribution.md` has the method.
+//! Accounts for every nanosecond of an operation.
 //!
 //! The scheduler's accounts divide a thread's time into user, kernel, asleep and preempted. What is
 //! known best is then taken out first: the given work, the contender's cost when it ran alone, and
 //! the sampled share of spinning. The user time that is left is what moving cache lines added.
+//!
+//! The worker that runs alone uses the same state, so a lock that is sized for all its threads
+//! costs what it does. Meanwhile the other CPUs are kept as busy as the contender keeps them, with
+//! work that touches no memory. `lock` also has the harness's loop, which `mutex/none` shows, and
+//! all of a `--section` or a PostgreSQL structure, simulated misses included.
+//!
+//! **Where all are known, the parts add up, because `bounce` is a remainder.** It therefore takes
+//! whatever else slows a contender's code only in company: a sibling thread's use of the core, a
+//! cache that went cold during a sleep, or the misses of an earlier store that stall the think.
+//! Where readings disagree, the better-known part is served first, and none is negative. With all
+//! threads on one CPU, `bounce` is 0 and the remainder goes to `lock`.
+//!
+//! `ns_per_op_margin` has half of each part's 95% interval. It allows for how rounds differ, for
+//! the number of samples and ticks, and for an error of at least 1% in the work. One round gives no
+//! margins, and `--quick` gives no parts. A part that no sample, tick or solo measured is `null`,
+//! and so is the remainder.
+//!
+//! The tick comes only a few hundred times a second, so `kernel` is the least precise part, and its
+//! margin is in `bounce`'s too. Two things help:
+//!
+//! - Threads that mostly sleep meet few ticks. With a think of 5 µs or more, user time is then the
+//!   think's known length over its share of the samples, if that has the smaller margin.
+//! - A call that sets a timer puts off the tick until it has returned, so the kernel's own accounts
+//!   miss most of it. `catcache` times those calls itself. The timer calls of your own code may be
+//!   counted as `lock`.
+//!
+//! Where transfer events are trusted, `transfers_per_op` is the sum of the load events, of the
+//! store events or of the fills, whichever is greatest. `ns_per_transfer` is `bounce` over that. It
+//! is only a guide to what one costs: transfers also happen while a thread spins, and `bounce`
+//! takes other time too.
+//!
+//! Where the workers are on several sockets, `cross_socket_transfers_per_op` is the greater of
+//! `load_hitm_remote` and `rfo_hitm_remote`, or on Arm `remote_access`. It is `null` on AMD, whose
+//! events do not say which socket supplied a line. Either total is `null` if a trusted event that
+//! it needs has no count.
 
 use super::counts::Usage;
 use super::perturbation::Passes;

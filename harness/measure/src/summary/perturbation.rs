@@ -1,4 +1,8 @@
 //! Finds the figures whose observation changed what it observed.
+//!
+//! A pass may still run unlike the throughput slices: at a rate that is a fifth off and beyond nine
+//! in ten of theirs, or with twice or half the hand-offs. Or all its slices may have been
+//! disturbed. Its figures are then listed in `perturbed`, with a note under the tables.
 
 use super::series::Series;
 use contend_results::Observations;

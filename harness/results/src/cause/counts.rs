@@ -2,6 +2,23 @@
 //!
 //! Counts have no intervals, so one exceeds another only by a wide step. A count that is not
 //! believed, or that too few slices have, is unknown in a result, and so is never cited.
+//!
+//! | Count | Cited when |
+//! |---|---|
+//! | Transfers, and those between sockets | Timing blames moving lines, or the loser has clearly more. A queue that spins may be waiting for them. |
+//! | Hand-offs between sockets | No event counts the transfers between sockets, timing blames spinning or moving lines, and the loser has clearly more. |
+//! | Context switches | Timing blames the kernel or sleep, and the loser has clearly more. These need no PMU. |
+//! | Cycles | There is room for them. Where timing blames spinning, the share that was spent spinning follows. They are called "user cycles" if they leave out the kernel. |
+//!
+//! Counts have no intervals. "Clearly more" therefore means a quarter more, and at least 0.1 more
+//! for each operation, or 0.01 for switches. "No more" means at most 5% more. The sentence begins
+//! with "Counters disagree" in three cases:
+//!
+//! | Timing | Counters | A possible reason |
+//! |---|---|---|
+//! | It blames moving lines. | No more lines move, and the lock moves no further. | `bounce` is a remainder, and has taken other time; or each transfer takes longer. |
+//! | It rules out moving lines, and blames no waiting. | Clearly more lines move. | The transfers overlap with other work. |
+//! | The loser is clearly longer on a CPU. | It takes no more cycles. | Its clock is slower, or a hypervisor took the time. |
 
 use super::gap::{Gap, Sink};
 use crate::{Distance, Method, Part, Record};

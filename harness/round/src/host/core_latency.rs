@@ -1,4 +1,9 @@
 //! The core-to-core matrix: how long a cache line takes between pairs of CPUs.
+//!
+//! Two pinned threads pass a line back and forth by compare-and-swap. A pair's figure is half the
+//! round trip: the median over nine lines, and then over three sweeps. Up to 45 CPUs, every pair is
+//! measured. The lines are on the first CPU's NUMA node, which the output states. Beyond 45,
+//! neighbours are put in up to 45 groups, and each distance between every two is sampled.
 
 use super::ping_pong::PingPong;
 use super::threads::PinnedThreads;

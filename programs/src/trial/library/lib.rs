@@ -3,6 +3,9 @@
 //!
 //! It runs inside a user's calls to lock a mutex. So it calls no allocator once it has begun, keeps
 //! `errno`, and has no cancellation point.
+//!
+//! Cargo cannot make one package's library for another to carry, which is why `build.rs` calls
+//! rustc itself.
 
 #![allow(dead_code, unused_imports, reason = "it uses only a part of the locks crate's files")]
 

@@ -1,4 +1,9 @@
 //! The real loop, on scripted hosts. Each test names the rules without which it fails.
+//!
+//! Each host has 600 points of 2, 5 or 30 contenders, whose true rates are equal or just over 3%
+//! apart. A point is wrong if any verdict is false, if its advice is over 5% behind, or if its
+//! leader loses more than it says. On each host at most 1% of the points are wrong, every ratio has
+//! an interval, and no point takes over 1.05 times its budget.
 
 mod scripted_host;
 

@@ -1,5 +1,8 @@
 //! Proves on this host that an event counts cache-line transfers: two cores pass lines
 //! back and forth, and then each runs the same loop on lines of its own.
+//!
+//! The event must read 0.2 to 20 a turn in the first, and under a tenth of that, and under 0.1, in
+//! the second. An event for other sockets must be as silent between two cores that share a cache.
 
 use super::event::Event;
 use super::group::EventGroup;

@@ -1,4 +1,20 @@
 //! Interrupts a worker with a signal now and then, and tallies what it was doing.
+//!
+//! Samples arrive as signals, not through a ring buffer, since the handler must read the worker's
+//! note at that moment.
+//!
+//! | Method | Raises the signal | Used when |
+//! |---|---|---|
+//! | `cycles` | perf, on the PMU | It delivers samples |
+//! | `cpu-clock` | perf, in software | There is no PMU |
+//! | `timer` | A POSIX timer (x86-64 and arm64) | perf is refused. It briefly wakes sleepers, in those slices only. |
+//!
+//! Each worker is sampled about 2,000 times a second, falling to 100 as threads are added. A signal
+//! stalls a holder for some microseconds, which adds a point or two to `spin`.
+//!
+//! Our locks mark their own slow paths. For std, pthread, parking_lot and crossbeam, the sampling
+//! slices try the lock first, and count the blocking call as waiting. So they do for a plugin that
+//! has the try functions. One that lacks them has too high a `spin`.
 
 use super::event::Event;
 use crate::host::activity::{self, Activity};
