@@ -21,6 +21,14 @@ fn two_threads_that_never_think_lose_half_their_time_and_an_idle_pool_none() {
 }
 
 #[test]
+fn the_waits_of_threads_that_end_between_two_polls_are_part_of_the_whole() {
+    let dir = with_program("costs", &[]);
+    let recording = &record(dir.path(), "./program brief");
+    // Three threads wait for 0, 1 and 2 holds, and live for 1, 2 and 3.
+    assert!(recording["cost_share"].as_f64().unwrap() < 0.62, "{recording:#}");
+}
+
+#[test]
 fn blocking_on_a_lock_that_cannot_be_wrapped_leads() {
     let dir = with_program("costs", &[]);
     let recording = &record(dir.path(), "./program unseen");

@@ -43,6 +43,14 @@ static void *hold_asleep(void *unused)
 	return unused;
 }
 
+static void *hold_once(void *unused)
+{
+	pthread_mutex_lock(&slow_mu);
+	usleep(2000);
+	pthread_mutex_unlock(&slow_mu);
+	return unused;
+}
+
 void *write_log(void *unused)
 {
 	for (int turn = 0; turn < 20; turn++) {
@@ -99,6 +107,8 @@ int main(int count, char **words)
 	pthread_barrier_init(&ready, NULL, 2);
 	if (!strcmp(job, "seen"))
 		in_threads(2, hold_asleep);
+	for (int turn = 0; !strcmp(job, "brief") && turn < 60; turn++)
+		in_threads(3, hold_once);
 	if (!strcmp(job, "unseen"))
 		in_threads(4, write_log);
 	if (!strcmp(job, "neighbours"))

@@ -25,7 +25,8 @@ struct use {
 struct request {
 	struct use use;
 	bool is_timed;
-	uint64_t asked_ns;
+	/* When it asked, and how long the thread had slept by then. */
+	uint64_t asked_ns, asleep_ns;
 	struct sample sample;
 };
 

@@ -99,6 +99,7 @@ RARE void begin_timing(struct request *request, struct lock lock)
 	sample->lock = (uint32_t)((uintptr_t)lock.address + 64 * space);
 	tally->last_ns = asked_ns;
 	request->is_timed = tally->run;
+	request->asleep_ns = self.thread->absence.asleep_ns;
 	request->asked_ns = leave(visit);
 }
 
@@ -131,9 +132,8 @@ RARE void begin_hold(const struct request *request, struct grant *grant)
 	/* Time off the CPU while waiting must not be taken for the holder's. */
 	if (held->sample.acquire >= LONG_NS) {
 		struct visit visit = enter();
-		uint64_t asleep_ns = self.thread->absence.asleep_ns;
 		note_absence();
-		held->sample.flags |= 2 * (float)(self.thread->absence.asleep_ns - asleep_ns) > held->sample.acquire ? WAIT_SLEPT : 0;
+		held->sample.flags |= 2 * (float)(self.thread->absence.asleep_ns - request->asleep_ns) > held->sample.acquire ? WAIT_SLEPT : 0;
 		held->granted_ns = leave(visit);
 	}
 	held->own_ns = self.own_ns;
