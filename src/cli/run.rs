@@ -88,13 +88,7 @@ pub fn main(catalog: &[Suite], arguments: &Arguments) -> Result<ExitCode> {
     let topology = topology.as_deref().map_or_else(Topology::of_this_host, Topology::described)?;
     let plan = Plan::new(catalog, &topology, &request)?;
     let limit = fail_on_regression.or(stored.as_ref().and_then(|stored| stored.fail_on_regression));
-    let has_rival =
-        |point: &contend_measure::Point| point.entrants[1..].iter().any(|one| !one.control);
-    if limit.is_some() && !plan.points.iter().any(has_rival) {
-        contend_results::refuse!(
-            "--fail-on-regression needs a contender besides the baseline, such as a second --plugin"
-        );
-    }
+    limit.map_or(Ok(()), |_| gate::check(&plan, catalog))?;
     let earlier = earlier.unwrap_or_default();
     plan.check_deadline(&earlier)?;
     let mut run = plan.begin(command_line(), this_build());

@@ -17,8 +17,35 @@ fn one_run_fails_a_plugin_that_is_broken() {
     let run = "run mutex/old mutex/new --plugin old.so --plugin new.so --threads 1 --quick --rounds 3 --fail-on-regression 5";
     let (status, message) = outcome(dir.path(), run);
     assert!(status == Some(1) && message.contains("mutex/new"), "{message}");
-    let alone = "run mutex/old --plugin old.so --fail-on-regression 5";
-    assert!(refusal(dir.path(), alone).contains("besides the baseline"));
+    let (status, message) = outcome(dir.path(), &format!("{run} --baseline mutex/new"));
+    assert!(status == Some(2) && message.contains("baseline mutex/new is broken"), "{message}");
+    for others in ["", " mutex/ttas"] {
+        let alone = format!("run mutex/old{others} --plugin old.so --fail-on-regression 5");
+        assert!(refusal(dir.path(), &alone).contains("besides the baseline"));
+    }
+}
+
+#[test]
+fn a_broken_plugin_fails_although_the_old_run_lacks_it() {
+    let dir = scratch();
+    build_faulty(dir.path(), "new.so", "contend_lock_release", "__builtin_trap();");
+    let run = "run mutex/ttas --threads 1 --quick --rounds 3";
+    succeed(&mut contend(dir.path(), &format!("{run} --out a")));
+    outcome(dir.path(), &format!("{run} --plugin new.so --out b"));
+    let (status, message) =
+        outcome(dir.path(), "compare a b --only ttas,new --fail-on-regression 5");
+    assert!(status == Some(1) && message.contains("mutex/new is broken"), "{message}");
+}
+
+#[test]
+fn contenders_that_both_saturate_do_not_pass() {
+    let dir = scratch();
+    let run =
+        "run mutex/ttas mutex/ticket --threads 1 --hold 100us --rate 1M --quick --rounds 3 --out a";
+    for words in [run, "compare a a"] {
+        let (status, message) = outcome(dir.path(), &format!("{words} --fail-on-regression 5"));
+        assert!(status == Some(2) && message.contains("Lower --rate"), "{message}");
+    }
 }
 
 #[test]

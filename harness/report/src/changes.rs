@@ -43,6 +43,7 @@ fn note(change: &Change) -> Option<String> {
         [was, is] => format!("{name} was {was}, is {is}"),
     };
     Some(match change.note.as_ref()? {
+        Note::Health(_) if change.doubt == Some(Doubt::Saturated) => "both are saturated".into(),
         Note::Health([was, is]) => format!("was {}, is {}", health(was), health(is)),
         Note::Broken => "failed".into(),
         Note::OtherGoal => "the runs have different goals".into(),
@@ -134,6 +135,7 @@ fn remedy(doubt: Doubt, within: bool) -> String {
         Doubt::FewRounds | Doubt::Noise if within => "Give the run a larger --budget or more --rounds, or use a quieter host.".into(),
         Doubt::OfferedRate if within => "With --rate, throughput is what was offered, and hides a loss. Use --goal p99.".into(),
         Doubt::OtherGoal => "Give both runs the same --goal.".into(),
+        Doubt::Saturated => "Neither side kept up, so neither has a latency. Lower --rate, or use --goal throughput.".into(),
         Doubt::NoFigure => "One side has no figure for the goal. See whether it failed, or raise --time.".into(),
         Doubt::FewRounds => format!(
             "No loss can be shown with fewer than {LEAST_ROUNDS} rounds. Give both runs --rounds 10."

@@ -163,6 +163,8 @@ pub enum Doubt {
     OtherMethod,
     /// The runs had different goals.
     OtherGoal,
+    /// Neither side kept up with its rate, so neither has a cost.
+    Saturated,
     /// There is no figure for the goal, of the contender or of what it is compared with.
     NoFigure,
     /// The work has the same means in both runs, but other shapes.
@@ -390,6 +392,7 @@ fn change(
             (Health::Ok, Health::Ok) if rounds < LEAST_ROUNDS => Some(Doubt::FewRounds),
             (Health::Ok, Health::Ok) if blank.goal != Goal::Throughput => Some(Doubt::NoFigure),
             (Health::Ok, _) => Some(Doubt::NoRatio),
+            (Health::Collapsed, Health::Collapsed) if new.load.saturated => Some(Doubt::Saturated),
             _ => None,
         };
         let note = reshaped.or(Some(Note::Health([was, is])));

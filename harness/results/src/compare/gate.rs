@@ -35,6 +35,7 @@ impl Change {
             | Doubt::Disturbed
             | Doubt::OtherGoal
             | Doubt::NoFigure
+            | Doubt::Saturated
             | Doubt::OtherShapes
             | Doubt::OfferedRate => true,
             // Closer cores can hide a loss, so the estimate itself is not to be trusted.
@@ -57,7 +58,10 @@ fn loses(ratio: f64, percent: f64) -> bool {
 fn against(baseline: &Record, record: &Record) -> Change {
     let versus = record.standing.vs_baseline.as_ref();
     let (pair, ratio) = ([baseline, record], versus.and_then(|versus| versus.ratio));
-    let doubt = if pair.iter().any(|one| one.throughput.disturbed) {
+    let is_hopeless = pair.iter().all(|one| one.is_overwhelmed());
+    let doubt = if is_hopeless {
+        Doubt::Saturated
+    } else if pair.iter().any(|one| one.throughput.disturbed) {
         Doubt::Disturbed
     } else if record.throughput.rounds.len() < LEAST_ROUNDS {
         Doubt::FewRounds
@@ -82,7 +86,7 @@ fn against(baseline: &Record, record: &Record) -> Change {
             _ => Some(Note::Broken),
         },
         // Where both have collapsed, the new one is no worse.
-        doubt: (verdict != Verdict::Faster && !pair.iter().all(|one| one.is_overwhelmed()))
+        doubt: (verdict != Verdict::Faster && (!is_hopeless || record.load.saturated))
             .then_some(doubt),
         ..Change::unjudged(pair)
     }
