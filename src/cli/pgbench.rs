@@ -79,8 +79,8 @@ pub struct Arguments {
 }
 
 fn client_counts(arguments: &Arguments, topology: &Topology) -> Result<Vec<usize>> {
-    let count = |text: &str| match parse_count(text)? {
-        count @ 1..=16_384 => Ok(count as usize),
+    let count = |text: &str| match parse_count(text) {
+        Ok(count @ 1..=16_384) => Ok(count as usize),
         _ => Err(Error::Input(format!("--clients must be from 1 to 16384, not {text}"))),
     };
     let given = arguments

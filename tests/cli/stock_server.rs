@@ -85,6 +85,7 @@ fn a_wrong_password_and_a_missing_privilege_are_named_and_no_password_is_shown()
         (format!("user=watcher password=not-{SECRET}"), "password authentication failed"),
         (format!("user=plain password={SECRET}"), "GRANT pg_read_all_stats TO plain"),
         (format!("user=watcher password=a {SECRET}"), "It is not shown"),
+        (format!("user=watcher;password={SECRET}"), "It is not shown"),
     ] {
         let output = server.profile(&login).args(["--time", "1s"]).output().unwrap();
         let message = text(&output.stderr) + &text(&output.stdout);

@@ -100,11 +100,12 @@ impl Libpq {
             let all =
                 (0..).map(|index| &*settings.add(index)).take_while(|one| !one.keyword.is_null());
             let is_misplaced = |one: &Setting| {
-                ["host", "port", "dbname"].contains(&&*owned(one.keyword))
-                    && owned(one.value).contains('@')
+                let (keyword, value) = (owned(one.keyword), owned(one.value).to_lowercase());
+                let is_address = ["host", "port", "dbname"].contains(&&*keyword);
+                (keyword != "password" && value.contains("password="))
+                    || (is_address && text.contains("://") && value.contains('@'))
             };
-            let is_sound =
-                !settings.is_null() && !(text.contains("://") && { all }.any(is_misplaced));
+            let is_sound = !settings.is_null() && !{ all }.any(is_misplaced);
             (self.PQconninfoFree)(settings);
             is_sound
         };

@@ -53,6 +53,9 @@ impl<'a> Toolchain<'a> {
         for file in [format!("{headers}/postgres.h"), config("--pgxs").unwrap_or_default()] {
             if !Path::new(&file).is_file() {
                 return Err(lacks(&format!("'{file}' is missing"), &install));
+            } else if file.contains(char::is_whitespace) {
+                let what = format!("PostgreSQL's makefiles cannot take the space in '{file}'");
+                return Err(lacks(&what, "move the installation to a path that has none"));
             }
         }
         let runs = |words: &str| {
