@@ -56,7 +56,6 @@ fn a_modules_setting_is_compared() {
     assert!(
         off["ops_per_sec"]["median"].as_f64().unwrap() > 0.0 && off["cpu_use"]["user"].is_f64()
     );
-    assert!(!off["wait_events"].as_object().unwrap().is_empty(), "{off}");
     assert!(
         off["cpu_share"]["lwlock"].is_f64()
             || run["warnings"].to_string().contains("cannot sample"),
@@ -168,9 +167,17 @@ fn the_next_run_reclaims_the_folder_of_one_that_was_killed() {
     let lock_file = left.next().unwrap().unwrap().path().join("data/postmaster.pid");
     signals::eventually("the server stops", || (!lock_file.exists()).then_some(()));
     let (_other, mut next) = pgbench("--workload select1 --clients 1 --rounds 1");
-    let output = succeed(next.env("TMPDIR", dir.path().join("tmp")));
-    assert!(text(&output.stdout).contains("wait event"), "{}", text(&output.stdout));
+    succeed(next.env("TMPDIR", dir.path().join("tmp")));
     assert_nothing_left(dir.path());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; `make test-tools` runs it"]
+fn the_answer_has_the_wait_events() {
+    let (dir, mut command) = pgbench("--workload nap.sql --clients 2 --rounds 1");
+    std::fs::write(dir.path().join("nap.sql"), "SELECT pg_sleep(1);").unwrap();
+    let answer = text(&succeed(&mut command).stdout);
+    assert!(answer.contains("Timeout:PgSleep"), "{answer}");
 }
 
 #[test]
