@@ -6,15 +6,18 @@
 //! the tables lack are found in the same way, with 0.3% of error shared among the contenders.
 //!
 //! 1. Each workload and placement is cut into the fewest ranges of thread counts in which some
-//! contender is always near the best. A placement with fewer than three points of its own is
-//! advised on those alone. 2. The baseline is kept if it is one of those. Any other must be
-//! `faster` than it somewhere in the range, and `slower` nowhere. An unsteady baseline has no
-//! verdicts, and counts as beaten where its whole interval is under 0.9. 3. Where nobody can be
-//! chosen, the *shortlist* has the leader and all that are not `slower` than it, and the others are
-//! ruled out. The lowest end of the leader's intervals gives the most that choosing it could lose.
-//! A budget or a number of rounds is named only if it would probably give a choice. 4. A contender
-//! with a weaker contract than some other takes no part in that, even as the baseline. It gets
-//! advice of its own, with its caveat, only where it is over 3% faster than the best of the others.
+//!    contender is always near the best. A placement with fewer than three points of its own is
+//!    advised on those alone.
+//! 2. The baseline is kept if it is one of those. Any other must be `faster` than it somewhere in
+//!    the range, and `slower` nowhere. An unsteady baseline has no verdicts, and counts as beaten
+//!    where its whole interval is under 0.9.
+//! 3. Where nobody can be chosen, the *shortlist* has the leader and all that are not `slower` than
+//!    it, and the others are ruled out. The lowest end of the leader's intervals gives the most
+//!    that choosing it could lose. A budget or a number of rounds is named only if it would
+//!    probably give a choice.
+//! 4. A contender with a weaker contract than some other takes no part in that, even as the
+//!    baseline. It gets advice of its own, with its caveat, only where it is over 3% faster than
+//!    the best of the others.
 //! 5. A contender that failed anywhere in the run is advised nowhere.
 //!
 //! The margin is the ratio to the baseline where that is greatest, with a CPU for each thread if it

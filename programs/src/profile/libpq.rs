@@ -75,10 +75,10 @@ unsafe impl Send for Connection {}
 /// # Safety
 /// `text` must be null, or end in a zero.
 unsafe fn owned(text: *const c_char) -> String {
-    // SAFETY: by the caller's promise.
     if text.is_null() {
         String::new()
     } else {
+        // SAFETY: by the caller's promise.
         unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
     }
 }
