@@ -63,7 +63,7 @@ pub fn judge(found: &Changes, limit: f64, new: &Run, within: bool) -> Result<Exi
     }
     let failure = match found.gate(limit) {
         Gate::Passed if found.results.is_empty() => {
-            refuse!("nothing could be judged: the old run lacks {}", found.ids().join(", "))
+            refuse!("nothing could be judged: the old run lacks {}", ids.join(", "))
         }
         Gate::Passed => {
             let judged = distinct(found.results.iter().map(|one| one.identity.id.clone()));

@@ -7,7 +7,7 @@
 //! It is linked without a C library, so that it loads into a program whose glibc is older than the
 //! builder's.
 //!
-//! The command also inherits one descriptor for it, numbered 200 or more, and `ASAN_OPTIONS` gains
+//! The command also inherits one descriptor for the shared memory, numbered 200 or more, and `ASAN_OPTIONS` gains
 //! `verify_asan_link_order=0`. The recorder notes a plain mutex's row in a field of it that glibc
 //! does not use, which stays if the mutex lies in a file. It takes about 50 bytes of each thread's
 //! stack, and a few hundred more during a call.

@@ -189,7 +189,7 @@ impl LockRace {
         records: &mut [Record],
         rng: &mut fastrand::Rng,
     ) -> Result<()> {
-        let steps = case.steps(rng.u64(..));
+        let (steps, lengths) = (case.steps(rng.u64(..)), case.lengths());
         let mut running: Vec<_> = clusters
             .iter_mut()
             .zip(records)
@@ -203,7 +203,7 @@ impl LockRace {
         for _ in 0..self.turns(case) {
             let seed = rng.u32(..);
             for (backends, _, slices) in &mut running {
-                match backends.as_mut().map(|backends| backends.slice(seed, case.lengths())) {
+                match backends.as_mut().map(|backends| backends.slice(seed, lengths)) {
                     Ok(Ok(slice)) => slices.push(slice),
                     Ok(Err(error)) => *backends = Err(error),
                     Err(_) => {}
